@@ -1,0 +1,10 @@
+"""The trainer's hot loops. Each releases the GIL, so that threads can share the work."""
+
+cimport cython
+
+import numpy as np
+
+include "net.pxi"
+include "information.pxi"
+include "modes.pxi"
+include "clusters.pxi"

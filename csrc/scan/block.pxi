@@ -1,0 +1,1 @@
+# A result to its register block.

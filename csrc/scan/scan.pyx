@@ -1,0 +1,12 @@
+"""The scan core: everything between a PLC's registers and a sensor's block, but the network."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, exp, fabs, fmax, fmin, isfinite, isnan, sqrt
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+include "result.pxi"
+include "registers.pxi"
+include "block.pxi"

@@ -1,0 +1,3 @@
+from fluesense.cli import main
+
+main()

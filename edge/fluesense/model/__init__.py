@@ -1,0 +1,1 @@
+"""The model file: its manifest, its checksum and its network."""

@@ -1,0 +1,23 @@
+"""Helpers that several test folders share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("FLUESENSE_DATA", ROOT.parent / "shared" / "data"))
+COMMAND = [sys.executable, "-m", "fluesense"]
+
+
+def data_set(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"the data set {name} is absent; point FLUESENSE_DATA at its parent folder")
+    return DATA / name
+
+
+def fluesense(*arguments, **options):
+    """Runs the command in a process of its own, as a user does."""
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)

@@ -1,0 +1,1 @@
+"""Fluesense's workstation side: from a historian export to a model file."""

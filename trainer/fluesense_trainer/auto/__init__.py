@@ -1,0 +1,1 @@
+"""`method = "auto"`: finds the model from the data alone."""

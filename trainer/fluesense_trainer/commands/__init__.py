@@ -1,0 +1,6 @@
+"""The trainer"s commands. Each module imports its work inside the command, to keep `--help` quick."""
+
+COMMANDS = {
+    name: f"fluesense_trainer.commands.{name}:{name}"
+    for name in ("demo", "simulate", "inspect", "train", "predict", "verify", "audit", "catalyst")
+}

@@ -1,0 +1,1 @@
+"""Estimators, each of which can write itself into an ONNX graph."""

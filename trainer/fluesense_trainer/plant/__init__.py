@@ -1,0 +1,1 @@
+"""A simulated plant, built from physics alone."""

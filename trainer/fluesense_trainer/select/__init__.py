@@ -1,0 +1,1 @@
+"""Choosing rows, delays and inputs, on plain arrays."""

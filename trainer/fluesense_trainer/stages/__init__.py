@@ -1,0 +1,1 @@
+"""The stages from which the published methods are made."""
