@@ -1,0 +1,65 @@
+"""What every benchmark shares: its options, its clock and its table."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our cost beside a peer's or a stated limit, from one run. Less is better."""
+
+    what: str
+    ours: float
+    peer: float
+    against: str
+    must: float | None = None  # the least that peer / ours may be
+    goal: float | None = None
+    unit: str = "s"
+    note: str = ""
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+    def __str__(self) -> str:
+        def amount(number: float) -> str:
+            if self.unit == "s" and number < 1:
+                return f"{number * 1e6:.3g} µs" if number < 1e-3 else f"{number * 1e3:.3g} ms"
+            return f"{number:.3g} {self.unit}"
+
+        bars = [f"{name} {bar:.3g}×" for name, bar in (("must", self.must), ("goal", self.goal)) if bar]
+        missed = ["MISSED"] if self.must and self.ratio < self.must else []
+        remarks = "; ".join(filter(None, [*missed, *bars, self.note]))
+        cells = [self.what, amount(self.ours), f"{self.against}: {amount(self.peer)}", f"{self.ratio:.3g}×"]
+        return "| " + " | ".join([*cells, remarks]) + " |"
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of data sets")
+    parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
+    return parser
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least of several runs, since all that disturbs a run makes it slower."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def show(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    print("| What | Fluesense | Beside | Ratio | |\n| --- | --- | --- | --- | --- |")
+    shown = []
+    for comparison in comparisons:
+        print(comparison, flush=True)
+        shown.append(comparison)
+    return shown
