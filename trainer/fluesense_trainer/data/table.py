@@ -21,6 +21,11 @@ class Table:
     def select(self, names: list[str] | tuple[str, ...]) -> np.ndarray:
         return self.values.take([self.names.index(name) for name in names], axis=1)
 
+    def written_times(self) -> np.ndarray:
+        """The column `time` of an output file: each row's time as the user's file had it."""
+        assert self.time is not None
+        return self.time
+
     def rows(self, which: slice | np.ndarray) -> "Table":
         return Table(
             self.names, self.values[which], None if self.time is None else self.time[which], self.notes
