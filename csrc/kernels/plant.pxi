@@ -1,0 +1,204 @@
+# The parts of the simulated plant that must be stepped in order. Concentrations are in mg/Nm3 as NO2,
+# gas flows in kNm3/h and reagent flows in kg/h.
+
+from libc cimport math
+
+
+@cython.final
+cdef class Lag:
+    """A dead time, then a first-order lag with a rate limit. It starts settled on its first input."""
+
+    cdef double[::1] line
+    cdef Py_ssize_t place
+    cdef double share, max_change, level
+
+    def __init__(self, double step_s, double dead_s=0, double lag_s=0, double per_s=math.INFINITY):
+        self.line = np.empty(round(dead_s / step_s) + 1)
+        self.share = -math.expm1(-step_s / lag_s) if lag_s else 1
+        self.max_change = per_s * step_s
+        self.level = math.NAN
+
+    cpdef void settle(self, double level) noexcept:
+        self.line[:] = level
+        self.level = level
+
+    cdef inline double push(self, double value) noexcept:
+        if math.isnan(self.level):
+            self.settle(value)
+        self.line[self.place] = value
+        self.place = self.place + 1 if self.place + 1 < self.line.shape[0] else 0
+        cdef double change = self.share * (self.line[self.place] - self.level)
+        self.level += min(max(change, -self.max_change), self.max_change)
+        return self.level
+
+    def __call__(self, const double[:] values):
+        cdef double[::1] lagged = np.empty(values.shape[0])
+        cdef Py_ssize_t row
+        for row in range(values.shape[0]):
+            lagged[row] = self.push(values[row])
+        return lagged.base
+
+
+# The columns of what drives a dosing loop, and of what it records.
+cpdef enum Drive:
+    GAS_FLOW, GAS_TEMP, NOX_IN, ACTIVITY
+    GAS_FLOW_READ, NOX_IN_READ, SETPOINT, TEST_STEP, DELIVERY, OUTLET_NOISE, OUTLET_PURGE, OUTLET_DIP
+
+cpdef enum Record:
+    REAGENT, OUTLET_TRUE, SLIP, OUTLET_UNPURGED, OUTLET_READ
+
+
+cdef class Reactor:
+    """Turns the gas and a dose (reagent in moles, as mg/Nm3 of NO2) into outlet NOx and unused reagent."""
+
+    cdef readonly double nox_out, slip_ppm
+
+    cdef void react(self, const double* drive, double dose, double step_s) noexcept:
+        pass
+
+    def settled(self, const double[::1] drive, double dose):
+        """The outlet once nothing changes any more."""
+        for _ in range(2000):
+            self.react(&drive[0], dose, 10)
+        return self.nox_out
+
+
+cdef double MG_NO2_PER_PPM = 2.053
+cdef double KELVIN = 273.15
+
+
+@cython.final
+cdef class Catalyst(Reactor):
+    """Eley-Rideal: ammonia adsorbs on three layers, and NOx from the gas reacts with what is stored."""
+
+    cdef double coverage[3]
+    cdef double storage, reactivity
+
+    def __init__(self, double storage, double reactivity):
+        self.storage, self.reactivity = storage, reactivity
+        self.coverage[:] = [0.6, 0.25, 0.08]
+
+    cdef void react(self, const double* drive, double dose, double step_s) noexcept:
+        cdef double flow = drive[<int>GAS_FLOW] / 1000
+        cdef double heat = 1 / 623.15 - 1 / (drive[<int>GAS_TEMP] + KELVIN)
+        cdef double reaction = self.reactivity * drive[<int>ACTIVITY] * math.exp(6000 * heat) / flow**0.7
+        cdef double adsorption = 4 * drive[<int>ACTIVITY] / flow**0.7
+        cdef double desorption = 30 * math.exp(5000 * heat)
+        cdef int parts = <int>math.ceil(step_s / 2.5), layer
+        cdef double pace = flow * step_s / parts / (self.storage * math.exp(-4000 * heat))
+        cdef double nox = 0, ammonia = 0, free, balance, passed, left, taken, stiffness
+        for _ in range(parts):
+            nox, ammonia = drive[<int>NOX_IN], dose
+            for layer in range(3):
+                free = 1 - self.coverage[layer]
+                balance = desorption * self.coverage[layer] / free
+                passed = math.exp(-adsorption * free)
+                taken = (ammonia - balance) * (1 - passed)
+                left = nox * math.exp(-reaction * self.coverage[layer])
+                # Linearly implicit, since the first layer settles within seconds.
+                stiffness = reaction * left + desorption / (free * free) + adsorption * passed * ammonia
+                self.coverage[layer] = min(max(
+                    self.coverage[layer] + pace * (taken - nox + left) / (1 + pace * stiffness), 0), 0.99)
+                nox, ammonia = left, ammonia - taken
+        self.nox_out, self.slip_ppm = nox, ammonia / MG_NO2_PER_PPM
+
+
+cdef double second_order(double a, double b, double exposure) noexcept:
+    """How much of A + B has reacted after `exposure`, the rate constant times the time."""
+    cdef double gap = math.fabs(a - b)
+    cdef double reach = -math.expm1(-gap * exposure) / gap if gap > 1e-9 else exposure
+    return a * b * reach / (1 + min(a, b) * reach)
+
+
+@cython.final
+cdef class OzoneDuct(Reactor):
+    """Ozone takes NO to NO2 at once, and NO2 to N2O5 slowly; the scrubber absorbs part of one, all of the other.
+
+    The drive's activity is the share of NO2 that the scrubber absorbs.
+    """
+
+    cdef double volume_m3, mixing_s
+
+    def __init__(self, double volume_m3, double mixing_s):
+        self.volume_m3, self.mixing_s = volume_m3, mixing_s
+        self.nox_out = 40
+
+    cdef void react(self, const double* drive, double dose, double step_s) noexcept:
+        cdef double kelvin = drive[<int>GAS_TEMP] + KELVIN, expansion = kelvin / KELVIN
+        cdef double residence_s = self.volume_m3 * 3.6 / (drive[<int>GAS_FLOW] * expansion)
+        cdef double exposure = 1.309e13 / expansion * residence_s  # molecules per cm3 in 1 mg/Nm3, times seconds
+        cdef double no = 0.95 * drive[<int>NOX_IN]
+        cdef double ozone = dose * math.exp(-0.01 * math.exp((kelvin - 373) / 25) * residence_s)
+        cdef double oxidised = second_order(no, ozone, 3.0e-12 * math.exp(-1500 / kelvin) * exposure)
+        cdef double no2 = drive[<int>NOX_IN] - no + oxidised
+        ozone -= oxidised
+        cdef double pairs = second_order(no2 / 2, ozone, 2 * 1.2e-13 * math.exp(-2450 / kelvin) * exposure)
+        cdef double n2o5 = 2 * pairs / (1 + math.exp((kelvin - 408) / 6))  # it falls apart above 130 C
+        cdef double left = no - oxidised + (no2 - n2o5) * (1 - drive[<int>ACTIVITY]) + 0.02 * n2o5
+        self.nox_out += (left - self.nox_out) * -math.expm1(-step_s / self.mixing_s)
+        self.slip_ppm = (ozone - pairs) / MG_NO2_PER_PPM
+
+
+@cython.final
+cdef class Loop:
+    """A reactor with its valve, outlet analyser and the plant's own feed-forward and PID trim."""
+
+    cdef Reactor reactor
+    cdef Lag valve, transport, analyser, forward_lag, error_lag
+    cdef double step_s, kg_per_kg, max_flow, feed_forward, lead, gain, integral_s, derivative
+    cdef double trim, error, reading, scale, proportional
+    cdef bint removal_only
+    cdef readonly double own  # the flow that the plant's own control asks for
+
+    def __init__(self, Reactor reactor, line, tuning, double step_s):
+        self.reactor, self.step_s = reactor, step_s
+        self.kg_per_kg, self.max_flow, self.removal_only = line.kg_per_kg, line.max_flow, line.removal_only
+        self.valve = Lag(step_s, 0, line.valve_lag_s)
+        self.transport = Lag(step_s, line.dead_s)
+        self.analyser = Lag(step_s, line.outlet.dead_s, line.outlet.lag_s)
+        self.forward_lag, self.error_lag = Lag(step_s, 0, 30), Lag(step_s, 0, 30)
+        self.feed_forward, self.gain, self.integral_s = tuning.feed_forward, tuning.gain, tuning.integral_s
+        self.lead, self.derivative = tuning.lead_s / 30, tuning.derivative_s / 30
+        self.own = math.NAN
+
+    def run(self, const double[:, ::1] drives, double[:, ::1] records, double demand=math.NAN):
+        """Steps through the rows at the flow `demand`, or under the plant's own control if that is NaN."""
+        cdef Py_ssize_t row
+        if math.isnan(self.own):
+            self.control(&drives[0, 0])
+        for row in range(drives.shape[0]):
+            self.advance(&drives[row, 0], &records[row, 0], self.own if math.isnan(demand) else demand)
+            self.control(&drives[row, 0])
+
+    def track(self, double flow, double time_s):
+        """Draws the integral term toward the flow that something else has set."""
+        self.trim += (flow - self.own) / self.scale * -math.expm1(-self.step_s / time_s)
+
+    cdef void advance(self, const double* drive, double* record, double demand) noexcept:
+        cdef double flow = self.valve.push(min(max(demand, 0), self.max_flow))
+        cdef double arriving = self.transport.push(flow) * drive[<int>DELIVERY]
+        self.reactor.react(drive, arriving * 1000 / (self.kg_per_kg * drive[<int>GAS_FLOW]), self.step_s)
+        cdef double unpurged = max(self.analyser.push(self.reactor.nox_out) + drive[<int>OUTLET_NOISE], 0)
+        if not drive[<int>OUTLET_PURGE]:
+            self.reading = unpurged * (1 - drive[<int>OUTLET_DIP])
+            if not drive[<int>OUTLET_DIP]:
+                self.error = self.reading - drive[<int>SETPOINT]
+        record[<int>REAGENT], record[<int>OUTLET_TRUE] = flow, self.reactor.nox_out
+        record[<int>SLIP], record[<int>OUTLET_UNPURGED] = self.reactor.slip_ppm, unpurged
+        record[<int>OUTLET_READ] = self.reading
+
+    cdef void control(self, const double* drive) noexcept:
+        self.scale = self.kg_per_kg * drive[<int>GAS_FLOW_READ] / 1000  # kg/h that react with 1 mg/Nm3
+        cdef double forward = self.scale * (drive[<int>NOX_IN_READ] - self.removal_only * drive[<int>SETPOINT])
+        forward += self.lead * (forward - self.forward_lag.push(forward))
+        cdef double error = self.error + self.derivative * (self.error - self.error_lag.push(self.error))
+        if drive[<int>TEST_STEP]:  # the feedback is in manual
+            self.own = self.feed_forward * forward * (1 + drive[<int>TEST_STEP])
+            self.own += self.scale * (self.trim + self.proportional)
+            return
+        self.proportional = self.gain * error
+        cdef double wanted = self.feed_forward * forward + self.scale * (self.trim + self.proportional)
+        self.own = min(max(wanted, 0), self.max_flow)
+        if self.own == wanted or (wanted - self.own) * self.error < 0:
+            if not drive[<int>OUTLET_PURGE] and not drive[<int>OUTLET_DIP]:
+                self.trim += self.gain * self.error * self.step_s / self.integral_s

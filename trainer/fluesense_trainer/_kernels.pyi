@@ -1,0 +1,44 @@
+from enum import IntEnum
+
+import numpy as np
+
+class Lag:
+    def __init__(self, step_s: float, dead_s: float = 0, lag_s: float = 0, per_s: float = ...) -> None: ...
+    def settle(self, level: float) -> None: ...
+    def __call__(self, values: np.ndarray) -> np.ndarray: ...
+
+class Drive(IntEnum):
+    GAS_FLOW = 0
+    GAS_TEMP = 1
+    NOX_IN = 2
+    ACTIVITY = 3
+    GAS_FLOW_READ = 4
+    NOX_IN_READ = 5
+    SETPOINT = 6
+    TEST_STEP = 7
+    DELIVERY = 8
+    OUTLET_NOISE = 9
+    OUTLET_PURGE = 10
+    OUTLET_DIP = 11
+
+class Record(IntEnum):
+    REAGENT = 0
+    OUTLET_TRUE = 1
+    SLIP = 2
+    OUTLET_UNPURGED = 3
+    OUTLET_READ = 4
+
+class Reactor:
+    def settled(self, drive: np.ndarray, dose: float) -> float: ...
+
+class Catalyst(Reactor):
+    def __init__(self, storage: float, reactivity: float) -> None: ...
+
+class OzoneDuct(Reactor):
+    def __init__(self, volume_m3: float, mixing_s: float) -> None: ...
+
+class Loop:
+    own: float
+    def __init__(self, reactor: Reactor, line: object, tuning: object, step_s: float) -> None: ...
+    def run(self, drives: np.ndarray, records: np.ndarray, demand: float = ...) -> None: ...
+    def track(self, flow: float, time_s: float) -> None: ...

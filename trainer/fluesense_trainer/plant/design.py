@@ -1,0 +1,122 @@
+"""What makes one simulated plant differ from another: its delays, gains and controller settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NH3_PER_NOX = 0.370  # kg per kg, mole for mole
+O3_PER_NOX = 48 / 46
+
+
+@dataclass(frozen=True)
+class Path:
+    """How one boiler setting reaches the NOx at the reactor's inlet."""
+
+    gain: float  # the share by which one unit of it raises NOx
+    dead_s: float
+    lag_s: float
+
+
+@dataclass(frozen=True)
+class Furnace:
+    nox: float  # mg/Nm3 at middle settings
+    o2: Path
+    sofa: Path
+    top_mill: Path
+    load: Path
+
+
+@dataclass(frozen=True)
+class Analyser:
+    dead_s: float
+    lag_s: float
+    noise: float
+    purge_every_s: float
+    purge_s: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The plant's own control: a molar ratio to the measured inlet NOx, and a PID trim on the outlet."""
+
+    feed_forward: float
+    gain: float  # mg/Nm3 of dose for each mg/Nm3 of error
+    integral_s: float
+    derivative_s: float = 0.0
+    lead_s: float = 0.0  # on the feed-forward
+
+
+@dataclass(frozen=True)
+class Line:
+    """A furnace, and the reagent line and analysers of the reactor behind it."""
+
+    furnace: Furnace
+    inlet: Analyser
+    outlet: Analyser
+    tuning: Tuning
+    kg_per_kg: float
+    removal_only: bool  # the ratio is to the NOx to be removed, not to all of it
+    max_flow: float
+    valve_lag_s: float
+    dead_s: float
+    delivery: float  # the reagent that reaches the gas, over what its meter shows
+    setpoint: float = 40.0
+
+
+@dataclass(frozen=True)
+class Design:
+    scr: Line
+    storage: float  # ammonia that a catalyst layer can hold, as seconds of 1 mg/Nm3 at full flow
+    reactivity: float
+    ozone: Line
+    duct_m3: float
+    scrubber_lag_s: float
+
+
+def design(number: int = 0) -> Design:
+    """Plant 0 is in the middle of every range; any other draws its values from them."""
+    random = np.random.default_rng([number, 7])
+
+    def pick(low: float, high: float) -> float:
+        return float(random.uniform(low, high)) if number else (low + high) / 2
+
+    def seconds(low: float, high: float) -> float:
+        return 5.0 * round(pick(low, high) / 5)
+
+    def furnace(nox: float) -> Furnace:
+        return Furnace(
+            nox * pick(0.85, 1.15),
+            o2=Path(pick(0.07, 0.12), seconds(30, 90), seconds(20, 60)),
+            sofa=Path(-pick(0.003, 0.006), seconds(80, 200), seconds(30, 70)),
+            top_mill=Path(pick(0.08, 0.16), seconds(50, 130), seconds(30, 70)),
+            load=Path(pick(0.1, 0.3), seconds(20, 60), seconds(60, 140)),
+        )
+
+    def analyser(noise: float) -> Analyser:
+        return Analyser(seconds(30, 100), seconds(15, 40), noise, 600 * round(pick(6, 24)), seconds(180, 480))
+
+    scr = Line(
+        furnace(350),
+        analyser(0.9),
+        analyser(0.4),
+        Tuning(pick(0.9, 1.0), pick(0.3, 0.5), seconds(400, 700)),
+        NH3_PER_NOX,
+        removal_only=True,
+        max_flow=250,
+        valve_lag_s=seconds(5, 15),
+        dead_s=seconds(40, 140),
+        delivery=pick(0.92, 1.08),
+    )
+    ozone = Line(
+        furnace(200),
+        analyser(0.6),
+        analyser(0.4),
+        Tuning(pick(1.5, 1.7), pick(0.6, 1.0), seconds(150, 250)),
+        O3_PER_NOX,
+        removal_only=False,
+        max_flow=250,
+        valve_lag_s=seconds(15, 35),
+        dead_s=seconds(10, 50),
+        delivery=pick(0.92, 1.08),
+    )
+    return Design(scr, pick(14e3, 30e3), pick(2.1, 2.7), ozone, pick(380, 560), seconds(20, 50))
