@@ -1,1 +1,116 @@
 # A result to its register block.
+
+from libc.float cimport FLT_MAX
+from libc.math cimport round as round_half_away
+
+cdef enum:
+    BLOCK_BYTES = 32
+    NO_NUMBER = 0x8000
+
+BLOCK_REGISTERS = BLOCK_BYTES // 2
+RECORD_FIELDS = ("value", "lower", "upper", "advice", "grade", "bits", "model_id")
+
+
+cdef inline void put_word(uint8_t* block, int offset, uint16_t word) noexcept nogil:
+    block[2 * offset] = word >> 8
+    block[2 * offset + 1] = word & 0xFF
+
+
+cdef inline void put_float(uint8_t* block, int offset, double number, uint8_t shuffle) noexcept nogil:
+    cdef float single = <float>number
+    cdef uint32_t raw
+    cdef int i
+    memcpy(&raw, &single, 4)
+    for i in range(4):
+        block[2 * offset + (i ^ shuffle)] = raw >> (24 - 8 * i) & 0xFF
+
+
+cdef inline uint16_t whole_or_sentinel(double number) noexcept nogil:
+    number = round_half_away(number)
+    return <uint16_t><int16_t>number if fabs(number) <= 32767 else <uint16_t>NO_NUMBER
+
+
+cdef inline bint fits_float(double number) noexcept nogil:
+    return fabs(number) <= FLT_MAX  # false for NaN too
+
+
+@cython.final
+cdef class Block:
+    """A sensor's sixteen registers. No method releases the GIL, so another thread never sees half a scan."""
+
+    cdef Result result
+    cdef double value, lower, upper, flow  # the last usable ones
+    cdef double int_scale
+    cdef uint16_t model_id
+    cdef public uint16_t heartbeat
+
+    def __init__(self, double int_scale=10, uint16_t model_id=0):
+        self.int_scale, self.model_id = int_scale, model_id
+        self.result = Result(NAN, NAN, NAN, NAN, NAN, NAN, BAD, WARMING_UP)
+
+    def encode(self, Output output not None, uint16_t model_id, int demotion=0):
+        """Takes a completed scan. With `demotion` bits (overrun, shadow) it is at best uncertain."""
+        cdef Result* result = &self.result
+        result[0] = output.result
+        result.bits |= demotion
+        if demotion and result.grade == GOOD:
+            result.grade = UNCERTAIN
+        if result.grade != BAD:
+            if fits_float(result.value) and fits_float(result.lower) and fits_float(result.upper):
+                self.value, self.lower, self.upper = result.value, result.lower, result.upper
+            else:
+                result.value = result.lower = result.upper = NAN
+                result.grade = BAD
+                result.bits |= OUTSIDE_ENVELOPE
+        if fits_float(result.flow):
+            self.flow = result.flow
+        self.model_id = model_id
+        self.heartbeat += 1
+
+    def registers(self, int order=0, int withdrawn=0):
+        """The block as it travels, its floats in one of ORDERS. With `withdrawn` bits it is bad."""
+        cdef uint8_t block[BLOCK_BYTES]
+        cdef uint8_t shuffle = byte_shuffle(order, 4)
+        cdef int grade = BAD if withdrawn else self.result.grade
+        cdef bint advises = grade == GOOD and fits_float(self.result.advice)
+        put_float(block, 0, self.value, shuffle)
+        put_float(block, 2, self.lower, shuffle)
+        put_float(block, 4, self.upper, shuffle)
+        put_word(block, 6, grade)
+        put_word(block, 7, self.result.bits | withdrawn)
+        put_word(block, 8, self.heartbeat)
+        put_word(block, 9, self.model_id)
+        put_float(block, 10, self.result.advice if advises else self.flow, shuffle)
+        put_word(block, 12, advises)
+        put_word(block, 13, whole_or_sentinel(NAN if grade == BAD else self.value * self.int_scale))
+        put_word(block, 14, whole_or_sentinel(self.result.advice * self.int_scale if advises else NAN))
+        put_word(block, 15, self.heartbeat)
+        return (<char*>block)[:BLOCK_BYTES]
+
+    def record(self):
+        """RECORD_FIELDS as float64. It has the advice of a shadow too, which the registers withhold."""
+        cdef Result* result = &self.result
+        cdef double numbers[7]
+        numbers[:] = [
+            result.value, result.lower, result.upper, result.advice, result.grade, result.bits, self.model_id
+        ]
+        return (<char*>numbers)[:sizeof(numbers)]
+
+    @property
+    def output(self):
+        """The last scan as it was published."""
+        cdef Output output = Output.__new__(Output)
+        output.result = self.result
+        if self.result.grade != GOOD:
+            output.result.advice = NAN
+        return output
+
+    @property
+    def held(self):
+        """The value, lower, upper and flow that a bad block shows."""
+        return self.value, self.lower, self.upper, self.flow
+
+    @held.setter
+    def held(self, numbers):
+        if all([fits_float(number) for number in numbers]):
+            self.value, self.lower, self.upper, self.flow = numbers

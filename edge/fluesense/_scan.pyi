@@ -1,0 +1,95 @@
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from fluesense.modbus.fields import Field
+from fluesense.model.manifest import Manifest, Tag
+from fluesense.model.network import Network
+from fluesense.model.program import Program as StoredProgram
+
+REASONS: tuple[str, ...]
+QUALITIES: tuple[str, ...]
+RESULT_TYPE: np.dtype[np.void]
+
+class Grade(IntEnum):
+    BAD = 0
+    UNCERTAIN = 1
+    GOOD = 2
+
+class Bit(IntEnum):
+    WARMING_UP = 1
+    INPUT_MISSING = 2
+    INPUT_INVALID = 4
+    ANALYSER_HELD = 8
+    OUTSIDE_ENVELOPE = 16
+    INPUT_SUBSTITUTED = 32
+    BIAS_AT_LIMIT = 64
+    INHIBITED = 128
+    OVERRUN = 256
+    SHADOW = 512
+    ADVICE_LIMITED = 1024
+    STOPPED = 2048
+    RETRAINING_DUE = 4096
+
+def reason_names(bits: int) -> tuple[str, ...]: ...
+
+class Output:
+    value: float
+    lower: float
+    upper: float
+    quality: str
+    reasons: tuple[str, ...]
+    advice: float | None
+    flow: float
+    reading: float
+    grade: int
+    bits: int
+    def __init__(
+        self,
+        value: float = ...,
+        lower: float = ...,
+        upper: float = ...,
+        grade: int = ...,
+        bits: int = ...,
+        advice: float = ...,
+        flow: float = ...,
+        reading: float = ...,
+    ) -> None: ...
+
+class Program:
+    def __init__(self, program: StoredProgram) -> None: ...
+    def run(self, rows: np.ndarray, restarts: np.ndarray) -> np.ndarray: ...
+
+class Checks:
+    def __init__(self, tags: Sequence[Tag], warm_up_scans: int, max_gap_scans: int) -> None: ...
+    def run(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+
+class Core:
+    tags: tuple[str, ...]
+    memories: list[bytearray]
+    drift: float
+    def __init__(self, manifest: Manifest, network: Network) -> None: ...
+    def step(self, readings: Mapping[str, float | None]) -> Output: ...
+    def bind(self, shared: np.ndarray, places: Sequence[int]) -> None: ...
+    def scan(self, readings: Sequence[float] | np.ndarray | None = None) -> Output: ...
+    def skip(self, scans: int) -> None: ...
+    def _replay_into(self, readings: np.ndarray, out: np.ndarray) -> None: ...
+
+MAX_SENTINELS: int
+ORDERS: dict[str, int]
+BLOCK_REGISTERS: int
+RECORD_FIELDS: tuple[str, ...]
+
+class Decoder:
+    def __init__(self, fields: Sequence[Field], address: int, readings: np.ndarray) -> None: ...
+    def decode(self, data: bytes) -> None: ...
+
+class Block:
+    heartbeat: int
+    held: tuple[float, float, float, float]
+    output: Output
+    def __init__(self, int_scale: float = ..., model_id: int = ...) -> None: ...
+    def encode(self, output: Output, model_id: int, demotion: int = ...) -> None: ...
+    def registers(self, order: int = ..., withdrawn: int = ...) -> bytes: ...
+    def record(self) -> bytes: ...

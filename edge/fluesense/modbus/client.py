@@ -1,0 +1,164 @@
+"""A strict Modbus master: one request at a time, no retries, and no reply taken on trust."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter, sleep
+from typing import Self
+
+from fluesense.modbus.fields import Table
+from fluesense.modbus.framing import RtuFraming, TcpFraming
+from fluesense.modbus.messages import (
+    EXCEPTION_FLAG,
+    LinkError,
+    Refused,
+    Request,
+    read_request,
+    write_request,
+)
+from fluesense.modbus.streams import SocketStream, Stream
+from fluesense.modbus.unanswered import Unanswered
+
+# A silent stream is reopened, but not one this new: some devices ignore a connection's first moments.
+GRACE_S = 1.5
+# After a timeout, a request whose reply has no number rests too, in case a modem breaks the order.
+REST_TIMEOUTS = 3.5
+MAX_REST_S = 3.0
+
+
+@dataclass(frozen=True)
+class Pacing:
+    after_connect_s: float = 0.0
+    between_requests_s: float = 0.0
+    byte_s: float = 0.0  # on a serial line, the time that frames take is added to the timeout
+    reconnect_each_request: bool = False
+    shared: bool = False  # a timeout says little about the stream, which is a bus or carries other units
+
+
+class Client:
+    """Opens its stream when needed, and again after any failure. For one thread."""
+
+    def __init__(
+        self, opener: Callable[[float], Stream], rtu: bool, pacing: Pacing, timeout_s: float = 1.0
+    ) -> None:
+        self._opener, self._pacing, self._timeout_s = opener, pacing, timeout_s
+        self._framing = RtuFraming() if rtu else TcpFraming()
+        self._stream: Stream | None = None
+        self._unanswered: defaultdict[int, Unanswered] = defaultdict(Unanswered)
+        self._rest_until: dict[tuple[int, bytes], float] = {}
+        self._trusted_until = self._quiet_until = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+        self._stream = None
+
+    def read(self, unit: int, table: Table, address: int, count: int) -> bytes:
+        """Registers with the high byte first, or bits packed from bit 0."""
+        return self.ask(unit, read_request(table, address, count), self._timeout_s)
+
+    def write(self, unit: int, address: int, data: bytes) -> None:
+        self.ask(unit, write_request(address, data), self._timeout_s)
+
+    def ask(self, unit: int, request: Request, timeout_s: float, send_by: float | None = None) -> bytes:
+        """The data of the reply. A request that cannot leave before `send_by` does not leave at all."""
+        unanswered = self._unanswered[unit]
+        try:
+            if request.data_bytes and not self._framing.numbered:
+                self._resynchronise(unit, request, timeout_s)
+            stream = self._ready_stream(timeout_s)
+            if send_by is not None and perf_counter() > send_by:
+                raise LinkError("its turn came too late")
+            self._rest_until[unit, request.shape] = perf_counter() + min(
+                REST_TIMEOUTS * timeout_s, MAX_REST_S
+            )
+            reply = self._exchange(stream, unit, request, timeout_s)
+            del self._rest_until[unit, request.shape]
+        except OSError as error:
+            self.close()
+            raise LinkError(error.strerror or str(error)) from error
+        if request.data_bytes and request.shape in unanswered.runs:
+            raise LinkError("a reply came that may belong to an earlier request")
+        if reply[0] & EXCEPTION_FLAG:
+            raise Refused(reply[1])
+        return reply[len(request.shape) :]
+
+    def _resynchronise(self, unit: int, request: Request, timeout_s: float) -> None:
+        unanswered = self._unanswered[unit]
+        if perf_counter() < self._rest_until.get((unit, request.shape), 0.0):
+            raise LinkError("no reply to the last request, which may still come")
+        while request.shape in unanswered.runs:
+            fence = unanswered.fence(request)
+            self._exchange(self._ready_stream(timeout_s), unit, fence, timeout_s)
+
+    def _ready_stream(self, timeout_s: float) -> Stream:
+        if self._stream and not self._pacing.reconnect_each_request:
+            try:
+                self._await_quiet(self._stream, timeout_s)
+                return self._stream
+            except ConnectionError:
+                pass  # devices close idle connections, which is no fault
+        self.close()
+        self._stream = self._opener(timeout_s)
+        sleep(self._pacing.after_connect_s)
+        self._trusted_until = perf_counter() + GRACE_S
+        self._await_quiet(self._stream, timeout_s)
+        return self._stream
+
+    def _await_quiet(self, stream: Stream, timeout_s: float) -> None:
+        """Discards whatever came unasked, and leaves the pause between frames."""
+        give_up = max(perf_counter(), self._quiet_until) + timeout_s
+        while True:
+            wait_s = max(self._quiet_until - perf_counter(), 0.0)
+            if stream.receive(wait_s):
+                self._quiet_until = perf_counter() + self._pacing.between_requests_s
+                if perf_counter() > give_up:
+                    raise LinkError("the line is never quiet: noise, or another master")
+            elif not wait_s:
+                return
+
+    def _exchange(self, stream: Stream, unit: int, request: Request, timeout_s: float) -> bytes:
+        unanswered, framing, pacing = self._unanswered[unit], self._framing, self._pacing
+        frame = framing.frame(unit, request.pdu)
+        unanswered.note(request)
+        stream.send(frame)
+        sent = perf_counter()
+        deadline = sent + timeout_s + pacing.byte_s * (2 * len(frame) + request.data_bytes)
+        heard = False
+        while (wait_s := deadline - perf_counter()) > 0:
+            data = stream.receive(wait_s)
+            heard = heard or bool(data)
+            for reply in framing.replies(data, unit, unanswered):
+                if self._answers(reply, request, unanswered):
+                    now = perf_counter()
+                    self._quiet_until = now + pacing.between_requests_s
+                    self._trusted_until = now + GRACE_S if pacing.shared else 0.0
+                    return reply
+        self._quiet_until = perf_counter() + pacing.between_requests_s
+        if sent > self._trusted_until:
+            self.close()
+        what = "only noise or a wrong reply" if heard else "no reply"
+        raise LinkError(f"{what} within {timeout_s * 1000:.0f} ms")
+
+    def _answers(self, reply: bytes, request: Request, unanswered: Unanswered) -> bool:
+        if self._framing.numbered:
+            unanswered.runs = {request.shape: unanswered.runs[request.shape]}
+            if not unanswered.shape_of(reply):
+                raise ConnectionError("the reply does not fit the request")
+            unanswered.runs.clear()
+            return True
+        if shape := unanswered.shape_of(reply):
+            unanswered.settle(shape)
+        return shape == request.shape
+
+
+def connect(endpoint: str, timeout_s: float = 1.0) -> Client:
+    """A Modbus TCP client for "host:port"."""
+    host, _, port = endpoint.rpartition(":")
+    return Client(lambda wait_s: SocketStream(host, int(port), wait_s), False, Pacing(), timeout_s)

@@ -1,0 +1,70 @@
+"""Requests, each with the one shape of reply that can answer it, and the ways in which they fail."""
+
+import struct
+from typing import NamedTuple
+
+from pymodbus.pdu import ModbusPDU
+from pymodbus.pdu.bit_message import ReadCoilsRequest, ReadDiscreteInputsRequest
+from pymodbus.pdu.register_message import (
+    ReadHoldingRegistersRequest,
+    ReadInputRegistersRequest,
+    WriteMultipleRegistersRequest,
+)
+
+from fluesense.modbus.fields import BIT_TABLES, MAX_WRITE_REGISTERS, Table
+
+READS: dict[Table, type[ModbusPDU]] = {
+    "coil": ReadCoilsRequest,
+    "discrete": ReadDiscreteInputsRequest,
+    "holding": ReadHoldingRegistersRequest,
+    "input": ReadInputRegistersRequest,
+}
+EXCEPTION_FLAG = 0x80
+ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE = 1, 2, 3
+_EXCEPTIONS = {
+    ILLEGAL_FUNCTION: "illegal function",
+    ILLEGAL_ADDRESS: "illegal address",
+    ILLEGAL_VALUE: "illegal value",
+    4: "device failure",
+    6: "device busy",
+    10: "no path through the gateway",
+    11: "no reply behind the gateway",
+}
+
+
+class LinkError(Exception):
+    """A request got no usable reply."""
+
+
+class Refused(LinkError):
+    """The device answered with a Modbus exception."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(f"refused with exception {code} ({_EXCEPTIONS.get(code, 'unknown')})")
+        self.code = code
+
+
+class Request(NamedTuple):
+    table: Table
+    address: int
+    pdu: bytes
+    shape: bytes  # how its reply begins: the function, then the byte count or the echo of a write
+    data_bytes: int  # how much follows that
+
+
+def _pdu(message: ModbusPDU) -> bytes:
+    return bytes([message.function_code]) + message.x_encode()
+
+
+def read_request(table: Table, address: int, count: int) -> Request:
+    pdu = _pdu(READS[table](address=address, count=count))
+    data_bytes = (count + 7) // 8 if table in BIT_TABLES else 2 * count
+    return Request(table, address, pdu, bytes([pdu[0], data_bytes]), data_bytes)
+
+
+def write_request(address: int, data: bytes) -> Request:
+    if len(data) > 2 * MAX_WRITE_REGISTERS:
+        raise ValueError(f"one write holds at most {MAX_WRITE_REGISTERS} registers")
+    registers = struct.unpack(f">{len(data) // 2}H", data)
+    pdu = _pdu(WriteMultipleRegistersRequest(address=address, registers=registers))
+    return Request("holding", address, pdu, pdu[:5], 0)

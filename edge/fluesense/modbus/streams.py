@@ -1,0 +1,82 @@
+"""Bytes over a socket or a serial port. Every failure is an OSError."""
+
+import select
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Protocol
+
+import serial
+
+if sys.platform == "win32":
+    _PORT_ERRORS = (ValueError,)
+else:
+    import termios
+
+    _PORT_ERRORS = (ValueError, termios.error)
+
+CHUNK_BYTES = 4096
+SERIAL_WAIT_S = 0.005
+
+
+class Stream(Protocol):
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self, wait_s: float) -> bytes:
+        """What has arrived, or nothing if `wait_s` or less passed in silence."""
+
+    def close(self) -> None: ...
+
+
+class SocketStream:
+    def __init__(self, host: str, port: int, timeout_s: float) -> None:
+        self._socket = socket.create_connection((host, port), timeout_s)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.setblocking(False)
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self, wait_s: float) -> bytes:
+        if not select.select([self._socket], [], [], wait_s)[0]:
+            return b""
+        if data := self._socket.recv(CHUNK_BYTES):
+            return data
+        raise ConnectionResetError("the device closed the connection")
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except _PORT_ERRORS as error:
+        raise OSError(f"the port refuses these settings ({error})") from error
+
+
+class SerialStream:
+    def __init__(self, port: str, baud: int, parity: str, stop_bits: int, timeout_s: float) -> None:
+        # The wait is fixed because pyserial sets up the whole port again on each change of it.
+        with _as_os_error():
+            self._port = serial.Serial(
+                port,
+                baud,
+                parity=parity,
+                stopbits=stop_bits,
+                timeout=SERIAL_WAIT_S,
+                write_timeout=timeout_s,
+                exclusive=True,
+            )
+
+    def send(self, data: bytes) -> None:
+        self._port.write(data)
+
+    def receive(self, wait_s: float) -> bytes:
+        return bytes(self._port.read(self._port.in_waiting or int(wait_s > 0)))
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._port.close()
