@@ -8,5 +8,10 @@ from libc.string cimport memcpy
 import numpy as np
 
 include "result.pxi"
+include "program.pxi"
+include "checks.pxi"
+include "interval.pxi"
+include "advice.pxi"
+include "core.pxi"
 include "registers.pxi"
 include "block.pxi"

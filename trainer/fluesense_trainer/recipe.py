@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fluesense.config import Range, Seconds, Section, load_toml
 from fluesense.durations import format_duration
@@ -88,23 +88,24 @@ class Recipe(Reading):
             return 0
         return DEFAULT_DELAY_PERIODS if self.max_delay is None else int(self.max_delay / self.period + 1e-9)
 
+    @field_validator("inputs")
+    @classmethod
+    def _without_target(cls, inputs: list[str], info: ValidationInfo) -> list[str]:
+        # A drafted recipe lists every tag; only `feedback` lets a model see its target.
+        if not (others := [name for name in inputs if name != info.data.get("target")]):
+            raise ValueError("list at least one input besides the target")
+        return others
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        if self.target in self.inputs:
-            raise ValueError(
-                f"inputs lists the target {self.target!r}; remove it, and set feedback = true to use its "
-                "earlier readings"
-            )
         if (repeated := Counter(self.inputs).most_common(1)[0])[1] > 1:
             raise ValueError(f"inputs lists {repeated[0]!r} twice; remove one")
         used = self.tag_names()
         for name, tag in self.tags.items():
             if name not in used:
-                raise ValueError(
-                    f"[tags.{name}] is not the target, an input or a flag; {nearest(name, used)}"
-                )
+                raise ValueError(f"[tags.{name}] is not the target or an input; {nearest(name, used)}")
             if tag.hold_when in (name, self.target):
-                raise ValueError(f"tags.{name}.hold_when = {tag.hold_when!r}: name the analyser's purge flag")
+                raise ValueError(f"tags.{name}.hold_when = {tag.hold_when!r}: name its purge flag")
             if tag.effect and name not in self.inputs:
                 raise ValueError(f"tags.{name}.effect: only an input has an effect; remove it")
         if self.target in self.run_when and not self.feedback:
@@ -126,8 +127,8 @@ class Recipe(Reading):
         for key, seconds in (("horizon", self.horizon), ("max_delay", self.max_delay or 0.0)):
             if seconds > MAX_DELAY_PERIODS * self.period:
                 raise ValueError(
-                    f'{key} = "{format_duration(seconds)}" is over the limit of {MAX_DELAY_PERIODS:,} periods '
-                    f"of {period}; shorten it or lengthen the period"
+                    f'{key} = "{format_duration(seconds)}" is over the limit of {MAX_DELAY_PERIODS:,} '
+                    f"periods of {period}; shorten it or lengthen the period"
                 )
         if abs(self.horizon_scans * self.period - self.horizon) > 1e-6:
             raise ValueError(

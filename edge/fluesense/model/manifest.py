@@ -1,21 +1,16 @@
 """The manifest: all that a model file says besides its network."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from fluesense.model.advice import Advice
+from fluesense.model.program import Delay, Part, Program
 
 FORMAT_VERSION = 1
-MAX_DELAY_SCANS = 20_000
-MAX_BUFFERED_VALUES = 4_000_000
 
-Delay = Annotated[int, Field(ge=0, le=MAX_DELAY_SCANS)]
 Scans = Annotated[int, Field(ge=0, le=10**9)]
 Bounds = tuple[float, float]
-Op = Literal["input", "sum", "product", "ratio", "lag", "first", "age", "curve"]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Tag(Part):
@@ -39,72 +34,6 @@ class Tag(Part):
     late: bool = False  # used one scan late: the target, at horizon 0
 
 
-class Step(Part):
-    """One signal of a program. Term i is signal `sources[i]`, `delays[i]` scans ago.
-
-    input    column `numbers[0]` of the program's input
-    sum      `numbers[-1]` + each term times its number
-    product  term 0 * term 1
-    ratio    term 0 / term 1
-    lag      moves `numbers[0]` of the way to term 0; keeps still while that is NaN
-    first    the first term that is not NaN
-    age      scans since term 0 was last not NaN
-    curve    term 0 through a broken line, flat beyond its ends; `numbers` has all x, then all y
-    """
-
-    op: Op
-    sources: tuple[int, ...] = ()
-    delays: tuple[Delay, ...] = ()
-    numbers: tuple[float, ...] = ()
-
-    @model_validator(mode="after")
-    def _check_shape(self) -> Self:
-        terms, numbers = len(self.sources), len(self.numbers)
-        fits = {
-            "input": terms == 0 and numbers == 1,
-            "sum": numbers == terms + 1,
-            "product": terms == 2,
-            "ratio": terms == 2,
-            "lag": terms == 1 and numbers == 1,
-            "first": terms >= 1,
-            "age": terms == 1,
-            "curve": terms == 1 and numbers >= 2 and numbers % 2 == 0,
-        }
-        if not fits[self.op] or len(self.delays) != terms:
-            raise ValueError(f"a {self.op} step cannot have {terms} terms and {numbers} numbers")
-        return self
-
-
-class Program(Part):
-    """Delay taps, filters and normalisation: signals in the order in which they are computed."""
-
-    width: int
-    steps: tuple[Step, ...]
-    outputs: tuple[int, ...]
-
-    @model_validator(mode="after")
-    def _check_links(self) -> Self:
-        # The scan core follows these indices unchecked.
-        for place, step in enumerate(self.steps):
-            if any(not 0 <= source < place for source in step.sources):
-                raise ValueError(f"step {place} uses a signal that does not come before it")
-            if step.op == "input" and not 0 <= step.numbers[0] < self.width:
-                raise ValueError(f"step {place} reads a column that does not exist")
-        if not self.outputs or any(not 0 <= output < len(self.steps) for output in self.outputs):
-            raise ValueError("an output is not a step")
-        if sum(self.depths()) > MAX_BUFFERED_VALUES:
-            raise ValueError(f"its delay buffers would hold over {MAX_BUFFERED_VALUES:,} values")
-        return self
-
-    def depths(self) -> list[int]:
-        """The longest delay at which each signal is read."""
-        depths = [0] * len(self.steps)
-        for step in self.steps:
-            for source, delay in zip(step.sources, step.delays, strict=True):
-                depths[source] = max(depths[source], delay)
-        return depths
-
-
 class Vectors(Part):
     """Readings (None is NaN) and what a fresh sensor must make of them."""
 
@@ -123,13 +52,14 @@ class Manifest(Part):
     accepted: bool = False
     tags: Annotated[tuple[Tag, ...], Field(min_length=1)]
     warm_up_scans: Scans = 0
-    max_gap_scans: Scans = 0  # after a longer gap the buffers start afresh
+    max_gap_scans: Delay = 0  # after a longer gap the buffers start afresh
     features: Program  # real readings in, the network's input out
     network_outputs: Annotated[int, Field(ge=1, le=1000)] = 1
     # Real readings and the network's outputs in; the value, the interval's half width and the bias as
     # a share of its limit out.
     correction: Program
     expected_error: float = 0.0  # mean absolute error on unseen data, against which drift is judged
+    advice: Advice | None = None
     recipe: dict[str, Any] = {}  # as trained, so that `predict` reads the files that `train` read
     provenance: dict[str, Any] = {}
     vectors: Vectors | None = None

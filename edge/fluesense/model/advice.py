@@ -1,0 +1,7 @@
+"""The manifest's part for dosing advice."""
+
+from fluesense.model.program import Part
+
+
+class Advice(Part):
+    pass

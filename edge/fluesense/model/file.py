@@ -1,0 +1,72 @@
+"""The model file: an ONNX graph whose metadata end in the manifest and a SHA-256 of all before it."""
+
+import hashlib
+import json
+
+from pydantic import ValidationError
+
+from fluesense.config import describe
+from fluesense.errors import InputError
+from fluesense.model.manifest import FORMAT_VERSION, Manifest
+from fluesense.model.network import Network
+
+MAX_MODEL_BYTES = 200_000_000
+MANIFEST_KEY, CHECKSUM_KEY = "fluesense.manifest", "fluesense.sha256"
+DIGEST_LENGTH = 64
+_METADATA_FIELD = 14  # of ModelProto; protobuf merges fields that are appended to a message
+
+
+def _field(number: int, content: bytes) -> bytes:
+    header, length = [number << 3 | 2], len(content)
+    while length > 0x7F:
+        header.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*header, length]) + content
+
+
+def _entry(key: str, text: str) -> bytes:
+    return _field(_METADATA_FIELD, _field(1, key.encode()) + _field(2, text.encode()))
+
+
+_CHECKSUM_HEADER = _entry(CHECKSUM_KEY, "0" * DIGEST_LENGTH)[:-DIGEST_LENGTH]
+
+
+def seal(graph: bytes, manifest_json: str) -> bytes:
+    body = graph + _entry(MANIFEST_KEY, manifest_json)
+    return body + _entry(CHECKSUM_KEY, hashlib.sha256(body).hexdigest())
+
+
+def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
+    """The manifest, the network and the checksum of an intact file."""
+    body, header, digest = content.rpartition(_CHECKSUM_HEADER)
+    if not header:
+        raise InputError(
+            f"{name}: not a Fluesense model, or cut short (it ends in no checksum); copy it again from the "
+            "workstation, or make it with `fluesense train`"
+        )
+    if hashlib.sha256(body).hexdigest().encode() != digest:
+        raise InputError(
+            f"{name}: its checksum does not match, so it is damaged or was edited; copy it again"
+        )
+    try:
+        network = Network(content)
+        fields = json.loads(network.metadata[MANIFEST_KEY])
+        version = int(fields["format"])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise InputError(
+            f"{name}: cannot be loaded ({error}); upgrade Fluesense or train it again"
+        ) from error
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name}: has format {version}, newer than this Fluesense reads ({FORMAT_VERSION}); upgrade Fluesense"
+        )
+    try:
+        manifest = Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{name}: faulty manifest: {describe(error)}; train it again") from error
+    if (network.input.size, network.output.size) != (
+        len(manifest.features.outputs),
+        manifest.network_outputs,
+    ):
+        raise InputError(f"{name}: its network does not fit its manifest; train it again")
+    return manifest, network, digest.decode()

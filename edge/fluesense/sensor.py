@@ -1,0 +1,87 @@
+"""A soft sensor: readings in, a graded estimate out. It has no socket and no clock."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fluesense._scan import RESULT_TYPE, Core
+from fluesense.errors import InputError
+from fluesense.files import read_limited
+from fluesense.model.file import MAX_MODEL_BYTES, unseal
+from fluesense.model.manifest import Manifest
+from fluesense.model.network import Network
+
+STATE_VERSION = 1
+REPLAY_CHUNK_ROWS = 1024  # keeps a chunk's features and activations in the processor's cache
+
+
+class Sensor(Core):
+    """Call `step` once each period, or `replay` on many rows; both give the same bits."""
+
+    def __init__(self, manifest: Manifest, network: Network, checksum: str = "") -> None:
+        super().__init__(manifest, network)
+        self.manifest = manifest
+        self.checksum = checksum
+        self._fresh = self.state()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_bytes(read_limited(Path(path), MAX_MODEL_BYTES, "model file"), str(path))
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str = "the model") -> Self:
+        sensor = cls(*unseal(content, name))
+        sensor._check_vectors(name)
+        return sensor
+
+    @property
+    def model_id(self) -> int:
+        """The checksum in 16 bits. Never 0, which cleared memory shows."""
+        return int(self.checksum[:4], 16) or 1
+
+    def replay(self, readings: np.ndarray) -> np.recarray:
+        """Steps through rows x `tags`. Each result has value, lower, upper, advice, reading, grade and bits."""
+        results = np.empty(len(readings), RESULT_TYPE)
+        for start in range(0, len(readings), REPLAY_CHUNK_ROWS):
+            chunk = slice(start, start + REPLAY_CHUNK_ROWS)
+            with np.errstate(over="ignore"):
+                rows = np.ascontiguousarray(readings[chunk], np.float32)
+            self._replay_into(rows, results[chunk].view(np.uint8))
+        return results.view(np.recarray)
+
+    def state(self) -> bytes:
+        """Buffers, bias and interval, for `restore` on a sensor from the same file."""
+        return b"".join([self._state_header(), *self.memories])
+
+    def restore(self, state: bytes) -> None:
+        start = len(self._state_header())
+        if len(state) != len(self._fresh) or state[:start] != self._state_header():
+            raise InputError("this state was saved by another model or another version of Fluesense")
+        for memory in self.memories:
+            memory[:] = state[start : start + len(memory)]
+            start += len(memory)
+
+    def reset(self) -> None:
+        self.restore(self._fresh)
+
+    def _state_header(self) -> bytes:
+        return f"{STATE_VERSION}:{self.checksum}:".encode()
+
+    def _check_vectors(self, name: str) -> None:
+        if (vectors := self.manifest.vectors) is None:
+            raise InputError(f"{name}: has no test vectors; train it again")
+        try:
+            values = [self.scan(row).value for row in np.array(vectors.readings, float)]
+            same = np.allclose(
+                values, np.array(vectors.values, float), 1e-5, vectors.tolerance, equal_nan=True
+            )
+        except Exception as error:  # some graphs load, and fail only when run
+            raise InputError(f"{name}: fails on its test vectors ({error}); train it again") from error
+        if not same:
+            raise InputError(
+                f"{name}: its test vectors give other values here than in training; install the same "
+                "Fluesense on both machines, or train it again"
+            )
+        self.reset()

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import click
+
+from fluesense.errors import InputError
+
+
+@click.command()
+@click.argument("model", type=Path)
+@click.argument("files", type=Path, nargs=-1, required=True)
+@click.option("--out", type=Path, required=True, help="The CSV file to write.")
+def predict(model: Path, files: tuple[Path, ...], out: Path) -> None:
+    """Replay data through a model, as the gateway would."""
+    import numpy as np
+    import polars as pl
+
+    from fluesense._scan import QUALITIES, Bit, reason_names
+    from fluesense.sensor import Sensor
+    from fluesense_trainer.data.write import write_csv
+    from fluesense_trainer.replay import read_for
+
+    if out.resolve() in {path.resolve() for path in (model, *files)}:
+        raise InputError(f"--out {out}: would overwrite an input; choose another name")
+    sensor = Sensor.load(model)
+    table = read_for(sensor, files)
+    for note in table.notes:
+        click.echo(note, err=True)
+    results = sensor.replay(table.values)
+    patterns, places = np.unique(results.bits, return_inverse=True)
+    reasons = pl.Series(["|".join(reason_names(bits)) or None for bits in patterns], dtype=pl.String)
+    columns = {"row": np.arange(len(table))} if table.time is None else {"time": table.written_times()}
+    columns |= {name: results[name].astype(np.float32) for name in ("value", "lower", "upper")}
+    columns |= {
+        "quality": pl.Series(QUALITIES).gather(results.grade.copy()),
+        "reasons": reasons.gather(places),
+    }
+    if "dosing" in sensor.manifest.recipe:
+        columns["advice"] = results.advice.astype(np.float32)
+    write_csv(out, columns)
+    counts = np.bincount(results.grade, minlength=len(QUALITIES))
+    click.echo(
+        f"{out}: " + ", ".join(f"{n:,} {name}" for name, n in zip(QUALITIES, counts, strict=True)), err=True
+    )
+    if len(results) and results.bits[-1] & Bit.RETRAINING_DUE:
+        click.echo(
+            f"Retraining is due: the error has grown to {sensor.drift:.2f} times that at training.", err=True
+        )

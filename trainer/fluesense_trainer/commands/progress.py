@@ -1,0 +1,16 @@
+"""Progress lines on stderr."""
+
+import logging
+
+import click
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"{record.relativeCreated / 1000:6.1f} s  {record.getMessage()}", err=True)
+
+
+def show_progress() -> None:
+    log = logging.getLogger("fluesense_trainer")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_ToStderr()], False

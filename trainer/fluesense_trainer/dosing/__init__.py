@@ -1,0 +1,1 @@
+"""Identifies a reagent's effect, and plans the advice that doses it."""

@@ -1,0 +1,1 @@
+"""From a table and a method's design to a scored, sealed model file."""

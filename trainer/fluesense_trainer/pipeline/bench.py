@@ -1,0 +1,43 @@
+"""A design on the test bench: the same core and network, with no checks and no limit on holds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fluesense.model.manifest import Tag
+from fluesense.sensor import Sensor
+from fluesense_trainer.pipeline.assemble import Assembly
+
+FOREVER_SCANS = 10**8
+
+
+class Bench:
+    """An analyser that reads NaN is held. The half width is the design's `spread`."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        problem = assembly.problem
+        used = [tag for tag in problem.tags if tag.name in (assembly.used or problem.inputs[:1])]
+        self.names = [tag.name for tag in used]
+        self.analysers = [tag.name for tag in used if tag.max_hold_scans]
+        flags = {name: f"\0{name}" for name in self.analysers}
+        tags = [
+            Tag(
+                name=tag.name,
+                late=tag.late,
+                hold_when=flags.get(tag.name),
+                max_hold_scans=FOREVER_SCANS if tag.name in flags else 0,
+                substituted=tag.name in assembly.design.fills,
+            )
+            for tag in used
+        ]
+        tags += [Tag(name=flag) for flag in flags.values()]
+        manifest = assembly.manifest(tags, assembly.design.spread, recalibrating=False)
+        self.sensor = Sensor(manifest.model_copy(update={"warm_up_scans": 0}), assembly.network)
+
+    def rows(self, readings: Mapping[str, np.ndarray]) -> np.ndarray:
+        flags = [np.isnan(readings[name]) for name in self.analysers]
+        return np.column_stack([*(readings[name] for name in self.names), *flags])
+
+    def replay(self, readings: Mapping[str, np.ndarray]) -> np.recarray:
+        self.sensor.reset()
+        return self.sensor.replay(self.rows(readings))

@@ -1,0 +1,59 @@
+"""The 90% interval's half width, and how it widens while an analyser is held."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fluesense_trainer.pipeline.assemble import Assembly
+from fluesense_trainer.pipeline.bench import Bench
+from fluesense_trainer.signals import Signal, real
+
+COVERAGE = 0.9
+MOST_ROWS = 60_000
+AGE_BINS = 8
+LEAST_BIN_ROWS = 20
+
+
+def covering(errors: np.ndarray) -> float:
+    """The size that a further error stays within, by the split-conformal rank."""
+    sizes = np.abs(errors[np.isfinite(errors)])
+    if not len(sizes):
+        return 0.0
+    return float(np.quantile(sizes, min(COVERAGE * (1 + 1 / len(sizes)), 1), method="higher"))
+
+
+def half_width(assembly: Assembly, bench: Bench) -> Signal:
+    problem, design = assembly.problem, assembly.design
+    recent = slice(max(problem.rows[-1] - MOST_ROWS, 0), problem.rows[-1] + 1)
+    readings = {name: problem.readings(name)[recent] for name in bench.names}
+    labels = np.where(problem.clear, problem.labels, np.nan)[recent]
+    results = bench.replay(readings)
+    errors = design.errors
+    if errors is None:
+        errors = (labels - results.value) / (results.upper - results.value)
+        errors = errors[np.isfinite(errors)]
+        errors = errors[len(errors) * 3 // 4 :]
+    width = design.spread * covering(errors)
+    clear_width = covering(labels - results.value)
+    for name in bench.analysers if problem.is_series else ():
+        longest = max(min(2 * problem.spec(name).max_hold_scans, len(labels) // 20), 1)
+        rest = problem.max_delay + 2 * problem.lead
+        ages = (np.arange(len(labels)) % (rest + longest) - rest + 1).clip(0)
+        held = bench.replay(readings | {name: np.where(ages > 0, np.nan, readings[name])})
+        width += real(name).age().through(*_widening(ages, labels - held.value, clear_width))
+    return width
+
+
+def _widening(ages: np.ndarray, errors: np.ndarray, clear_width: float) -> tuple[list[float], list[float]]:
+    """The width to add by age of the last real reading, from holds staged on real rows."""
+    edges = np.unique((np.linspace(0, 1, AGE_BINS + 1) ** 2 * ages.max()).round())
+    knots, extras = [0.0], [0.0]
+    for low, high in pairwise(edges):
+        inside = (ages > low) & (ages <= high) & np.isfinite(errors)
+        # With too few rows to tell, the error grows as that of a random walk.
+        width = (
+            covering(errors[inside]) if inside.sum() >= LEAST_BIN_ROWS else clear_width * (1 + high) ** 0.5
+        )
+        knots.append((low + 1 + high) / 2)
+        extras.append(max(width - clear_width, extras[-1] + 0.01 * clear_width))
+    return knots, extras

@@ -1,0 +1,61 @@
+"""One recipe, from its files on disk to its files on disk."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from fluesense.errors import InputError
+from fluesense.files import replacing
+from fluesense.sensor import Sensor
+from fluesense_trainer.data.read import read_table
+from fluesense_trainer.pipeline.summary import summarise
+from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The summary, and the content of each output by its suffix."""
+    table = read_table(data, recipe, recipe.columns_of(recipe.tag_names()))
+    for note in table.notes:
+        log.info("%s", note)
+    log.info("training %s on %s rows", recipe.method, f"{len(table):,}")
+    try:
+        trained = train(recipe, table)
+    except InputError as error:
+        raise InputError(f"{', '.join(map(str, data))}: {error}") from error
+    summary = summarise(trained)
+    return summary, {".json": to_json(summary, indent=2, inf_nan_mode="null"), ".onnx": trained.content}
+
+
+def check_destination(out: Path, inputs: Sequence[Path]) -> None:
+    """Refuses before training what would fail, or destroy an input, after it."""
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"--out {out}: a model's name ends in .onnx; write {out.stem or 'model'}.onnx")
+    if not out.parent.is_dir():
+        raise InputError(f"--out {out}: the folder {out.parent} does not exist; create it")
+    for path in (out, out.with_suffix(".json"), out.with_suffix(".html")):
+        if path.is_dir() or path.resolve() in {each.resolve() for each in inputs}:
+            raise InputError(f"--out {out}: would overwrite {path}; choose another name")
+
+
+def write_files(out: Path, files: dict[str, bytes], accepted: bool) -> None:
+    """All files appear together or none does. A failed model never costs an accepted one."""
+    contents = {out if suffix == ".onnx" else out.with_suffix(suffix): each for suffix, each in files.items()}
+    if not accepted and _holds_accepted_model(out):
+        earlier = [path for path in contents if path.exists()]
+        contents |= {path.with_suffix(f".previous{path.suffix}"): path.read_bytes() for path in earlier}
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            stack.enter_context(replacing(path)).write(content)
+
+
+def _holds_accepted_model(path: Path) -> bool:
+    with suppress(InputError):
+        return Sensor.load(path).manifest.accepted
+    return path.exists()  # a file that this version cannot read may still be wanted

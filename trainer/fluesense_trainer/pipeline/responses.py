@@ -1,0 +1,97 @@
+"""What the model says a step of each input does, at low, middle and high load."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluesense_trainer.pipeline.assemble import Assembly
+from fluesense_trainer.pipeline.bench import Bench
+from fluesense_trainer.problem import Problem
+
+LOAD_NAME = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
+STEP_DEVIATIONS = 0.25
+SETTLING_WINDOWS = 4
+MOST_SCANS = 1500
+
+
+@dataclass(frozen=True)
+class Response:
+    input: str
+    level: str  # low, middle or high
+    load: float
+    curve: np.ndarray  # the estimate's change for each unit of the input, scan by scan from the step
+
+    @property
+    def gain(self) -> float:
+        return float(self.curve[-1])
+
+
+def load_tag(problem: Problem) -> str:
+    """The tag that says how hard the plant runs: by its name, else by `run_when`, else the first input."""
+    names = [*problem.recipe.run_when, *problem.inputs]
+    described = (name for name in names if LOAD_NAME.search(f"{name} {problem.spec(name).unit}"))
+    return next(described, names[0])
+
+
+def operating_points(problem: Problem, names: list[str]) -> dict[str, dict[str, float]]:
+    """Each tag's median in the lowest fifth of load, in all rows, and in the highest fifth."""
+    rows = problem.rows[problem.clear[problem.rows]]
+    rows = rows[:: len(rows) // 20_000 + 1]
+    load = problem.table[load_tag(problem)][rows]
+    by_load = rows[np.argsort(load, kind="stable")]
+    fifth = len(rows) // 5 + 1
+    groups = {"low": by_load[:fifth], "middle": rows, "high": by_load[-fifth:]}
+    return {
+        level: {name: float(np.nanmedian(problem.table[name][group])) for name in names}
+        for level, group in groups.items()
+    }
+
+
+def step_responses(assembly: Assembly, bench: Bench) -> list[Response]:
+    problem = assembly.problem
+    load = load_tag(problem)
+    points = operating_points(problem, [*bench.names, load])
+    responses = []
+    for name in assembly.inputs:
+        values = problem.table[name][problem.rows]
+        step = STEP_DEVIATIONS * float(np.nanstd(values, dtype=float))
+        for level, point in points.items():
+            down = max(point[name] - step, float(np.nanmin(values)))
+            up = min(point[name] + step, float(np.nanmax(values)))
+            rise, fall = (_after_step(assembly, bench, point, name, value) for value in (up, down))
+            responses.append(Response(name, level, point[load], (rise - fall) / ((up - down) or np.inf)))
+    return responses
+
+
+def _after_step(
+    assembly: Assembly, bench: Bench, point: dict[str, float], name: str, value: float
+) -> np.ndarray:
+    problem, target = assembly.problem, assembly.problem.recipe.target
+    scans = min(SETTLING_WINDOWS * (problem.max_delay + problem.lead * problem.recipe.feedback), MOST_SCANS)
+    scans = max(scans, problem.max_delay) + 1
+    start = 2  # a late target needs a scan to arrive
+    readings = {each: np.full(start + scans, point[each]) for each in bench.names}
+    readings[name][start:] = value
+    if target not in bench.names:
+        return bench.replay(readings).value[start:]
+    # The analyser then moves as the model foretold, as it would if the model were the plant.
+    rows, column, lead = bench.rows(readings), bench.names.index(target), problem.lead
+    sensor, values = bench.sensor, np.empty(len(rows))
+    sensor.reset()
+    values[:start] = sensor.replay(rows[:start]).value[-1]
+    offset = point[target] - values[0]  # makes the operating point a state of rest
+    if problem.horizon:
+        for first in range(start, len(rows), lead):
+            part = np.arange(first, min(first + lead, len(rows)))
+            rows[part, column] = values[(part - lead).clip(0)] + offset
+            values[part] = sensor.replay(rows[part]).value
+        return values[start:]
+    # At horizon 0 a row's reading is its own estimate, which that reading does not touch.
+    for place in range(start, len(rows)):
+        before = sensor.state()
+        values[place] = sensor.scan(rows[place]).value
+        rows[place, column] = values[place] + offset
+        sensor.restore(before)
+        sensor.scan(rows[place])
+    return values[start:]

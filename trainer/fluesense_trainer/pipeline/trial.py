@@ -1,0 +1,67 @@
+"""A model file replayed beside the analyser and the naive baseline."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fluesense._scan import Grade
+from fluesense.sensor import Sensor
+from fluesense_trainer.data.table import Table
+from fluesense_trainer.problem import Problem, shifted
+from fluesense_trainer.signals import tag
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Row t holds the estimates of the target at t + horizon, and what its analyser then read."""
+
+    table: Table
+    results: np.recarray
+    truth: np.ndarray  # NaN where that reading is not real
+    baseline: np.ndarray
+    baseline_name: str
+    held: np.ndarray  # the target's analyser is not real at t
+
+    def rows(self, which: slice | np.ndarray) -> "Trial":
+        arrays = {key: getattr(self, key)[which] for key in ("results", "truth", "baseline", "held")}
+        return replace(self, table=self.table.rows(which), **arrays)
+
+    def scores(self) -> dict[str, Any]:
+        """Errors over the rows that have both an estimate and a real reading; None where there are none."""
+        labelled = np.isfinite(self.truth)
+        scored = labelled & np.isfinite(self.results.value) & np.isfinite(self.baseline)
+        truth, results = self.truth[scored], self.results[scored]
+        errors, naive = results["value"] - truth, self.baseline[scored] - truth
+
+        def mean(values: np.ndarray, power: float = 1) -> float | None:
+            return float(np.mean(values) ** power) if len(values) else None
+
+        return {
+            "rows": int(scored.sum()),
+            "rmse": mean(errors**2, 0.5),
+            "mae": mean(np.abs(errors)),
+            "bias": mean(errors),
+            "baseline": self.baseline_name,
+            "baseline_rmse": mean(naive**2, 0.5),
+            "baseline_mae": mean(np.abs(naive)),
+            "coverage": mean((results["lower"] <= truth) & (truth <= results["upper"])),
+            "share_with_value": mean(self.results.grade[labelled] != Grade.BAD),
+            "share_good": mean(self.results.grade[labelled] == Grade.GOOD),
+        }
+
+
+def run_trial(sensor: Sensor, problem: Problem) -> Trial:
+    """Replays all of the problem's rows from a fresh start."""
+    target = problem.recipe.target
+    readings = problem.readings(target)
+    sensor.reset()
+    results = sensor.replay(problem.table.select(sensor.tags))
+    sensor.reset()
+    if problem.recipe.feedback:
+        baseline, name = problem.evaluate([tag(target)])[:, 0].astype(float), "the last reading"
+    else:
+        baseline, name = np.full(len(readings), sensor.manifest.provenance["target_mean"]), "the mean"
+    return Trial(
+        problem.table, results, shifted(readings, -problem.horizon), baseline, name, np.isnan(readings)
+    )

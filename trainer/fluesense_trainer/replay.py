@@ -1,0 +1,21 @@
+"""Reads data files for a model as its recipe did."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fluesense.sensor import Sensor
+from fluesense_trainer.data.read import read_table
+from fluesense_trainer.data.table import Table
+from fluesense_trainer.recipe import Recipe
+
+
+def recipe_of(sensor: Sensor) -> Recipe:
+    return Recipe.model_validate(sensor.manifest.recipe)
+
+
+def read_for(sensor: Sensor, files: Sequence[Path], with_target: bool = False) -> Table:
+    """The sensor's tags; `with_target` adds the target and its flag where the model does not read them."""
+    recipe, names = recipe_of(sensor), list(sensor.tags)
+    if with_target:
+        names += filter(None, [recipe.target, recipe.tag(recipe.target).hold_when])
+    return read_table(files, recipe, recipe.columns_of(names))

@@ -1,0 +1,152 @@
+"""Features as expressions over tags, and their translation into a program for the scan core."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fluesense.model.program import Op, Program, Step
+
+SETTLING_TIME_CONSTANTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A value for each scan. Times are in scans. NaN passes through all but `lagged`, `otherwise` and `age`."""
+
+    op: Op | Literal["delay", "tag"]
+    terms: tuple["Signal", ...] = ()
+    numbers: tuple[float, ...] = ()
+    name: str = ""
+
+    def delayed(self, scans: int) -> "Signal":
+        return Signal("delay", (self,), (int(scans),)) if scans else self
+
+    def lagged(self, time_constant: float) -> "Signal":
+        """A first-order lag, which keeps still while this is NaN. With 0 it holds the last value."""
+        return Signal("lag", (self,), (-math.expm1(-1 / time_constant) if time_constant else 1.0,))
+
+    def otherwise(self, fallback: "Signal") -> "Signal":
+        return Signal("first", (self, fallback))
+
+    def age(self) -> "Signal":
+        return Signal("age", (self,))
+
+    def through(self, xs: Iterable[float], ys: Iterable[float]) -> "Signal":
+        """A broken line, flat beyond its ends."""
+        return Signal("curve", (self,), tuple(map(float, (*xs, *ys))))
+
+    def clipped(self, low: float, high: float) -> "Signal":
+        return self.through((low, high), (low, high))
+
+    def __add__(self, other: "Signal | float") -> "Signal":
+        return weighted([self, other], [1, 1]) if isinstance(other, Signal) else weighted([self], [1], other)
+
+    def __sub__(self, other: "Signal | float") -> "Signal":
+        return weighted([self, other], [1, -1]) if isinstance(other, Signal) else self + -other
+
+    def __mul__(self, other: "Signal | float") -> "Signal":
+        return Signal("product", (self, other)) if isinstance(other, Signal) else weighted([self], [other])
+
+    def __truediv__(self, other: "Signal") -> "Signal":
+        return Signal("ratio", (self, other))
+
+
+def tag(name: str) -> Signal:
+    """A tag with its gaps filled: by its last real reading, unless the model has an estimate for it."""
+    return Signal("tag", name=name)
+
+
+def real(name: str) -> Signal:
+    """A tag's reading where that is real, and NaN while it is held or failed."""
+    return Signal("input", name=name)
+
+
+def estimate(column: int = 0) -> Signal:
+    """An output of the network. Only what comes after the network can use it."""
+    return Signal("input", numbers=(column,))
+
+
+def weighted(signals: Iterable[Signal], weights: Iterable[float], offset: float = 0.0) -> Signal:
+    return Signal("sum", tuple(signals), (*map(float, weights), float(offset)))
+
+
+def constant(number: float) -> Signal:
+    return weighted([], [], number)
+
+
+def fir(signal: Signal, taps: Sequence[float]) -> Signal:
+    """The sum of `taps[k]` times the signal k scans ago."""
+    return weighted([signal.delayed(k) for k in range(len(taps))], taps)
+
+
+def _in_order(signals: Iterable[Signal]) -> Iterator[Signal]:
+    """Each signal once, after its terms."""
+    seen: set[Signal] = set()
+
+    def visit(signal: Signal) -> Iterator[Signal]:
+        if signal not in seen:
+            seen.add(signal)
+            for term in signal.terms:
+                yield from visit(term)
+            yield signal
+
+    for signal in signals:
+        yield from visit(signal)
+
+
+def tags_of(signals: Iterable[Signal]) -> set[str]:
+    return {signal.name for signal in _in_order(signals) if signal.name}
+
+
+def reach(signals: Iterable[Signal]) -> int:
+    """How many scans pass until the signals have forgotten how they started."""
+    scans: dict[Signal, float] = {}
+    for signal in _in_order(signals):
+        own = signal.numbers[0] if signal.op == "delay" else 0
+        if signal.op == "lag" and signal.numbers[0] < 1:
+            own = -SETTLING_TIME_CONSTANTS / math.log1p(-signal.numbers[0])
+        scans[signal] = own + max((scans[term] for term in signal.terms), default=0)
+    return math.ceil(max(scans.values(), default=0))
+
+
+def compile_program(
+    outputs: Sequence[Signal], names: Sequence[str], estimates: int = 0, fills: Mapping[str, Signal] = {}
+) -> Program:
+    """The program's input is the tags `names`, then `estimates` outputs of the network.
+
+    `fills` gives the signal that stands for `tag(name)`. Equal expressions are computed once.
+    """
+    steps: dict[tuple, int] = {}
+    places: dict[Signal, tuple[int, int]] = {}
+
+    def add(op: str, terms: Sequence[tuple[int, int]], numbers: tuple[float, ...]) -> tuple[int, int]:
+        return steps.setdefault((op, tuple(terms), numbers), len(steps)), 0
+
+    def place(signal: Signal) -> tuple[int, int]:
+        """The step that holds the signal, and the delay at which to read it."""
+        if signal not in places:
+            if signal.op == "tag":
+                places[signal] = place(fills.get(signal.name) or real(signal.name).lagged(0))
+            elif signal.op == "delay":
+                step, delay = place(signal.terms[0])
+                places[signal] = step, delay + int(signal.numbers[0])
+            elif signal.op == "input":
+                column = names.index(signal.name) if signal.name else len(names) + signal.numbers[0]
+                places[signal] = add("input", (), (column,))
+            else:
+                places[signal] = add(signal.op, [place(term) for term in signal.terms], signal.numbers)
+        return places[signal]
+
+    taps = [place(signal) for signal in outputs]
+    output_steps = tuple(add("sum", [tap], (1.0, 0.0))[0] if tap[1] else tap[0] for tap in taps)
+    return Program(
+        width=len(names) + estimates,
+        steps=tuple(
+            Step(
+                op=op, sources=tuple(t[0] for t in terms), delays=tuple(t[1] for t in terms), numbers=numbers
+            )
+            for op, terms, numbers in steps
+        ),
+        outputs=output_steps,
+    )

@@ -1,0 +1,73 @@
+"""The published methods as presets over shared stages."""
+
+import logging
+import pkgutil
+from collections.abc import Callable
+
+from fluesense_trainer.design import Design
+from fluesense_trainer.problem import Problem
+from fluesense_trainer.recipe import Stages
+from fluesense_trainer.signals import tag
+from fluesense_trainer.stages.draft import Draft, Feature
+
+log = logging.getLogger(__name__)
+
+PRESETS = {
+    "linear": Stages(delays="response", model="linear"),
+    "lm_net": Stages(delays="response", model="lm_net", search="grid"),
+    "miv_lm": Stages(cleaning="voting", delays="response", selection="miv", model="lm_net", search="grid"),
+    "sampled_lm": Stages(cleaning="isolated", delays="response", sampling="typical", model="lm_net"),
+    "narx_mlp": Stages(delays="lags", model="relu_net", search="grid"),
+    "vmd_rbf": Stages(
+        delays="mi", selection="knn_mi", decomposition="vmd", model="rbf", search="beetle_swarm"
+    ),
+}
+
+# In the order in which they run: the recipe's key and value, and the function, imported when used.
+STEPS = [
+    ("cleaning", "isolated", "isolated:drop_isolated"),
+    ("delays", "response", "response:response_taps"),
+    ("delays", "mi", "mi_delays:align_by_information"),
+    ("delays", "lags", "lags:recent_lags"),
+    ("selection", "miv", "impact:select_by_impact"),
+    ("selection", "knn_mi", "selection:select_by_knn_mi"),
+    ("selection", "mrmr", "selection:select_by_mrmr"),
+    ("selection", "forest", "selection:select_by_forest"),
+    ("cleaning", "voting", "voting:drop_voted_bad"),
+    ("decomposition", "vmd", "modes:add_modes"),
+    ("sampling", "typical", "typical:keep_typical"),
+]
+MODELS = {
+    "linear": "linear:fit_linear",
+    "lm_net": "lm_net:fit_lm_net",
+    "relu_net": "relu_net:fit_relu_net",
+    "rbf": "rbf:fit_rbf",
+}
+
+
+def _stage(place: str) -> Callable:
+    return pkgutil.resolve_name(f"fluesense_trainer.stages.{place}")
+
+
+def stages_of(problem: Problem) -> Stages:
+    recipe = problem.recipe
+    plain = {key: "none" for key in Stages.model_fields if key != "model"}
+    preset = PRESETS[recipe.method].model_dump(exclude_none=True)
+    return Stages.model_validate(plain | preset | recipe.stages.model_dump(exclude_none=True))
+
+
+def first_draft(problem: Problem, stages: Stages) -> Draft:
+    names = [*problem.inputs, *[problem.recipe.target] * problem.recipe.feedback]
+    draft = Draft(problem, stages, problem.rows, tuple(Feature(name, tag(name)) for name in names))
+    return draft.keeping_rows(problem.clear[draft.rows], "an analyser among the inputs was held")
+
+
+def design_by_stages(problem: Problem) -> Design:
+    stages = stages_of(problem)
+    draft = first_draft(problem, stages)
+    for key, choice, place in STEPS:
+        if getattr(stages, key) == choice:
+            log.info("%s: %s", key, choice)
+            draft = _stage(place)(draft)
+    log.info("model: %s", stages.model)
+    return _stage(MODELS[str(stages.model)])(draft)
