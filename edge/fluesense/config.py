@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -51,8 +51,12 @@ class Section(BaseModel):
 S = TypeVar("S", bound=BaseModel)
 
 
+def decode(content: bytes) -> CharsetMatch | None:
+    return from_bytes(content, cp_isolation=ENCODINGS).best()
+
+
 def load_toml(path: Path, schema: type[S], what: str) -> S:
-    text = from_bytes(read_limited(path, MAX_CONFIG_BYTES, what), cp_isolation=ENCODINGS).best()
+    text = decode(read_limited(path, MAX_CONFIG_BYTES, what))
     if text is None:
         raise InputError(f"{path}: this {what} is not text; save it as UTF-8")
     try:

@@ -1,35 +1,24 @@
 """The one reader: files in, one row for each period out."""
 
-import gzip
-import io
-import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from fluesense.errors import InputError, nearest
+from fluesense.durations import format_duration
+from fluesense.errors import InputError
+from fluesense_trainer.data.clock import MINUTE_MS, Clock
+from fluesense_trainer.data.export import Export, read_export
 from fluesense_trainer.data.reading import Reading
+from fluesense_trainer.data.resample import Resampler
+from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.data.write import time_format
 
-
-def _frame(path: Path, reading: Reading) -> pl.DataFrame:
-    content = path.read_bytes()
-    if content[:2] == b"\x1f\x8b":
-        content = gzip.decompress(content)
-    lines = [line.strip() for line in content.decode("utf-8-sig").splitlines() if line.strip()]
-    if "," not in lines[0]:
-        lines = [",".join(line.split()) for line in lines]
-    first = lines[0].split(",")
-    numeric = all(re.fullmatch(r"[-+.\deE]+", cell) for cell in first)
-    counted = numeric and [float(cell) for cell in first] == list(range(1, len(first) + 1))
-    frame = pl.read_csv(
-        io.StringIO("\n".join(lines)), has_header=counted or not numeric, infer_schema_length=None
-    )
-    if numeric and reading.columns:
-        frame.columns = reading.columns
-    return frame
+CACHED_VALUES = 1 << 16  # so many, turned from columns into rows at a time, stay in the processor's cache
 
 
 def read_table(
@@ -38,20 +27,96 @@ def read_table(
     columns: Mapping[str, str] | None,
     optional: Collection[str] = (),
 ) -> Table:
-    frame = pl.concat([_frame(path, reading) for path in paths], how="diagonal_relaxed")
-    if columns is None:
-        columns = {name: name for name, kind in frame.schema.items() if kind.is_numeric()}
-    time = None
-    if reading.time and reading.period:
-        stamps = frame[reading.time].str.to_datetime(time_unit="ms").to_numpy()
-        step = np.timedelta64(round(reading.period * 1000), "ms")
-        time = np.arange(stamps.min(), stamps.max() + step, step)
-        places = (stamps - stamps.min()) // step
-    values = np.full((len(frame) if time is None else len(time), len(columns)), np.nan, np.float32)
-    for index, (tag, column) in enumerate(columns.items()):
-        if column in frame.columns:
-            cells = frame[column].cast(pl.Float32, strict=False).to_numpy()
-            values[slice(None) if time is None else places, index] = cells
-        elif tag not in optional:
-            raise InputError(f"{paths[0]}: no column {column!r}; {nearest(column, frame.columns)}")
-    return Table(tuple(columns), values, time)
+    """`columns` maps each tag to its column's name; None takes every column that has numbers.
+
+    An `optional` tag that no file has is all NaN.
+    """
+    if reading.period and not reading.time:
+        export = _with_times_if_they_fit(paths, reading, columns, optional)
+    else:
+        export = read_export(paths, reading, columns, optional, use_times=bool(reading.time))
+    if export.time_name and not reading.period:
+        raise InputError(
+            f"{paths[0]}: its tags are matched by time, which needs a period; add one to the recipe, such as "
+            'period = "10s"'
+        )
+    names = tuple(columns or (tag for tag, c in export.channels.items() if not np.isnan(c.values).all()))
+    table = to_table(export, reading, names)
+    return table if reading.time or export.needs_times else replace(table, time=None, written=None)
+
+
+def _with_times_if_they_fit(
+    paths: Sequence[Path], reading: Reading, columns: Mapping[str, str] | None, optional: Collection[str]
+) -> Export:
+    """The recipe says that rows are consecutive. If the file has times a period apart, they know better."""
+    with suppress(InputError):
+        export = read_export(paths, reading, columns, optional)
+        clock = next(iter(export.channels.values())).clock
+        if clock is None or export.needs_times:
+            return export
+        if (
+            len(clock.ms) > 1
+            and abs(np.median(np.diff(clock.ms)) / 1000 / (reading.period or 1) - 1) < JITTER
+        ):
+            return export
+    return read_export(paths, reading, columns, optional, use_times=False)
+
+
+def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
+    channels = export.channels
+    notes = list(export.notes)
+    missing = {tag: dict(channel.missing) for tag, channel in channels.items() if channel.missing}
+    for tag, causes in missing.items():
+        counted = ", ".join(f"{count:,} {cause}" for cause, count in causes.items())
+        notes.append(f"{tag}: readings missing: {counted}.")
+    if not any(len(channel.values) for channel in channels.values()):
+        place = next(iter(channels.values())).place
+        raise InputError(f"{place}: holds no rows of readings; export it again")
+    if not export.time_name or not reading.period:
+        values = {tag: channel.values for tag, channel in channels.items()}
+        return Table(names, _side_by_side(values, names), None, notes, missing)
+
+    resampler = Resampler(channels, round(reading.period * 1000))
+    values = {}
+    for tag in list(channels):
+        # Letting go of each tag's readings as soon as they are resampled saves a copy of the whole table.
+        channel = channels.pop(tag)
+        values[tag] = resampler.values(channel, reading.max_age_of(tag))
+        if values[tag] is not channel.values and (lost := _rows_lost(values[tag], channel.values)) > 0.05:
+            notes.append(
+                f"{tag}: {lost:.0%} of the rows have no recent reading at a period of "
+                f"{format_duration(reading.period)}. If it is stored only when it changes, set max_age."
+            )
+    time, written = _times(resampler.rows_ms, resampler.leader)
+    return Table(names, _side_by_side(values, names), time, notes, missing, written)
+
+
+def _rows_lost(resampled: np.ndarray, readings: np.ndarray) -> float:
+    return float(np.isnan(resampled).mean() - np.isnan(readings).sum() / max(len(readings), 1))
+
+
+def _side_by_side(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
+    rows = len(next(iter(columns.values())))
+    absent = np.broadcast_to(np.float32("nan"), rows)
+    table = np.empty((rows, len(names)), np.float32)
+    step = max(CACHED_VALUES // max(len(names), 1), 1024)
+    for start in range(0, rows if names else 0, step):
+        part = slice(start, start + step)
+        table[part] = np.array([columns.get(name, absent)[part] for name in names]).T
+    return table
+
+
+def _times(rows_ms: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows' times on the file's own clock, and as the file writes them if that is otherwise."""
+    if clock.offset_ms is None:
+        counts = None if clock.unit_ms is None else rows_ms / clock.unit_ms
+        if counts is not None and not (counts % 1).any():
+            counts = counts.astype(np.int64)
+        return rows_ms.astype("datetime64[ms]"), counts
+    offset_ms = clock.offset_ms[np.maximum(np.searchsorted(clock.ms, rows_ms, side="right") - 1, 0)]
+    time = (rows_ms + offset_ms).astype("datetime64[ms]")
+    if not clock.offsets_written:
+        return time, None
+    minutes, wall = pl.Series(offset_ms // MINUTE_MS), pl.Series(time)
+    spelt = {m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes.unique()}
+    return time, (wall.dt.strftime(time_format(wall)) + minutes.replace_strict(spelt)).to_numpy()

@@ -1,10 +1,14 @@
 """The recipe's keys that say how to read its files."""
 
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fluesense.config import Seconds, Section
+from fluesense.errors import nearest
+
+DateOrder = Literal["day_first", "month_first", "year_first"]
 
 
 class Reading(Section):
@@ -12,6 +16,27 @@ class Reading(Section):
     period: Annotated[Seconds, Field(ge=0.001)] | None = None
     columns: list[str] | None = None
     encoding: str | None = None
-    date_order: Literal["day_first", "month_first"] | None = None
+    date_order: DateOrder | None = None
     time_zone: str | None = None
-    max_age: Seconds | None = None
+    max_age: Seconds | dict[str, Seconds] | None = None  # for all tags, or by tag
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+
+    def max_age_of(self, tag: str) -> float | None:
+        return self.max_age.get(tag) if isinstance(self.max_age, dict) else self.max_age
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except (LookupError, UnicodeError):
+            raise ValueError('name an encoding, such as "gb18030", "cp1252" or "big5"') from None
+        return name
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in (zones := available_timezones()):
+            raise ValueError(f'name a time zone, such as "Europe/Berlin"; {nearest(name, sorted(zones))}')
+        return name

@@ -1,6 +1,6 @@
 """What the reader gives: one row for each period."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,8 +9,12 @@ import numpy as np
 class Table:
     names: tuple[str, ...]
     values: np.ndarray  # rows x names, C order, float32 as the scan core takes readings; NaN where missing
-    time: np.ndarray | None = None  # datetime64[ms], one period apart; None where rows are just consecutive
+    # datetime64[ms] on the file's own clock: a period apart, but for jitter and clock changes.
+    # None where rows are just consecutive.
+    time: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)  # what was assumed or set aside, in plain words
+    missing: dict[str, dict[str, int]] = field(default_factory=dict)  # readings lost, by tag and cause
+    written: np.ndarray | None = None  # the times as the file spelt them, where `time` does not show that
 
     def __len__(self) -> int:
         return len(self.values)
@@ -24,9 +28,8 @@ class Table:
     def written_times(self) -> np.ndarray:
         """The column `time` of an output file: each row's time as the user's file had it."""
         assert self.time is not None
-        return self.time
+        return self.time if self.written is None else self.written
 
     def rows(self, which: slice | np.ndarray) -> "Table":
-        return Table(
-            self.names, self.values[which], None if self.time is None else self.time[which], self.notes
-        )
+        time, written = (None if cells is None else cells[which] for cells in (self.time, self.written))
+        return replace(self, values=self.values[which], time=time, written=written)

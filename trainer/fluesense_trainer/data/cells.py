@@ -1,0 +1,102 @@
+"""What a cell holds, and numbers however they are spelt."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+import polars as pl
+
+from fluesense.errors import InputError
+from fluesense_trainer.data import words
+from fluesense_trainer.data.stamps import is_stamp, tidy
+
+Kind = Literal["empty", "number", "time", "status", "text"]
+Decimal = Literal[".", ",", "either"]
+
+_NUMBER = re.compile(
+    r"""['="]{0,2}[-+−(]?(?:\d+|\d{1,3}(?:([,.\s'])\d{3})(?:\1\d{3}){0,5}|(?=[.,]\d))(?:[.,]\d*)?"""
+    r"""(?:[eE][-+−]?\d+)?[-)"]?"""
+)
+_WITH_UNIT = re.compile(rf"[-+]?\d[\d.,]*\s?({words.UNIT.pattern})")
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
+
+
+@lru_cache(maxsize=4096)
+def kind_of(cell: str) -> Kind:
+    if not cell:
+        return "empty"
+    if len(cell) > 60:
+        return "text"
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    if is_stamp(cell):
+        return "time"
+    if _WITH_UNIT.fullmatch(cell) or cell.casefold() in words.STATES:
+        return "number"
+    return "status" if words.NO_READING.fullmatch(cell) else "text"
+
+
+def shared_unit(cells: Iterable[str]) -> str:
+    """The unit that follows every number of a column, as in a spreadsheet's "45 %"."""
+    matches = (_WITH_UNIT.fullmatch(cell) for cell in cells if kind_of(cell) == "number")
+    first = next(matches, None)
+    return first[1] if first and first[1] != "-" and all(m and m[1] == first[1] for m in matches) else ""
+
+
+def decimal_mark(place: str, cells: Iterable[str], separator: str) -> Decimal:
+    """Settles whether 1,234 is near one or near a thousand, by the file's other numbers."""
+    marks: set[str] = set()
+    doubtful = ""
+    for cell in cells:
+        if not (match := re.search(r"\d*([.,])(\d+)(?![\d.,])", cell)) or kind_of(cell) != "number":
+            continue
+        mark, other = match[1], "," if match[1] == "." else "."
+        if cell.count(mark) > 1:
+            marks.add(other)
+        elif other in cell or not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match[0]) or "e" in cell.lower():
+            marks.add(mark)
+        elif mark == ",":
+            doubtful = cell
+    if marks == {","}:
+        return "," if separator else "either"  # a workbook's true numbers come with a point
+    if marks == {"."} or (not marks and separator == ","):
+        return "."
+    if doubtful and not marks and separator != ";":
+        raise InputError(
+            f'{place}: {doubtful!r} may have a decimal comma or a thousands comma; set decimal = "," or '
+            'decimal = "." in the recipe (--decimal for inspect)'
+        )
+    return "either"
+
+
+def to_numbers(cells: pl.Series, decimal: Decimal, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
+    """The numbers, and the text of those cells that are neither numbers nor empty."""
+    text = cells.str.strip_chars()
+    if decimal == ",":
+        text = text.str.replace(r"^([-+]?[1-9]\d{0,2})\.(\d{3})$", "${1}${2}")
+    plain = text if decimal == "." else text.str.replace(",", ".", literal=True)
+    numbers = plain.cast(pl.Float32, strict=False)
+    odd = (numbers.is_null() & (text != "")).arg_true()
+    if odd.is_empty():
+        return numbers, None
+    respelt = text.gather(odd).to_frame("cell").select(_respelt(decimal, unit)).to_series()
+    numbers = numbers.scatter(odd, respelt.cast(pl.Float32, strict=False))
+    unread = pl.select(pl.when(numbers.is_null() & (text != "")).then(text.str.head(40))).to_series()
+    return numbers, unread.cast(pl.Categorical) if unread.count() else None
+
+
+def _respelt(decimal: Decimal, unit: str) -> pl.Expr:
+    cell = tidy(pl.col("cell").str.strip_suffix(unit)).str.replace_all("[−–]", "-")
+    cell = cell.str.replace(r"^\(([\d., ']+)\)$|^([\d., ']+)-$", "-${1}${2}")
+    commas, points = (cell.str.count_matches(mark, literal=True) for mark in ",.")
+    return (
+        pl.when(cell.str.contains(_GROUPED.format(" '", ".,")))
+        .then(cell.str.replace_all("[ ']", ""))
+        .when(cell.str.contains(_GROUPED.format(",", ".")) & ((commas + points > 1) | (decimal == ".")))
+        .then(cell.str.replace_all(",", "", literal=True))
+        .when(cell.str.contains(_GROUPED.format(".", ",")) & ((commas + points > 1) | (decimal == ",")))
+        .then(cell.str.replace_all(".", "", literal=True))
+        .otherwise(cell)
+        .str.replace(",", ".", literal=True)
+    )

@@ -1,0 +1,131 @@
+"""One tag's readings as the files have them, and the joining of several files' worth."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fluesense.errors import InputError
+from fluesense_trainer.data.clock import HOUR_MS, Clock, refuse_strays, spell
+from fluesense_trainer.data.quality import drop_sentinels
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    name: str  # in the file
+    place: str
+    values: np.ndarray  # float32; NaN where missing
+    clock: Clock | None = None
+    empty: np.ndarray | None = None  # cells with nothing in them, as against a failed reading
+    witness: Clock | None = None  # when the file has a reading of any tag, if it has several tags
+    unit: str = ""
+    missing: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class _Merge:
+    clock: Clock  # in order, each time once
+    order: np.ndarray | None  # of the pieces' rows laid end to end; None if they are in order already
+    last: np.ndarray | None  # in that order, the last row of each time; None if no time repeats
+
+
+def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str, Channel]:
+    """Puts each tag's readings in order of time. Tags that share their times still do so afterwards."""
+    merges: dict[tuple[Clock, ...], _Merge] = {}
+
+    def merged(clocks: Sequence[Clock | None], place: str) -> _Merge | None:
+        key = tuple(clock for clock in clocks if clock)
+        if key and key not in merges:
+            merges[key] = _merge(key, place)
+        return merges.get(key)
+
+    joined = {}
+    for tag, parts in pieces.items():
+        place = ", ".join(dict.fromkeys(part.place for part in parts))
+        values = _end_to_end([part.values for part in parts])
+        empty = None
+        if any(part.empty is not None for part in parts):
+            empty = _end_to_end(
+                [np.zeros(len(p.values), bool) if p.empty is None else p.empty for p in parts]
+            )
+        merge = merged([part.clock for part in parts], place)
+        if merge and merge.order is not None:
+            values, empty = values[merge.order], None if empty is None else empty[merge.order]
+        if merge and merge.last is not None:
+            if len(parts) > 1:
+                _refuse_rivals(place, parts[0].name, values, merge.last, min(len(p.values) for p in parts))
+            chosen = _last_filled(merge.last, empty)
+            values, empty = values[chosen], None if empty is None else empty[chosen]
+            notes.append(_repeats_note(place, [part.clock for part in parts]))
+        missing = sum((part.missing for part in parts), Counter[str]())
+        witness = merged([part.witness for part in parts], place)
+        joined[tag] = replace(
+            parts[0],
+            place=place,
+            values=drop_sentinels(values, missing),
+            clock=merge.clock if merge else None,
+            empty=empty,
+            witness=witness.clock if witness else None,
+            missing=missing,
+        )
+    clocks = {channel.clock for channel in joined.values() if channel.clock}
+    _refuse_mixed_zones(", ".join(dict.fromkeys(channel.place for channel in joined.values())), clocks)
+    return joined
+
+
+def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _refuse_mixed_zones(place: str, clocks: Sequence[Clock] | set[Clock]) -> None:
+    if len({clock.offset_ms is None for clock in clocks if len(clock.ms)}) > 1:
+        raise InputError(
+            f"{place}: some times carry an offset from UTC and some do not; name the zone of those without, "
+            'as in time_zone = "Asia/Shanghai"'
+        )
+
+
+def _merge(clocks: tuple[Clock, ...], place: str) -> _Merge:
+    _refuse_mixed_zones(place, clocks)
+    ms = _end_to_end([clock.ms for clock in clocks])
+    offsets = [clock.offset_ms for clock in clocks if clock.offset_ms is not None]
+    offset_ms = _end_to_end(offsets) if offsets else None
+    order = last = None
+    if not (ms[1:] > ms[:-1]).all():
+        order = keep = np.argsort(ms, kind="stable")
+        if not (is_last := np.diff(ms[order], append=ms.max() + 1) > 0).all():
+            last = np.flatnonzero(is_last)
+            keep = order[last]
+        ms, offset_ms = ms[keep], None if offset_ms is None else offset_ms[keep]
+    refuse_strays(place, ms)
+    return _Merge(replace(clocks[0], ms=ms, offset_ms=offset_ms), order, last)
+
+
+def _last_filled(last: np.ndarray, empty: np.ndarray | None) -> np.ndarray:
+    """Of the rows of one time the last counts, as a correction would; but an empty cell corrects nothing."""
+    if empty is None:
+        return last
+    filled = np.maximum.accumulate(np.where(empty, -1, np.arange(len(empty))))[last]
+    return np.where(filled > np.concatenate([[-1], last[:-1]]), filled, last)
+
+
+def _refuse_rivals(place: str, name: str, values: np.ndarray, last: np.ndarray, shortest: int) -> None:
+    repeated = last[np.diff(last, prepend=-1) > 1]
+    differing = np.abs(values[repeated] - values[repeated - 1]) > 0.01 * np.abs(values[repeated])
+    if differing.sum() > max(shortest / 2, 5):
+        raise InputError(
+            f"{place}: these give different values of {name!r} for the same times; if they are of two units or "
+            "sides, use one at a time (the key sheet picks a sheet), or rename the columns"
+        )
+
+
+def _repeats_note(place: str, clocks: Sequence[Clock | None]) -> str:
+    for clock in filter(None, clocks):
+        back = np.flatnonzero(np.abs(np.diff(clock.ms) + HOUR_MS * 0.9) < HOUR_MS * 0.11)
+        if len(back) in (1, 2) and clock.offset_ms is None:
+            return (
+                f"{place}: the clock steps back an hour at {spell(clock.ms[back[0]])}, and the later rows were "
+                "kept. If summer time ended then, set time_zone to keep both."
+            )
+    return f"{place}: some times are repeated; the last row of each was kept."

@@ -1,0 +1,173 @@
+"""An export: one or more files, read as far as each tag's own readings."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fluesense.errors import InputError, nearest
+from fluesense_trainer.data.cells import kind_of
+from fluesense_trainer.data.channel import Channel, join
+from fluesense_trainer.data.files import open_sheets
+from fluesense_trainer.data.limits import check_size
+from fluesense_trainer.data.names import Names
+from fluesense_trainer.data.plan import Plan, make_plan
+from fluesense_trainer.data.reading import DateOrder, Reading
+from fluesense_trainer.data.source import Source
+from fluesense_trainer.data.time_column import settle_date_order
+from fluesense_trainer.data.words import fold
+
+
+@dataclass(frozen=True)
+class Export:
+    channels: dict[str, Channel]  # by tag; an optional tag that no file has is left out
+    notes: list[str]
+    time_name: str | None  # what a recipe calls its time column
+    headerless_columns: list[str] | None
+    date_order: DateOrder | None  # where the dates prove it
+    needs_times: bool
+
+
+def read_export(
+    paths: Sequence[Path],
+    reading: Reading,
+    wanted: Mapping[str, str] | None,
+    optional: Collection[str] = (),
+    *,
+    use_times: bool = True,
+) -> Export:
+    """Times are used wherever the files have them, unless `use_times` is off and the rows can do without."""
+    notes: list[str] = []
+    sources = [
+        Source(plan, reading, notes)
+        for path in paths
+        for plan in _plans(path, reading, wanted, use_times, len(paths) > 1)
+    ]
+    if len({source.plan.is_timed for source in sources}) > 1:
+        place = next(source.place for source in sources if not source.plan.is_timed)
+        raise InputError(
+            f"{place}: no time column, though the other files have one; export it with its times"
+        )
+    times = [time for source in sources for time in source.times.values()]
+    orders = settle_date_order(times, reading.date_order, notes)
+
+    pieces: dict[str, list[Channel]] = {tag: [] for tag in wanted or ()}
+    spellings: dict[str, str] = {}
+    offered: list[str] = []
+    for source in sources:
+        channels = source.channels(orders)
+        values = [column for group in source.plan.groups for column in group.values if not group.tag]
+        names = [column.name for column in values] or [channel.name for channel in channels]
+        offered += names
+        if wanted is None:
+            found = [
+                (spellings.setdefault(fold(channel.name), channel.name), channel) for channel in channels
+            ]
+        else:
+            found = list(_pick(source.plan, channels, wanted).items())
+            if not source.plan.is_timed:
+                _refuse_absent(source.plan, wanted, [*optional, *dict(found)], names)
+                blank = np.full(max((len(c.values) for _, c in found), default=0), np.nan, np.float32)
+                found += [
+                    (tag, Channel(tag, source.place, blank)) for tag in wanted if tag not in dict(found)
+                ]
+        for tag, channel in found:
+            pieces.setdefault(tag, []).append(channel)
+        if source.plan.layout.header == "numbers":
+            notes.append(f"{source.place}: the first line counts the columns, and was taken as a header.")
+    pieces = {tag: parts for tag, parts in pieces.items() if parts}
+    plan = sources[0].plan
+    _refuse_absent(plan, wanted or {}, [*optional, *pieces], offered)
+    if not pieces:
+        raise InputError(f"{plan.sheet.place}: no column of numbers; is it the right file?")
+    if wanted is None and not plan.is_timed and len({len(parts) for parts in pieces.values()}) > 1:
+        odd = min(pieces, key=lambda tag: len(pieces[tag]))
+        raise InputError(
+            f"{pieces[odd][0].place}: has a column {odd!r} that other files lack; give files alike"
+        )
+    check_size(plan.sheet.place, sum(len(p.values) for parts in pieces.values() for p in parts), 1)
+
+    time = plan.groups[0].time
+    return Export(
+        channels=join(pieces, notes),
+        notes=list(dict.fromkeys(notes)),
+        time_name=time.name if time else None,
+        headerless_columns=None if plan.layout.header else [column.name for column in plan.layout.columns],
+        date_order=next((order for t, order in orders.items() if len(t.fitting_orders()) == 1), None),
+        needs_times=any(source.plan.needs_times for source in sources),
+    )
+
+
+def _plans(
+    path: Path, reading: Reading, wanted: Mapping[str, str] | None, use_times: bool, among_others: bool
+) -> list[Plan]:
+    """Of a workbook, the sheets that hold the export, without its notes and summaries."""
+    sheets = open_sheets(path, reading)
+    plans, faults = [], []
+    for sheet in sheets:
+        try:
+            plan = make_plan(sheet, reading, wanted, use_times, among_others or len(sheets) > 1)
+        except InputError as fault:
+            faults.append(fault)
+        else:
+            plans += [plan] if plan else []
+    if not plans:
+        raise next(iter(faults), InputError(f"{path}: holds no rows of readings; export it again"))
+    main = max(plans, key=lambda plan: (bool(plan.chosen), len(plan.sheet.head) * len(plan.layout.columns)))
+    if main.is_timed:
+        return [
+            p
+            for p in plans
+            if p is main or (p.is_timed and p.chosen and p.layout.header == main.layout.header)
+        ]
+    if reading.time:
+        names = [column.name for column in main.layout.columns]
+        raise InputError(
+            f"{main.sheet.place}: no time column {reading.time!r}; {nearest(reading.time, names)}"
+        )
+    return [plan for plan in plans if [c.name for c in plan.chosen] == [c.name for c in main.chosen]]
+
+
+def _pick(plan: Plan, channels: list[Channel], wanted: Mapping[str, str]) -> dict[str, Channel]:
+    """By the recipe's `column`, and then by the tag's own name, under which our own files have it."""
+    aliases = {column.name: column.aliases for column in plan.chosen}
+    names = Names((channel.name, aliases.get(channel.name, ())) for channel in channels)
+    picked = {}
+    for tag, name in wanted.items():
+        if not (found := [channels[index] for index in names.find(name, tag)]):
+            continue
+        picked[tag] = channel = found[0]
+        if any(not np.array_equal(other.values, channel.values, equal_nan=True) for other in found[1:]):
+            choices = " or ".join(repr(other.name) for other in found[:6])
+            raise InputError(
+                f"{channel.place}: {name!r} could mean {choices}; write one of them in the recipe"
+            )
+        text = next((cause for cause in channel.missing if kind_of(cause) == "text"), None)
+        column = next((column for column in plan.chosen if column.name == channel.name), None)
+        if (
+            text
+            and column
+            and column.kind == "text"
+            and len(channel.missing) > 1
+            and np.isnan(channel.values).all()
+        ):
+            raise InputError(
+                f"{channel.place}: the column {channel.name!r} holds text, such as {text!r}, and no numbers; "
+                "leave it out, or write its values as numbers"
+            )
+    return picked
+
+
+def _refuse_absent(
+    plan: Plan, wanted: Mapping[str, str], excused: Collection[str], offered: list[str]
+) -> None:
+    for tag, name in wanted.items():
+        if tag in excused:
+            continue
+        remedy = nearest(name, offered)
+        if plan.layout.header != "names" and not plan.needs_times:
+            remedy = f"the file has no names, so list all its columns in the recipe's columns, or {remedy}"
+        elif not name.isascii() and not all(map(str.isascii, offered)):
+            remedy += " (if those names look garbled, set the key encoding)"
+        raise InputError(f"{plan.sheet.place}: no column {name!r}; {remedy}")

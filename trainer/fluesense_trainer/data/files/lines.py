@@ -1,0 +1,61 @@
+"""A text file as blocks of whole lines in UTF-8, so that memory does not grow with its size."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from fluesense.config import decode
+from fluesense.errors import InputError
+from fluesense_trainer.data.limits import MAX_LINE_BYTES, check_packing
+
+SAMPLE_BYTES = 8192
+
+
+def _encoding(place: str, chunk: bytes) -> str:
+    """Judged where the first letter outside ASCII stands, since digits tell nothing."""
+    first = next(re.finditer(rb"[\x80-\xff]", chunk)).start()
+    sample = chunk[max(first - 64, 0) :]
+    end = SAMPLE_BYTES
+    # No encoding in question has a byte below "0" inside a character.
+    while 2 < end <= len(sample) and sample[end - 1] >= ord("0"):
+        end -= 2
+    if (match := decode(sample[:end])) is None:
+        raise InputError(
+            f'{place}: not text in a known encoding; export it as CSV, or set one, such as encoding = "big5"'
+        )
+    return match.encoding
+
+
+def line_blocks(
+    place: str, stream: BinaryIO, packed_bytes: int, encoding: str | None, block_bytes: int
+) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+    rest, unpacked = b"", 0
+    while chunk := stream.read(block_bytes):
+        if not unpacked and len(chunk) == block_bytes and b"\n" not in chunk and b"\r" not in chunk:
+            chunk += stream.read(MAX_LINE_BYTES)
+        at_start, unpacked = not unpacked, unpacked + len(chunk)
+        check_packing(place, packed_bytes, unpacked)
+        if decoder is None and not chunk.isascii():
+            decoder = codecs.getincrementaldecoder(_encoding(place, chunk))("replace")
+        if decoder:
+            try:
+                chunk = decoder.decode(chunk).encode(errors="replace")
+            except UnicodeError as error:
+                raise InputError(f"{place}: not {encoding} ({error}); correct the key encoding") from error
+        if at_start:
+            chunk = chunk.removeprefix(codecs.BOM_UTF8)
+        if b"\n" not in chunk[:MAX_LINE_BYTES].rstrip(b"\n"):
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        end = chunk.rfind(b"\n") + 1
+        if end:
+            yield b"".join((rest, memoryview(chunk)[:end]))
+        rest = chunk[end:] if end else rest + chunk
+        if len(rest) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{place}: a line is over the limit of {MAX_LINE_BYTES:,} bytes; is this an export of a table?"
+            )
+    # DOS ends a file with Ctrl-Z, and a logger that loses power leaves zeros.
+    if rest := rest.rstrip(b"\x1a\0"):
+        yield rest + b"\n"

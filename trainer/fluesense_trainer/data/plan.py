@@ -1,0 +1,104 @@
+"""Decides, from its first rows alone, how a sheet is to be read and which columns are needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fluesense.errors import InputError
+from fluesense_trainer.data import words
+from fluesense_trainer.data.files.sheet import Sheet
+from fluesense_trainer.data.layout import Column, Layout, find_layout, name_uniquely
+from fluesense_trainer.data.limits import check_size
+from fluesense_trainer.data.names import Names
+from fluesense_trainer.data.reading import Reading
+from fluesense_trainer.data.roles import Group, find_groups
+from fluesense_trainer.data.words import fold, says
+
+
+@dataclass(frozen=True)
+class Plan:
+    sheet: Sheet
+    layout: Layout
+    groups: list[Group]
+    chosen: list[Column]  # the columns of values to load
+
+    @property
+    def is_timed(self) -> bool:
+        return self.groups[0].time is not None
+
+    @property
+    def needs_times(self) -> bool:
+        """A long table, or one with times for each tag, has no rows to take one after another."""
+        return len(self.groups) > 1 or self.groups[0].tag is not None
+
+
+def make_plan(
+    sheet: Sheet, reading: Reading, wanted: Mapping[str, str] | None, timed: bool, among_others: bool
+) -> Plan | None:
+    """`wanted` maps tags to column names; None takes every column of numbers. None if there is no table."""
+    if sheet.head:
+        check_size(sheet.place, 0, len(sheet.head[-1]))
+    if (layout := find_layout(sheet.head)) is None:
+        return None
+    _apply_names(sheet.place, layout, reading.columns, wanted)
+    columns = layout.columns
+
+    def asked_for() -> set[int]:
+        names = Names((column.name, column.aliases) for column in columns)
+        return {index for tag, name in (wanted or {}).items() for index in names.find(name, tag)}
+
+    tags = {index for index in asked_for() if columns[index].kind != "time"}
+    groups = find_groups(sheet.place, columns, reading.time, tags)
+    if not timed and len(groups) == 1 and not groups[0].tag and groups[0].time:
+        timing = groups[0].time.columns
+        groups = [
+            Group(None, [column for column in columns if column.kind != "time" or column not in timing])
+        ]
+    for group in groups:
+        if group.time and not group.tag and len(group.values) == 1:
+            _name_lone_value(group.values[0], sheet.title if len(groups) == 1 else "", among_others)
+    values = [column for group in groups for column in group.values]
+    if wanted is None:
+        chosen = [column for column in values if column.kind != "text" or groups[0].tag]
+    else:
+        tags = asked_for()
+        chosen = [column for column in values if column.index in tags or groups[0].tag]
+    return Plan(sheet, layout, groups, chosen)
+
+
+def _name_lone_value(column: Column, title: str, among_others: bool) -> None:
+    """A column that is only called Value is known by the title above it, or by its file or sheet."""
+    if says(words.VALUE, column.header) or not column.header:
+        names = [name for name in (column.above, title) if name]
+        column.aliases += names
+        if names and among_others:
+            column.name = names[0]
+
+
+def _apply_names(
+    place: str, layout: Layout, names: list[str] | None, wanted: Mapping[str, str] | None
+) -> None:
+    """The recipe's `columns`, unless the file has a header of its own that knows those names."""
+    columns = layout.columns
+    if layout.header != "names":
+        for column in columns:
+            column.aliases += [f"column_{column.index + 1}", column.header.removesuffix(".0")]
+    if not names:
+        return
+    if layout.header == "names":
+        header = Names((column.name, column.aliases) for column in columns)
+        moved = any((found := header.find(name)) and index not in found for index, name in enumerate(names))
+        has_all = wanted is not None and all(header.find(name, tag) for tag, name in wanted.items())
+        if moved or has_all or (len(names) != len(columns) and any(map(header.find, names))):
+            return
+    if len(names) != len(columns):
+        columns = [column for column in columns if column.header or column.kind != "empty"]
+    if len(names) != len(columns):
+        raise InputError(
+            f"{place}: the table has {len(columns)} columns, but the recipe's columns names {len(names)}; "
+            "list a name for each, in order"
+        )
+    if len(set(map(fold, names))) < len(names):
+        raise InputError(f"{place}: the recipe's columns has a name twice; give each column its own")
+    for column, name in zip(columns, names, strict=True):
+        column.header, column.aliases, column.above = name, [], ""
+    name_uniquely(layout.columns)

@@ -1,0 +1,154 @@
+"""Reads the times of one source, block by block, and settles the order of day and month."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+import numpy as np
+import polars as pl
+
+from fluesense.errors import InputError
+from fluesense_trainer.data.reading import DateOrder, Reading
+from fluesense_trainer.data.roles import TimeSource, sample_numbers
+from fluesense_trainer.data.stamps import DAY_MS, ORDERS, number_form, parse_numbers, parse_text
+from fluesense_trainer.data.words import split_unit
+
+UNITS_MS = {"s": 1000, "min": 60_000, "h": 3_600_000, "ms": 1, "d": DAY_MS}
+
+
+class TimeColumn:
+    def __init__(self, place: str, source: TimeSource, reading: Reading) -> None:
+        self.place, self.source, self._order = place, source, reading.date_order
+        self._blocks: list[pl.DataFrame] = []
+        self.stamps = pl.DataFrame()
+        self.unreadable: list[tuple[int, str]] = []  # the first few, as line and text
+        self.unreadable_count = 0
+        self.unit_ms: float | None = None  # of times that count from the start: 0, 10, 20, ...
+        self._form = ""
+        if source.column.kind == "number" and (numbers := sample_numbers(source.column)):
+            self._form = number_form(median(numbers))
+            step = median([abs(b - a) for a, b in pairwise(numbers) if a != b] or [0])
+            period_ms = 1000 * (reading.period or 0)
+            if self._form == "elapsed" or (
+                self._form == "serial" and 0 < period_ms * 2 < step * DAY_MS >= DAY_MS
+            ):
+                self._form = self._form if source.of_day else "elapsed"
+                self.unit_ms = None if source.of_day else _unit_ms(source.column.header, step, period_ms)
+
+    def add(self, block: pl.DataFrame) -> None:
+        cells = block[str(self.source.column.index)]
+        if self._form:
+            at = parse_numbers(cells, self._form)
+            stamps = (at if self.unit_ms is None else (at * self.unit_ms).round().cast(pl.Int64)).to_frame(
+                "at"
+            )
+        else:
+            stamps = parse_text(cells, self._order)
+        if column := self.source.of_day:
+            cells = cells.fill_null("") + " " + (clock := block[str(column.index)])
+            if column.kind == "number":
+                of_day = parse_numbers(clock, "day_fraction")
+            else:
+                of_day = pl.select(
+                    pl.coalesce(parse_text(clock, None).select(pl.exclude("offset")))
+                ).to_series()
+            stamps = stamps.with_columns(of_day=of_day - DAY_MS * (of_day // DAY_MS) * (of_day < 0))
+        if column := self.source.milliseconds:
+            extra = block[str(column.index)].str.strip_chars().cast(pl.Int64, strict=False).fill_null(0)
+            stamps = stamps.with_columns(
+                pl.exclude("offset") + extra if not self.source.of_day else pl.col("of_day") + extra
+            )
+        unread = stamps.select(pl.all_horizontal(pl.exclude("offset").is_null())).to_series()
+        if self.source.of_day:
+            unread |= stamps["of_day"].is_null()
+        if unread.any():
+            lost = pl.DataFrame({"line": block["line"], "cell": cells}).filter(
+                unread & cells.str.contains(r"\S")
+            )
+            self.unreadable += lost.filter(pl.col("cell").str.contains(r"^\W*\d")).head(1).rows()
+            self.unreadable_count += len(lost)
+        self._blocks.append(stamps)
+
+    def finish(self) -> None:
+        self.stamps = pl.concat(self._blocks, how="diagonal")
+        self._blocks = []
+
+    def fitting_orders(self) -> list[DateOrder]:
+        """The orders in which the most dates are real; none if no date is in doubt."""
+        counts = {order: self.stamps[order].count() for order in ORDERS if order in self.stamps.columns}
+        return [order for order, count in counts.items() if count == max(counts.values())]
+
+    def wall_ms(self, order: DateOrder | None) -> pl.Series:
+        """Each row's time on the file's own clock; null where it has none."""
+        stamps = self.stamps
+        at = stamps["at"].fill_null(stamps[order]) if order and order in stamps.columns else stamps["at"]
+        if "of_day" not in stamps.columns:
+            return at
+        of_day = stamps["of_day"]
+        if self.source.of_day:
+            # A report may show the date only where it changes.
+            return at.forward_fill() // DAY_MS * DAY_MS + of_day
+        # A time without a date follows the row above, past midnight if need be.
+        times = at.fill_null(of_day)
+        step = (times % DAY_MS).forward_fill().diff().fill_null(0)
+        days = ((step < -DAY_MS // 2).cast(pl.Int64) - (step > DAY_MS * 0.9).cast(pl.Int64)).cum_sum()
+        midnight = (at // DAY_MS - days).forward_fill().fill_null(0) + days
+        return at.fill_null(midnight * DAY_MS + of_day)
+
+    def example(self) -> str:
+        return next(filter(None, self.source.column.sample), "")
+
+
+def _unit_ms(header: str, step: float, period_ms: float) -> float:
+    """By the header, or else the unit in which the rows are a period apart."""
+    stated = split_unit(header)[1] or re.split(r"[_ /]", header)[-1]
+    if stated in UNITS_MS:
+        return UNITS_MS[stated]
+    fitting = (unit for unit in UNITS_MS.values() if abs(step * unit - period_ms) < 0.01 * period_ms)
+    return next(fitting, period_ms if step == 1 and period_ms else 1000)
+
+
+def settle_date_order(
+    columns: Sequence[TimeColumn], stated: DateOrder | None, notes: list[str]
+) -> dict[TimeColumn, DateOrder]:
+    """For all files together: a file of the 13th tells how to read that of the 12th."""
+    fitting = {column: orders for column in columns if (orders := column.fitting_orders())}
+    if not fitting:
+        return {}
+    common = [order for order in ORDERS if all(order in orders for orders in fitting.values())]
+    first = next(iter(fitting))
+    if stated:
+        for column, orders in fitting.items():
+            if stated not in orders:
+                raise InputError(
+                    f'{column.place}: dates such as {column.example()!r} do not all fit date_order = "{stated}"; '
+                    f'they fit "{orders[0]}"'
+                )
+        return dict.fromkeys(fitting, stated)
+    if not common:
+        return {column: settle_date_order([column], None, notes)[column] for column in fitting}
+    readings = {
+        order: np.concatenate([column.wall_ms(order).drop_nulls().to_numpy() for column in columns])
+        for order in common
+    }
+    # 26/03/01, 26/03/02 are days apart, not years; but only such a span speaks for the year first.
+    if len(common) > 1 and (year_first := readings.pop("year_first", None)) is not None:
+        if 20 * np.ptp(year_first) < min(map(np.ptp, readings.values())):
+            readings = {"year_first": year_first}
+    order = next(iter(readings))
+    if len(readings) > 1:
+        if np.ptp(readings["day_first"] - readings["month_first"]):
+            raise InputError(
+                f"{first.place}: dates such as {first.example()!r} can be read day first or month first, and the "
+                'two differ; set date_order = "day_first" or "month_first" in the recipe (--date-order for inspect)'
+            )
+        clocks = (column.sample for column in first.source.columns)
+        order = (
+            "month_first" if any(cell.upper().endswith("M") for cells in clocks for cell in cells) else order
+        )
+        notes.append(
+            f"Dates such as {first.example()!r} were assumed to be {order.replace('_', '-')}; the rows are the same "
+            "either way. The key date_order sets it."
+        )
+    return dict.fromkeys(fitting, order)

@@ -1,0 +1,79 @@
+"""The words that historians use in headers and cells, in English, Chinese and German."""
+
+import re
+import unicodedata
+
+
+def _any(words: str) -> re.Pattern[str]:
+    return re.compile("|".join(words.split()), re.IGNORECASE)
+
+
+def fold(name: str) -> str:
+    """A name without what people and spreadsheets change: case, width, spaces, a guarding apostrophe."""
+    return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold().lstrip("'")
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """'load (MW)' as ('load', 'MW')."""
+    match = re.fullmatch(r"(.*?\S)\s{0,3}[(\[（【]([^()\[\]（）]{1,20})[)\]）】]", name[:300])
+    return (match[1], match[2]) if match else (name, "")
+
+
+def says(pattern: re.Pattern[str], name: str) -> bool:
+    """Whether a header is one of the words, however it is typed."""
+    return bool(pattern.fullmatch(fold(split_unit(name)[0])))
+
+
+# Headers, matched after folding.
+TIME = _any(r"""
+    (?:utc|local|sample|record|log|event|elapsed|source)?(?:date[/&-]?time|time|date)(?:stamp|string)?(?:utc|local|s|ms|min|h)?
+    t ts tstamp epoch datum (?:uhr)?zeit(?:stempel)? (?:采样|采集|记录|数据|监测)?(?:日期/?时间|时间戳?|日期|时刻)
+""")
+TIME_WITHIN = _any("time date zeit 时间 日期")
+MILLISECONDS = _any("millitm msec milliseconds? 毫秒")
+TAG = _any(r"""
+    (?:tag|var|variable|point|item|signal|parameter|sensor|channel|metric|attribute|pipoint)(?:name|path|id|index)?
+    name kks valueid (?:测点|标签|变量|参数|点)(?:名称?|编码|编号|号)? 位号 名称
+""")
+VALUE = _any(
+    r"(?:tag|var|real|float|process|point)?val(?:ue)?y? pv reading (?:mess)?wert (?:数|测点|测量|历史|采样|数据|实时)?值"
+)
+QUALITY_WORDS = (
+    r"(?:opc|data|tag)?(?:quality|qual|q)(?:code|flag)?|validity|confidence|(?:数据)?(?:质量|品质)[码戳位]?"
+)
+QUALITY = re.compile(QUALITY_WORDS)
+STATUS_WORDS = r"status(?:code)?|state|flag|(?:is)?(?:valid|good)|questionable|(?:数据)?(?:状态|标[记志识])"
+STATUS = re.compile(STATUS_WORDS)
+QUALITY_OF = re.compile(rf"(.+?)(?:\.pv|\.value)?[.:/(\[-]?({QUALITY_WORDS}|{STATUS_WORDS})[)\]]?")
+ONE_IS_GOOD = re.compile("valid|good")
+UNITS = _any("(?:eng(?:ineering)?)?units? eu uom einheit (?:工程)?单位")
+DESCRIPTION = _any("desc(?:ription|riptor)? comment beschreibung (?:测点|点)?描述 说明")
+COUNTER = _any(r"\# no\.? nr\.? id index row (?:row|record|sample)(?:no|id|number) unnamed:0 序号 编号")
+
+# Cells.
+UNIT = _any(r"""
+    -+ % ‰ °\s?[CF]? ℃ deg\s?[CF]? K [kM]?(?:W|Wh|V|A|Pa|g|J|Var) m?barg? psi[ag]? pp[mb]v? Hz rpm mm m t s min h pH
+    [\w³²μµ]{1,6}/[\w³²]{1,4} mmH2O vol\s?%
+""")
+SPACED_STATUS = (
+    r"i/o timeout|(?:calc|comm|scan|intf|equip|inp|unit|arc) (?:fail(?:ed)?|off(?:-line)?|shut|down|outrange|timeout)"
+    r"|bad (?:input|data|total|quality|value)|no (?:data|sample|result|value)|pt created|not connect(?:ed)?"
+    r"|(?:over|under) range|out of serv(?:ice)?"
+)
+NO_READING = re.compile(
+    rf"{SPACED_STATUS}|bad|n/?a|nan|null|none|err(?:or)?|invalid|fail(?:ed)?|fault|shutdown|configure|timeout"
+    r"|[-+]?inf(?:inity)?|[-?*#/]+|#[\w/]+[!?]?|\[-\d+\].*|坏[点值]?|故障|无效|无数据|异常|超时|通[讯信]中断",
+    re.IGNORECASE,
+)
+SUMMARY = _any(r"""
+    (?:grand\s)?(?:totals?|sum(?:me)?|average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|std(?:\s?dev)?)\.?:?
+    (?:[合总小累]计|平均值?|最[大小]值?)[:：]?
+""")
+GOOD_QUALITY = _any(r"(?:raw,\s)?good.* ok normal valid gut 好[点值]? 良好 正常 有效")
+BAD_QUALITY = _any(r"""
+    .*(?:bad|uncertain|doubtful|questionable|invalid|fail|fault|error|timeout|stale).* poor fair schlecht
+    .*(?:坏|故障|异常|无效|可疑|不确定|超时|中断).*
+""")
+STATES = dict.fromkeys(
+    ["true", "on", "yes", "open", "opened", "running", "run", "active", "是", "开", "运行", "投入"], 1.0
+) | dict.fromkeys(["false", "off", "no", "closed", "close", "stopped", "stop", "inactive", "否", "关", "停止", "退出"], 0.0)
