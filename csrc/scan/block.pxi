@@ -49,7 +49,7 @@ cdef class Block:
         self.result = Result(NAN, NAN, NAN, NAN, NAN, NAN, BAD, WARMING_UP)
 
     def encode(self, Output output not None, uint16_t model_id, int demotion=0):
-        """Takes a completed scan. With `demotion` bits (overrun, shadow) it is at best uncertain."""
+        """Takes a completed scan and returns its grade: with `demotion` bits (overrun, shadow), never good."""
         cdef Result* result = &self.result
         result[0] = output.result
         result.bits |= demotion
@@ -66,6 +66,7 @@ cdef class Block:
             self.flow = result.flow
         self.model_id = model_id
         self.heartbeat += 1
+        return result.grade
 
     def registers(self, int order=0, int withdrawn=0):
         """The block as it travels, its floats in one of ORDERS. With `withdrawn` bits it is bad."""

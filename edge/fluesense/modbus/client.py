@@ -54,9 +54,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
+    def close(self, abandon: bool = False) -> None:
         if self._stream:
-            self._stream.close()
+            self._stream.close(abandon)
         self._stream = None
 
     def read(self, unit: int, table: Table, address: int, count: int) -> bytes:
@@ -81,7 +81,7 @@ class Client:
             reply = self._exchange(stream, unit, request, timeout_s)
             del self._rest_until[unit, request.shape]
         except OSError as error:
-            self.close()
+            self.close(abandon=True)
             raise LinkError(error.strerror or str(error)) from error
         if request.data_bytes and request.shape in unanswered.runs:
             raise LinkError("a reply came that may belong to an earlier request")
@@ -141,8 +141,8 @@ class Client:
                     self._trusted_until = now + GRACE_S if pacing.shared else 0.0
                     return reply
         self._quiet_until = perf_counter() + pacing.between_requests_s
-        if sent > self._trusted_until:
-            self.close()
+        if sent > self._trusted_until or not (request.data_bytes or pacing.shared):
+            self.close(abandon=True)
         what = "only noise or a wrong reply" if heard else "no reply"
         raise LinkError(f"{what} within {timeout_s * 1000:.0f} ms")
 

@@ -2,6 +2,7 @@
 
 import select
 import socket
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,7 +27,8 @@ class Stream(Protocol):
     def receive(self, wait_s: float) -> bytes:
         """What has arrived, or nothing if `wait_s` or less passed in silence."""
 
-    def close(self) -> None: ...
+    def close(self, abandon: bool) -> None:
+        """With `abandon`, what has not left yet never will: it could be a block that is stale by then."""
 
 
 class SocketStream:
@@ -45,7 +47,9 @@ class SocketStream:
             return data
         raise ConnectionResetError("the device closed the connection")
 
-    def close(self) -> None:
+    def close(self, abandon: bool) -> None:
+        with suppress(OSError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", abandon, 0))
         self._socket.close()
 
 
@@ -77,6 +81,9 @@ class SerialStream:
     def receive(self, wait_s: float) -> bytes:
         return bytes(self._port.read(self._port.in_waiting or int(wait_s > 0)))
 
-    def close(self) -> None:
+    def close(self, abandon: bool) -> None:
+        if abandon:
+            with suppress(OSError), _as_os_error():
+                self._port.reset_output_buffer()
         with suppress(OSError):
             self._port.close()

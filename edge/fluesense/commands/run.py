@@ -1,0 +1,33 @@
+import math
+import os
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
+@click.option(
+    "--speed",
+    type=click.FloatRange(0.001, 1e9),
+    default=1.0,
+    help="Run the schedule this many times faster, against a simulated plant on this machine.",
+)
+@click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop cleanly after this long.")
+def run(site_file: Path, speed: float, seconds: float) -> None:
+    """Run the gateway until it is stopped."""
+    # The gateway multiplies no matrices in NumPy, whose idle threads would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from time import monotonic
+
+    from fluesense.gateway.service import Gateway
+    from fluesense.gateway.supervisor import logging_to_stderr, stop_signals, supervise
+    from fluesense.site.schema import load_site
+
+    if math.isnan(speed):
+        raise click.BadParameter("write a number", param_hint="--speed")
+    with logging_to_stderr(), stop_signals() as caught, Gateway(load_site(site_file), speed) as gateway:
+        end = monotonic() + seconds
+        stopped = supervise(gateway.fault, lambda: bool(caught) or monotonic() > end)
+    if not stopped:
+        raise SystemExit(1)

@@ -1,0 +1,142 @@
+"""The schedule: opens each period's scan, and closes it when its readings are in or its time is up."""
+
+import threading
+from collections.abc import Callable
+from time import perf_counter
+
+from fluesense.gateway.clock import Clock
+from fluesense.gateway.cycle import Cycle
+from fluesense.gateway.line import Line
+from fluesense.gateway.link import Link
+from fluesense.gateway.sharing import share_out, source_digests
+from fluesense.gateway.station import SHADOW, STOPPED, Station
+from fluesense.sensor import Sensor
+from fluesense.site.devices import lines_of
+from fluesense.site.schema import Site
+from fluesense.storage.history import Scan
+
+LONGEST_SLEEP_S = 1.0  # so that `alive_at` moves even at hourly periods
+
+
+class Engine:
+    """Scans run under `lock`, in the thread of the line that brought their last reading."""
+
+    def __init__(self, site: Site, sensors: dict[str, Sensor], clock: Clock) -> None:
+        self.site, self.clock = site, clock
+        self.lock = threading.Lock()
+        self.sources = source_digests(site, clock.speed)
+        self.stations = {name: Station(site, name, sensor) for name, sensor in sensors.items()}
+        self.links = {name: Link(site, name, clock.speed) for name in site.devices}
+        self.lines = [
+            Line([self.links[name] for name in devices], self.lock, self._deliver)
+            for devices in lines_of(site.devices)
+        ]
+        self.cycles: dict[float, Cycle] = {}
+        self.listeners: list[Callable[[Cycle, Scan], None]] = []  # called under the lock, so be quick
+        self.alive_at = perf_counter()
+        self._line_of = {link.name: line for line in self.lines for link in line.links}
+        self._sleep = threading.Condition(self.lock)
+        self._stopping = False
+        self._scheduler = threading.Thread(target=self._run, name="scheduler", daemon=True)
+        self.threads = [*(line.thread for line in self.lines), self._scheduler]
+        self._arrange()
+
+    def start(self) -> None:
+        self.alive_at = perf_counter()
+        for thread in self.threads:
+            thread.start()
+
+    def stop(self, wait_s: float) -> None:
+        """Every block turns bad, and is written so once. Ends in `wait_s` even if a scan is stuck."""
+        give_up = perf_counter() + wait_s
+        for station in self.stations.values():
+            station.stopped = True
+        if not self.lock.acquire(timeout=wait_s):
+            return
+        try:
+            self._stopping = True
+            self._sleep.notify()
+            for station in self.stations.values():
+                if station.may_be_good_in_plc:
+                    self._queue_write(station, STOPPED)
+            for line in self.lines:
+                line.closing = True
+                for link in line.links:
+                    link.wanted = {}
+                line.work.notify()
+        finally:
+            self.lock.release()
+        for thread in self.threads:
+            thread.join(max(give_up - perf_counter(), 0))
+
+    def put_in_shadow(self, station: Station) -> None:
+        with self.lock:
+            station.shadow = True
+            self._queue_write(station, SHADOW)
+
+    def between_scans(self, action: Callable[[], None], station: Station) -> None:
+        """Runs `action` under the lock, now or as soon as the station's scan in progress has closed."""
+        with self.lock:
+            cycle = self.cycles[station.period_s]
+            if cycle.awaited:
+                cycle.when_closed.append(action)
+            else:
+                action()
+
+    def swap(self, station: Station, sensor: Sensor, time_s: float | None) -> None:
+        """Only `between_scans`."""
+        station.install(sensor, time_s)
+        self._arrange()
+        self._sleep.notify()
+
+    def _arrange(self) -> None:
+        periods = {station.period_s for station in self.stations.values()}
+        self.cycles = {
+            period_s: self.cycles.get(period_s) or Cycle(period_s, self.clock, len(self.site.tags))
+            for period_s in sorted(periods)
+        }
+        share_out(self.site, self.sources, list(self.stations.values()), self.cycles, self.links)
+
+    def _run(self) -> None:
+        with self._sleep:
+            while not self._stopping:
+                now = self.alive_at = perf_counter()
+                for cycle in self.cycles.values():
+                    if cycle.awaited and cycle.deadline <= now:
+                        cycle.awaited.clear()
+                        self._advance(cycle)
+                for cycle in self.cycles.values():
+                    if cycle.deadline <= now:
+                        self._open(cycle, now)
+                soonest = min(cycle.deadline for cycle in self.cycles.values())
+                self._sleep.wait(min(soonest - perf_counter(), LONGEST_SLEEP_S))
+
+    def _open(self, cycle: Cycle, now: float) -> None:
+        cycle.open(now)
+        for name in cycle.awaited:
+            self.links[name].wanted[cycle] = cycle.number
+            self._line_of[name].work.notify()
+
+    def _deliver(self, link: Link, wanted: dict[Cycle, int]) -> None:
+        for cycle, number in wanted.items():
+            if number == cycle.number and link.name in cycle.awaited and not self._stopping:
+                if (places := cycle.places.get(link.name)) is not None:
+                    cycle.readings[places] = link.poller.readings[places]
+                cycle.awaited.remove(link.name)
+                self._advance(cycle)
+
+    def _advance(self, cycle: Cycle) -> None:
+        for station in cycle.scan_ready():
+            if station.may_be_good_in_plc:  # a shadow owes one bad block until the PLC has taken it
+                self._queue_write(station, SHADOW * station.shadow)
+        if not cycle.awaited:
+            scan = cycle.record()
+            for listener in self.listeners:
+                listener(cycle, scan)
+            while cycle.when_closed:
+                cycle.when_closed.pop(0)()
+
+    def _queue_write(self, station: Station, last: int) -> None:
+        if write := station.entry.write:
+            self.links[write.device].writes[station] = last
+            self._line_of[write.device].work.notify()

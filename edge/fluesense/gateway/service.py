@@ -1,0 +1,144 @@
+"""Starts the gateway's parts, and stops them in the order that leaves the PLC safe."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from time import perf_counter
+from typing import Self
+
+from fluesense.errors import InputError
+from fluesense.gateway.clock import Clock
+from fluesense.gateway.engine import Engine
+from fluesense.gateway.feed import GatewayFeed
+from fluesense.gateway.keeper import Keeper, latest_scan
+from fluesense.gateway.served import ServedBlocks
+from fluesense.gateway.updates import Updates
+from fluesense.modbus.server import Server
+from fluesense.site.fit import doubts, load_sensors
+from fluesense.site.schema import Listener, Site
+from fluesense.storage.documents import TooNew, lock
+from fluesense.storage.models import GATEWAY_LOCK, Journal
+
+log = logging.getLogger(__name__)
+
+LEAST_WALL_PERIOD_S = 0.001
+STALL_CHECKS = 20  # about a second apart; counted, because a process that was paused has not stalled
+STALL_S = 3.0
+STOP_WAIT_S = 10.0
+
+
+class Gateway:
+    """Checks the site when it is made, and runs inside its `with` block."""
+
+    def __init__(self, site: Site, speed: float = 1.0) -> None:
+        self.site = site
+        self.port: int | None = None
+        self.status_url: str | None = None
+        self._standing_request = ""
+        with suppress(TooNew):
+            self._standing_request = Journal.load(site.data_folder).requested
+        sensors = load_sensors(site)
+        self.engine = Engine(site, sensors, Clock(speed, latest_scan(site) if speed != 1 else None))
+        if speed != 1:
+            self._check_speed(speed)
+        for doubt in doubts(site, sensors):
+            log.warning("%s", doubt)
+        self._keeper = Keeper(self.engine)
+        self.feed = GatewayFeed(self.engine, self._keeper)
+        self._threads = list(self.engine.threads)
+        self._stalled_checks = 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._claim_folder(stack)
+            self._listen(stack)
+            self._keeper.resume()
+            updates = Updates(self.engine, self._keeper, self._standing_request)
+            stack.enter_context(self._beside_scan("keeper", self._keeper.run))
+            stack.enter_context(self._beside_scan("updates", updates.run))
+            stack.callback(self.engine.stop, STOP_WAIT_S)
+            self.engine.start()
+            self._stack = stack.pop_all()
+        log.info("scanning %d sensors on %d tags", len(self.site.sensors), len(self.site.tags))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        if left := [name for name, station in self.engine.stations.items() if station.may_be_good_in_plc]:
+            log.warning("no bad block reached the PLC for %s; it must notice the heartbeat", ", ".join(left))
+        log.info("stopped")
+
+    def fault(self) -> str | None:
+        """What only a new process can mend."""
+        for thread in self._threads:
+            if not thread.is_alive():
+                return f"the task {thread.name!r} has ended"
+        stalled = perf_counter() - self.engine.alive_at > STALL_S
+        self._stalled_checks = self._stalled_checks + 1 if stalled else 0
+        return "a scan is stuck" if self._stalled_checks >= STALL_CHECKS else None
+
+    def _check_speed(self, speed: float) -> None:
+        for name, device in self.site.devices.items():
+            if not device.on_this_machine:
+                raise InputError(
+                    f"{self.site.path}: devices.{name} is at {device.endpoint}, beyond loopback, and --speed is "
+                    "only for a simulated plant on this machine; leave it out"
+                )
+        if (most := min(self.engine.cycles) / LEAST_WALL_PERIOD_S) < speed:
+            raise InputError(f"--speed {speed:g} leaves under 1 ms for a scan; use at most {most:g}")
+
+    def _claim_folder(self, stack: ExitStack) -> None:
+        folder = self.site.data_folder
+        with suppress(OSError, sqlite3.Error):  # read-only, which the keeper will say
+            folder.mkdir(parents=True, exist_ok=True)
+            if not stack.enter_context(lock(folder / GATEWAY_LOCK, wait_s=1.0)):
+                raise InputError(f"{self.site.path}: a gateway is running on this site file; stop it first")
+
+    def _listen(self, stack: ExitStack) -> None:
+        if section := self.site.server:
+            with self._binding("server", section):
+                server = Server(
+                    section.host,
+                    section.port,
+                    ServedBlocks(self.engine.stations.values()).answer,
+                    allow=section.allow,
+                    max_connections=section.max_connections,
+                    idle_s=section.idle_timeout,
+                )
+            self.port = stack.enter_context(server).port
+            self._threads.append(server.thread)
+            log.info("serving Modbus on %s:%d", section.host, self.port)
+        if status := self.site.status:
+            from fluesense.status.server import StatusServer
+
+            with self._binding("status", status):
+                page = StatusServer(
+                    status, self.feed, title=self.site.path.stem, speed=self.engine.clock.speed
+                )
+            self.status_url = stack.enter_context(page).url
+            log.info("status page at %s", self.status_url)
+
+    @contextmanager
+    def _binding(self, name: str, section: Listener) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            reason = str(error.strerror).partition(" (while")[0]
+            raise InputError(
+                f"{self.site.path}: [{name}] cannot listen on {section.host}:{section.port} ({reason}); use an "
+                "address of this machine and a free port, above 1023 unless the service has the right"
+            ) from error
+
+    @contextmanager
+    def _beside_scan(self, name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
+        ending = threading.Event()
+        thread = threading.Thread(target=work, args=[ending], name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        try:
+            yield
+        finally:
+            ending.set()
+            thread.join(STOP_WAIT_S)

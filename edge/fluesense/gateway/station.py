@@ -1,0 +1,71 @@
+"""One sensor of a site: its model, and the block that it publishes."""
+
+import logging
+from time import perf_counter
+
+from fluesense._scan import ORDERS, Bit, Block, Output
+from fluesense.sensor import Sensor
+from fluesense.site.schema import Site
+
+log = logging.getLogger(__name__)
+
+OVERRUN, SHADOW, STOPPED = int(Bit.OVERRUN), int(Bit.SHADOW), int(Bit.STOPPED)
+_FAILED = Output(bits=Bit.INPUT_INVALID)
+
+
+class Station:
+    def __init__(self, site: Site, name: str, sensor: Sensor) -> None:
+        self.name = name
+        self.entry = site.sensors[name]
+        self.shadow = self.entry.shadow
+        self.served_order = ORDERS[site.served_order(name)]
+        self.written_order = ORDERS[site.written_order(name)]
+        self.block = Block(self.entry.int_scale, sensor.model_id)
+        self.expires = float("inf")  # the first block is bad already
+        self.stopped = False
+        self.may_be_good_in_plc = bool(self.entry.write) and not self.shadow
+        self.counts = [0, 0, 0]  # scans by grade
+        self.overruns = 0
+        self.scan_s = 0.0  # from the start of the last period to its block
+        self.devices: frozenset[str] = frozenset()
+        self.install(sensor)
+
+    def install(self, sensor: Sensor, time_s: float | None = None) -> None:
+        """`time_s` is that of the last scan that the sensor has seen, if it has been warmed up."""
+        self.sensor = sensor
+        self.time_s = time_s
+        self._joining = True
+        self.model_id = sensor.model_id
+        self.period_s = sensor.manifest.period_s or 0.0
+        self.site_tags = [self.entry.site_tag(name) for name in sensor.tags]
+
+    def scan(self, time_s: float, missed: int, started: float, deadline: float) -> None:
+        """Steps the sensor on its cycle's readings, after the scans that it has `missed`."""
+        self.overruns += missed
+        if self._joining:
+            self._joining = False
+            missed = 0 if self.time_s is None else round((time_s - self.time_s) / self.period_s) - 1
+        try:
+            if missed > 0:
+                self.sensor.skip(missed)
+            output = self.sensor.scan()
+        except Exception:
+            log.exception("sensor %s failed in a scan, and starts afresh", self.name)
+            self.sensor.reset()
+            output = _FAILED
+        now = perf_counter()
+        late = now >= deadline
+        grade = self.block.encode(output, self.model_id, late * OVERRUN | self.shadow * SHADOW)
+        self.expires = 2 * deadline - started
+        self.time_s, self.scan_s = time_s, now - started
+        self.counts[grade] += 1
+        self.overruns += late
+
+    def withdrawal(self) -> int:
+        """The reason, if any, for which the last scan no longer holds. It needs no scan to be running."""
+        if self.stopped:
+            return STOPPED
+        return OVERRUN if self.expires < perf_counter() else 0
+
+    def served(self) -> bytes:
+        return self.block.registers(self.served_order, self.withdrawal())

@@ -1,0 +1,146 @@
+"""What may change while the gateway runs: a model, on `deploy`'s request, and a sensor's going to shadow."""
+
+import logging
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from fluesense.errors import InputError
+from fluesense.gateway.engine import Engine
+from fluesense.gateway.keeper import Keeper, warm_from_history
+from fluesense.gateway.station import Station
+from fluesense.gateway.warming import Warming
+from fluesense.sensor import Sensor
+from fluesense.site.fit import load_fitting, read_model
+from fluesense.site.schema import load_site
+from fluesense.storage.models import Change, Journal, Running, archive
+
+log = logging.getLogger(__name__)
+
+WATCH_S = 0.25
+_DEPLOY_PROBLEM = "deploy cannot reach this gateway"
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+class Updates:
+    def __init__(self, engine: Engine, keeper: Keeper, answered: str) -> None:
+        """`answered` is the request that stood before the models were loaded."""
+        self._engine, self._keeper, self._site = engine, keeper, engine.site
+        self._folder = engine.site.data_folder
+        self._answered = answered
+        self._refusal: str | None = None
+        self._journal_stamp: object = None
+        self._site_stamp = _stamp(self._site.path)
+        self._told: Running | None = None  # None if a newer Fluesense wrote it
+        with keeper.tolerating(_DEPLOY_PROBLEM):
+            self._told = Running.load(self._folder)
+            for name in self._told.writing:
+                if (station := engine.stations.get(name)) and station.entry.write:
+                    station.may_be_good_in_plc = True
+
+    def run(self, ending: threading.Event) -> None:
+        self._tell()
+        with self._keeper.tolerating("no copy of the models is kept for rollback"):
+            self._archive_models()
+        while not ending.wait(WATCH_S):
+            self._watch_site_file()
+            self._watch_requests(ending)
+            self._tell()
+        self._tell()
+
+    def _archive_models(self) -> None:
+        """So that there is one to go back to even if its file is then overwritten by hand."""
+        for checksum, name in {s.sensor.checksum: s.name for s in self._engine.stations.values()}.items():
+            if (content := read_model(self._site.model_path(name))).endswith(checksum.encode()):
+                archive(self._folder, checksum, content)
+
+    def _tell(self) -> None:
+        stations = self._engine.stations.values()
+        running = Running(
+            checksums={station.name: station.sensor.checksum for station in stations},
+            writing=[station.name for station in stations if station.may_be_good_in_plc],
+            answered=self._answered,
+            refusal=self._refusal,
+        )
+        if self._told and running != self._told:
+            with self._keeper.tolerating(_DEPLOY_PROBLEM):
+                Running.remove_drafts(self._folder)
+                running.save(self._folder)
+                self._told = running
+
+    def _watch_site_file(self) -> None:
+        """Only the step toward safety is taken at once, since the file may be half edited."""
+        if (stamp := _stamp(self._site.path)) == self._site_stamp:
+            return
+        self._site_stamp = stamp
+        try:
+            sensors = load_site(self._site.path).sensors
+        except InputError as error:
+            log.warning("the site file has changed, and would stop the next start: %s", error)
+            return
+        for name, station in self._engine.stations.items():
+            if name in sensors and sensors[name].shadow and not station.shadow:
+                self._engine.put_in_shadow(station)
+                log.info("sensor %s is in shadow from now on", name)
+        log.info("%s has changed; all but shadow = true takes effect at the next start", self._site.path)
+
+    def _watch_requests(self, ending: threading.Event) -> None:
+        if (stamp := _stamp(self._folder / Journal.FILE)) == self._journal_stamp:
+            return
+        self._journal_stamp = stamp
+        with self._keeper.tolerating("deploy's requests cannot be read"):
+            journal = Journal.load(self._folder)
+            for change in journal.changes:
+                if change.id == journal.requested != self._answered:
+                    self._refusal = self._carry_out(change, ending)
+                    self._answered = change.id
+
+    def _carry_out(self, change: Change, ending: threading.Event) -> str | None:
+        try:
+            sensors = {name: self._load(name, change.after) for name in change.sensors}
+        except InputError as error:
+            log.error("%s refused, and the running model stays: %s", change.action, error)
+            return str(error)
+        for name, sensor in sensors.items():
+            station = self._engine.stations[name]
+            if (before := station.sensor).checksum != sensor.checksum:
+                scans = self._swap(station, sensor, ending)
+                facts = (change.action, name, sensor.model_id, before.model_id, scans)
+                log.info("%s: sensor %s runs model %d in place of %d, warmed up on %d scans", *facts)
+        return None
+
+    def _load(self, name: str, checksum: str) -> Sensor:
+        if name not in self._engine.stations:
+            raise InputError(f"the gateway started before sensors.{name} was in the site file; restart it")
+        sensor = load_fitting(self._site, name)
+        if sensor.checksum != checksum:
+            raise InputError(f"the gateway started with {self._site.model_path(name)} for {name}; restart it")
+        return sensor
+
+    def _swap(self, station: Station, sensor: Sensor, ending: threading.Event) -> int:
+        engine, swapped = self._engine, threading.Event()
+        cycle = engine.cycles[station.period_s]
+        site_tags = [station.entry.site_tag(name) for name in sensor.tags]
+        warming = Warming(sensor, engine.sources, site_tags, now_s := engine.clock.plant_time_s())
+        warm_from_history(self._site, [warming], now_s)
+        with engine.lock:
+            recent = list(cycle.recent)
+        warming.take_all(recent)
+        caught_up = recent[-1].time_s if recent else 0.0
+
+        def swap() -> None:
+            warming.take_all(scan for scan in cycle.recent if scan.time_s > caught_up)
+            warming.forget_if_stale(engine.clock.plant_time_s())
+            engine.swap(station, sensor, warming.time_s)
+            swapped.set()
+
+        engine.between_scans(swap, station)
+        while not (swapped.wait(WATCH_S) or ending.is_set()):
+            pass
+        return warming.scans

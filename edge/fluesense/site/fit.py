@@ -1,0 +1,98 @@
+"""Whether a model may run as a sensor of a site."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from fluesense.errors import InputError, nearest
+from fluesense.files import read_limited
+from fluesense.model.file import MAX_MODEL_BYTES
+from fluesense.model.manifest import Manifest
+from fluesense.sensor import Sensor
+from fluesense.site.schema import Site
+
+
+def recipe_tags(manifest: Manifest) -> list[str]:
+    """Every tag that training the same recipe again would read: dropped inputs and the target too."""
+    recipe = manifest.recipe
+    names = [*recipe.get("inputs", ()), manifest.target, *recipe.get("run_when", ())]
+    names += [tag.name for tag in manifest.tags]
+    names += [flag for tag in recipe.get("tags", {}).values() if (flag := tag.get("hold_when"))]
+    if isinstance(setpoint := (recipe.get("dosing") or {}).get("setpoint"), str):
+        names.append(setpoint)
+    return list(dict.fromkeys(names))
+
+
+def read_model(path: Path) -> bytes:
+    return read_limited(path, MAX_MODEL_BYTES, "model file")
+
+
+def load_fitting(site: Site, name: str) -> Sensor:
+    try:
+        sensor = Sensor.load(site.model_path(name))
+    except InputError as error:
+        raise InputError(f"{site.path}: sensors.{name}.model: {error}") from error
+    check_fit(site, name, sensor.manifest, site.model_path(name))
+    return sensor
+
+
+def load_sensors(site: Site) -> dict[str, Sensor]:
+    if not site.sensors:
+        raise InputError(f'{site.path}: has no sensor; add [sensors.NAME] with model = "FILE.onnx"')
+    return {name: load_fitting(site, name) for name in site.sensors}
+
+
+def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
+    entry, place = site.sensors[name], f"{site.path}: sensors.{name}"
+    if manifest.period_s is None:
+        raise InputError(
+            f"{place}: {model} was trained on independent cases, so it has no period to scan at; add one "
+            'such as period = "10s" to its recipe and train it again'
+        )
+    if not manifest.accepted and not entry.shadow:
+        raise InputError(
+            f"{place}: {model} was not accepted in training (its report says why); train a better one, or "
+            "watch this one with shadow = true"
+        )
+    known = recipe_tags(manifest)
+    for model_tag in entry.tags:
+        if model_tag not in known:
+            raise InputError(f"{place}.tags: {model} has no tag {model_tag!r}; {nearest(model_tag, known)}")
+    for tag in manifest.tags:
+        site_name = entry.site_tag(tag.name)
+        if site_name not in site.tags:
+            raise InputError(
+                f"{place}: {model} reads {tag.name!r}, which [tags] lacks; add it, or map it with "
+                f'tags = {{ {tag.name} = "SITE_TAG" }}: {nearest(tag.name, site.tags)}'
+            )
+        unit = site.tags[site_name].unit
+        if unit and tag.unit and _plain(unit) != _plain(tag.unit):
+            raise InputError(
+                f'{site.path}: tags.{site_name}.unit = "{unit}", but {model} was trained on "{tag.unit}"; '
+                "convert with `scale` and `offset`, and write the model's unit"
+            )
+
+
+def _plain(unit: str) -> str:
+    """Equal for mg/Nm³ and MG/NM3, and for ℃ and degC."""
+    return re.sub(r"[\s^°]|deg", "", unicodedata.normalize("NFKC", unit).casefold())
+
+
+def doubts(site: Site, sensors: dict[str, Sensor]) -> list[str]:
+    """What is allowed, but more often a slip than meant."""
+    found = []
+    for name, entry in site.sensors.items():
+        if entry.serve is not None and not site.server:
+            found.append(f"sensors.{name}.serve has no effect without a [server] section")
+        if not entry.shadow and not entry.write and entry.serve is None:
+            found.append(f"sensors.{name} has neither `serve` nor `write`, so no PLC sees it")
+        if entry.site_tag(target := sensors[name].manifest.target) not in site.tags:
+            found.append(f"sensors.{name}: [tags] lacks its target {target!r}, so history cannot retrain it")
+    suspects = [name for name, tag in site.tags.items() if 30_000 < (tag.address or 0) < 50_000]
+    if suspects:
+        address = site.tags[suspects[0]].address
+        found.append(
+            f"tags.{suspects[0]}.address = {address} counts from 0, as on the wire; if the device's manual "
+            f"counts from 30001 or 40001, write ref = {address}"
+        )
+    return found

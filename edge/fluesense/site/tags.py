@@ -1,0 +1,132 @@
+"""A site's tags and write blocks: where in which device."""
+
+import struct
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from fluesense._scan import BLOCK_REGISTERS, MAX_SENTINELS
+from fluesense.config import Section
+from fluesense.modbus import fields
+from fluesense.site.words import Address, OneOrMore, Order, Table, Type
+
+REF_DIGITS: dict[fields.Table, str] = {"coil": "0", "discrete": "1", "input": "3", "holding": "4"}
+_REF_TABLES = {digit: table for table, digit in REF_DIGITS.items()}
+
+
+def ref_of(table: fields.Table, address: int) -> str:
+    return f"{REF_DIGITS[table]}{address + 1:0{4 if address < 9999 else 5}}"
+
+
+def locate(ref: object, table: fields.Table | None) -> tuple[fields.Table, int]:
+    """The table and the 0-based address of a Modicon reference: 40001, 400001, "4x0001" or "00001"."""
+    text = str(ref).strip().lower()
+    if text[1:2] == "x" and text[0] in "134":
+        text = text[0] + text[2:].zfill(5)
+    if text.isdecimal() and len(text) < 5:
+        if table is None:
+            raise ValueError(f"ref = {ref!r} names no table; write it in full (40001), or add `table`")
+        text = REF_DIGITS[table] + text.zfill(4)
+    known = text.isdecimal() and len(text) <= 6 and text[0] in _REF_TABLES
+    if not known or not 1 <= int(text[1:]) <= fields.ADDRESSES:
+        raise ValueError(
+            f'ref = {ref!r}: references start at "00001" (coil), 10001 (discrete), 30001 (input) or 40001 '
+            "(holding); for a 0-based number, write `address` instead"
+        )
+    if table not in (None, named := _REF_TABLES[text[0]]):
+        raise ValueError(f"ref = {ref!r} is in the {named} table, but table = {table!r}; remove one")
+    return named, int(text[1:]) - 1
+
+
+class Location(Section):
+    device: str
+    address: Address | None = None
+    ref: Any = None
+    table: Table | None = None
+    order: Order | None = None
+
+    @property
+    def where(self) -> tuple[fields.Table, int]:
+        if self.address is None:
+            return locate(self.ref, self.table)
+        return self.table or "holding", self.address
+
+    def _check_room(self, width: int) -> None:
+        if self.where[1] + width > fields.ADDRESSES:
+            raise ValueError(f"{width} registers from address {self.where[1]} end past 65535; move it down")
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if (self.address is None) == (self.ref is None):
+            raise ValueError("give either `address` (0-based) or `ref` (such as 40001)")
+        return self
+
+
+class Write(Location):
+    @model_validator(mode="after")
+    def _check_block(self) -> Self:
+        if self.where[0] != "holding":
+            raise ValueError(f"the {self.where[0]} table cannot take a block; use holding registers")
+        self._check_room(BLOCK_REGISTERS)
+        return self
+
+
+class Tag(Location):
+    type: Type | None = None
+    bit: Annotated[int, Field(ge=0)] | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str = ""
+    sentinels: Annotated[list[int | float], Field(max_length=MAX_SENTINELS), OneOrMore] | None = None
+
+    @property
+    def wire_type(self) -> str:
+        if self.where[0] in fields.BIT_TABLES:
+            return "bool"
+        return "uint16" if self.type in (None, "bool") else str(self.type)
+
+    def field(self, place: int, device_order: fields.Order) -> fields.Field:
+        table, address = self.where
+        order = self.order or device_order
+        return fields.Field(
+            place, address, self.wire_type, order, table, self.bit, self.scale, self.offset, self._patterns()
+        )
+
+    def _patterns(self) -> tuple[int, ...]:
+        kind = self.wire_type
+        bits = 16 * fields.WIDTHS[kind]
+        if self.sentinels is None:
+            return (1 << bits - 1,) if kind.startswith("int") else ()
+        patterns = []
+        for sentinel in self.sentinels:
+            try:
+                packed = struct.pack(">" + fields.STRUCT_CODES[kind], sentinel) if "float" in kind else None
+            except OverflowError:
+                packed = None
+            if packed:
+                patterns.append(int.from_bytes(packed))
+            elif (
+                "float" not in kind and sentinel == int(sentinel) and -(1 << bits - 1) <= sentinel < 1 << bits
+            ):
+                patterns.append(int(sentinel) % (1 << bits))  # 0x8000 and -32768 are the same register
+            else:
+                raise ValueError(f"sentinel {sentinel} is no {kind}; give the raw number, before `scale`")
+        return tuple(patterns)
+
+    @model_validator(mode="after")
+    def _check_type(self) -> Self:
+        table = self.where[0]
+        if table in fields.BIT_TABLES:
+            if self.type not in (None, "bool") or self.bit is not None:
+                raise ValueError(f"the {table} table holds single bits; remove `type` and `bit`")
+        elif self.bit is None and self.type in (None, "bool"):
+            raise ValueError('say what the register holds, such as type = "float32" or "int16", or bit = 0')
+        elif self.bit is not None and ("float" in self.wire_type or self.bit >= int(self.wire_type[-2:])):
+            raise ValueError(f"a {self.wire_type} has no bit {self.bit}; bits of an integer count from 0")
+        if (self.wire_type == "bool" or self.bit is not None) and self.sentinels:
+            raise ValueError("a single bit has no sentinels; remove them")
+        if self.scale == 0:
+            raise ValueError("scale = 0 would erase the reading; remove it")
+        self._check_room(fields.WIDTHS[self.wire_type])
+        self._patterns()
+        return self

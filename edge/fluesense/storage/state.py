@@ -1,0 +1,31 @@
+"""Each sensor's buffers and bias, kept for a restart."""
+
+import base64
+import zlib
+
+from pydantic import BaseModel
+
+from fluesense.storage.documents import Document
+
+
+class SavedSensor(BaseModel):
+    time_s: float  # of its last scan
+    sources: list[str]  # see `Layout.tags`
+    held: tuple[float, float, float, float]
+    packed: str
+
+    @staticmethod
+    def pack(state: bytes) -> str:
+        return base64.b64encode(zlib.compress(state, 1)).decode()
+
+    def unpack(self) -> bytes:
+        """Nothing if it is damaged, which zlib's checksum shows."""
+        try:
+            return zlib.decompress(base64.b64decode(self.packed))
+        except (ValueError, zlib.error):
+            return b""
+
+
+class State(Document):
+    FILE = "state.json"
+    sensors: dict[str, SavedSensor] = {}
