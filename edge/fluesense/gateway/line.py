@@ -90,7 +90,8 @@ class Line:
         finally:
             if still := link.pulse and not link.pulse.beats(poller.readings):
                 poller.readings.fill(np.nan)
-        return poller.refusal or ("its heartbeat has not changed; is the PLC running?" if still else None)
+        stopped = "its heartbeat has not changed; is the PLC running?" if still else None
+        return next(iter(poller.refusals.values()), stopped)
 
     def _write(self, link: Link, writes: dict[Station, int]) -> str | None:
         problem = None

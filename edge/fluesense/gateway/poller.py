@@ -29,8 +29,7 @@ class Read:
 class Poller:
     def __init__(self, site: Site, name: str) -> None:
         self.readings = np.full(len(site.tags), np.nan)
-        self.refusal: str | None = None  # from the last poll
-        self._names = list(site.tags)
+        self.refusals: dict[int, str] = {}  # by place, from the last poll
         self._fields = {field.place: field for field in site.fields_of(name).values()}
         self._quirks = site.devices[name].quirks
         self._plans: dict[frozenset[int], list[Read]] = {}
@@ -39,7 +38,7 @@ class Poller:
     def poll(self, places: frozenset[int], ask: Callable[[Request], bytes]) -> None:
         """Fills `readings`. A refused tag stays NaN; a LinkError leaves the rest NaN too, and passes on."""
         self.readings.fill(np.nan)
-        self.refusal = None
+        self.refusals.clear()
         if perf_counter() > self._merge_at:
             self._plans, self._merge_at = {}, inf
         plan = self._plans.get(places) or self._plans.setdefault(places, self._plan(places))
@@ -71,8 +70,6 @@ class Poller:
         if (lasting or refusal.code in (ILLEGAL_ADDRESS, ILLEGAL_VALUE)) and (spans := halves(read.span)):
             self._merge_at = min(self._merge_at, perf_counter() + MERGE_AGAIN_S)
             return [Read(span, self.readings) for span in spans]
-        first = read.span[0]
-        self.refusal = (
-            self.refusal or f"{self._names[first.place]} ({first.table} {first.address}): {refusal}"
-        )
+        for field in read.span:
+            self.refusals[field.place] = f"{field.table} address {field.address} is {refusal}"
         return []

@@ -83,8 +83,8 @@ class Gateway:
         for name, device in self.site.devices.items():
             if not device.on_this_machine:
                 raise InputError(
-                    f"{self.site.path}: devices.{name} is at {device.endpoint}, beyond loopback, and --speed is "
-                    "only for a simulated plant on this machine; leave it out"
+                    f"{self.site.path}: devices.{name} is at {device.endpoint}, beyond loopback, and "
+                    "--speed is only for a simulated plant on this machine; leave it out"
                 )
         if (most := min(self.engine.cycles) / LEAST_WALL_PERIOD_S) < speed:
             raise InputError(f"--speed {speed:g} leaves under 1 ms for a scan; use at most {most:g}")
@@ -127,8 +127,8 @@ class Gateway:
         except OSError as error:
             reason = str(error.strerror).partition(" (while")[0]
             raise InputError(
-                f"{self.site.path}: [{name}] cannot listen on {section.host}:{section.port} ({reason}); use an "
-                "address of this machine and a free port, above 1023 unless the service has the right"
+                f"{self.site.path}: [{name}] cannot listen on {section.host}:{section.port} ({reason}); "
+                "use an address of this machine and a free port, above 1023 unless the service has the right"
             ) from error
 
     @contextmanager

@@ -55,8 +55,11 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
             "watch this one with shadow = true"
         )
     known = recipe_tags(manifest)
-    for model_tag in entry.tags:
-        if model_tag not in known:
+    for model_tag, site_tag in entry.tags.items():
+        if model_tag not in known and site_tag in known:
+            raise InputError(f'{place}.tags: the model\'s tag comes first; write {site_tag} = "{model_tag}"')
+        # A pair of the site's own tags may be there for the next model, or left from the last.
+        if model_tag not in known and model_tag not in site.tags:
             raise InputError(f"{place}.tags: {model} has no tag {model_tag!r}; {nearest(model_tag, known)}")
     for tag in manifest.tags:
         site_name = entry.site_tag(tag.name)
@@ -66,11 +69,15 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
                 f'tags = {{ {tag.name} = "SITE_TAG" }}: {nearest(tag.name, site.tags)}'
             )
         unit = site.tags[site_name].unit
-        if unit and tag.unit and _plain(unit) != _plain(tag.unit):
+        if units_differ(unit, tag.unit):
             raise InputError(
                 f'{site.path}: tags.{site_name}.unit = "{unit}", but {model} was trained on "{tag.unit}"; '
                 "convert with `scale` and `offset`, and write the model's unit"
             )
+
+
+def units_differ(one: str, other: str) -> bool:
+    return bool(one and other) and _plain(one) != _plain(other)
 
 
 def _plain(unit: str) -> str:

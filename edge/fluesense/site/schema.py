@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, model_v
 
 from fluesense._scan import BLOCK_REGISTERS
 from fluesense.config import Seconds, Section, load_toml
-from fluesense.errors import nearest
+from fluesense.errors import InputError, nearest
 from fluesense.modbus import fields
 from fluesense.site.devices import Device
 from fluesense.site.tags import Tag, Write
@@ -99,6 +99,20 @@ class Site(Section):
 
     def model_path(self, sensor: str) -> Path:
         return self.path.parent / self.sensors[sensor].model
+
+    def sensor_named(self, name: str | None) -> str:
+        """For a command's argument, which may be left out where there is only one."""
+        if name is None and len(self.sensors) == 1:
+            return next(iter(self.sensors))
+        if name is None or name not in self.sensors:
+            fault = f"has no sensor {name!r}" if name else "name one of its sensors"
+            raise InputError(f"{self.path}: {fault}; {nearest(name or '', self.sensors)}")
+        return name
+
+    def refuse_own_file(self, out: Path) -> None:
+        own = {path.resolve() for path in (self.path, *map(self.model_path, self.sensors))}
+        if out.resolve() in own or out.resolve().is_relative_to(self.data_folder.resolve()):
+            raise InputError(f"{out}: would overwrite what the gateway needs; write to another file")
 
     def served_order(self, sensor: str) -> fields.Order:
         return self.sensors[sensor].order or (self.server.order if self.server else "ABCD")

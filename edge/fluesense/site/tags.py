@@ -59,6 +59,7 @@ class Location(Section):
     def _check_address(self) -> Self:
         if (self.address is None) == (self.ref is None):
             raise ValueError("give either `address` (0-based) or `ref` (such as 40001)")
+        self._check_room(1)
         return self
 
 

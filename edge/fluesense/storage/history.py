@@ -2,14 +2,13 @@
 
 import json
 import sqlite3
+import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from fluesense._scan import RECORD_FIELDS
 from fluesense.storage.documents import TooNew
@@ -19,7 +18,7 @@ FORMAT_VERSION = 1
 PAGE_BYTES = 4096
 ROWS_SHARE = 0.8  # of the limit; the rest is for the write-ahead log
 BATCH_ROWS = 500
-RECORD_TYPE = np.dtype([(name, "f8") for name in RECORD_FIELDS])
+RECORD = struct.Struct(f"{len(RECORD_FIELDS)}d")
 
 _SCHEMA = f"""
     BEGIN;
@@ -56,7 +55,7 @@ class Scan(NamedTuple):
     time_s: float  # Unix time, on a multiple of the period; it runs ahead of `wall_s` under --speed
     wall_s: float
     readings: bytes  # float32 for each tag, which is what a sensor takes
-    outputs: bytes  # RECORD_TYPE for each sensor
+    outputs: bytes  # a RECORD for each sensor
 
 
 class History:

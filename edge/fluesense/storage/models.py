@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fluesense.files import replacing
-from fluesense.storage.documents import Document
+from fluesense.storage.documents import Document, lock
 
 GATEWAY_LOCK, DEPLOY_LOCK = "gateway.lock", "deploy.lock"
 
@@ -36,6 +36,13 @@ class Running(Document):
     writing: list[str] = []  # sensors whose block in a PLC may still say good
     answered: str = ""
     refusal: str | None = None
+
+
+def is_running(folder: Path) -> bool:
+    if not (folder / GATEWAY_LOCK).exists():
+        return False
+    with lock(folder / GATEWAY_LOCK, wait_s=0) as free:
+        return not free
 
 
 def archived(folder: Path, checksum: str) -> Path:

@@ -1,0 +1,177 @@
+"""Puts another model in a sensor's place. A kill at any moment leaves a whole model there, old or new."""
+
+import glob
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from fluesense.errors import InputError
+from fluesense.files import replacing
+from fluesense.sensor import Sensor
+from fluesense.site.fit import check_fit, read_model, units_differ
+from fluesense.site.schema import SensorEntry, Site
+from fluesense.storage.documents import lock
+from fluesense.storage.models import DEPLOY_LOCK, Change, Journal, Running, archive, archived, is_running
+
+ANSWER_WAIT_S = 120.0
+LOGGED_CHANGES = 1000
+KEPT_CHANGES = 10  # for each sensor, whose models stay in the archive
+
+
+def deploy(site: Site, name: str, model: Path, shared: bool) -> str:
+    names = _sharing(site, name, shared)
+    content, sensor = _verified(site, names, model)
+    with _journal(site) as journal:
+        return _install(site, journal, names, "deploy", model, content, sensor)
+
+
+def rollback(site: Site, name: str, shared: bool) -> str:
+    """Each call goes one deploy further back."""
+    names = _sharing(site, name, shared)
+    with _journal(site) as journal:
+        model = archived(site.data_folder, _earlier(site, journal, name))
+        return _install(site, journal, names, "rollback", model, *_verified(site, names, model))
+
+
+def _sharing(site: Site, name: str, shared: bool) -> list[str]:
+    path = site.model_path(site.sensor_named(name)).resolve()
+    names = [other for other in site.sensors if site.model_path(other).resolve() == path]
+    if len(names) > 1 and not shared:
+        raise InputError(
+            f"{site.path}: the sensors {', '.join(names)} share {site.model_path(name)}; add --shared "
+            f"to change them all, or give {name} a copy of its own"
+        )
+    return names
+
+
+def _verified(site: Site, names: list[str], model: Path) -> tuple[bytes, Sensor]:
+    content = read_model(model)
+    sensor = Sensor.from_bytes(content, str(model))
+    for name in names:
+        check_fit(site, name, sensor.manifest, model)
+    return content, sensor
+
+
+def _in_place(site: Site, name: str) -> tuple[bytes, Sensor] | None:
+    try:
+        content = read_model(site.model_path(name))
+        return content, Sensor.from_bytes(content)
+    except InputError:
+        return None
+
+
+def _earlier(site: Site, journal: Journal, name: str) -> str:
+    current = _in_place(site, name)
+    checksum = current[1].checksum if current else None
+    last_run = Running.load(site.data_folder).checksums.get(name)
+    changes = [change for change in journal.changes if name in change.sensors]
+    last_known = changes[-1].after if changes else last_run
+    if last_known and checksum not in {
+        last_known,
+        *(change.before for change in changes[-1:] if change.before),
+    }:
+        return last_known  # the file was overwritten by hand, and going back means undoing that
+    for change in reversed(changes):
+        if change.action == "deploy" and change.after == checksum and change.before:
+            return change.before
+    raise InputError(
+        f"{site.path}: sensors.{name} has no earlier model to go back to; use `fluesense deploy`"
+    )
+
+
+@contextmanager
+def _journal(site: Site) -> Iterator[Journal]:
+    folder = site.data_folder
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with lock(folder / DEPLOY_LOCK, wait_s=2.0) as free:
+            if not free:
+                raise InputError(f"{site.path}: another deploy is under way; try again when it has ended")
+            Journal.remove_drafts(folder)
+            yield Journal.load(folder)
+    except sqlite3.Error as error:
+        raise InputError(f"{folder}: cannot be written ({error}); run this as the gateway's user") from error
+
+
+def _install(
+    site: Site, journal: Journal, names: list[str], action: str, source: Path, content: bytes, sensor: Sensor
+) -> str:
+    folder, path = site.data_folder, site.model_path(names[0]).resolve()
+    current = _in_place(site, names[0])
+    before = Running.load(folder).checksums.get(names[0])
+    if current and current[1].checksum != sensor.checksum:
+        _check_same_quantity(site.sensors[names[0]], current[1], sensor, source)
+        archive(folder, before := current[1].checksum, current[0])
+    archive(folder, sensor.checksum, content)
+    change = Change(
+        id=uuid.uuid4().hex,
+        time=datetime.now().astimezone().isoformat(timespec="seconds"),
+        action=action,
+        sensors=names,
+        before=None if before == sensor.checksum else before,
+        after=sensor.checksum,
+        source=str(source),
+    )
+    journal.changes = [*journal.changes, change][-LOGGED_CHANGES:]
+    journal.save(folder)
+    _replace(path, content)
+    journal.requested = change.id
+    journal.save(folder)
+
+    answer = _await_answer(site, change)
+    if answer and answer.refusal:
+        if current:
+            _replace(path, current[0])
+        journal.changes.pop()
+        journal.save(folder)
+        raise InputError(f"the running gateway refuses it, and keeps its model: {answer.refusal}")
+    _prune(site, journal)
+    when = "now" if answer else "from the gateway's next start"
+    kept = "; `fluesense rollback` goes back" if change.before and action == "deploy" else ""
+    return f"{', '.join(names)}: model {sensor.model_id} runs {when}{kept}"
+
+
+def _check_same_quantity(entry: SensorEntry, current: Sensor, new: Sensor, source: Path) -> None:
+    """The PLC would take the new number for the old quantity."""
+    was, now = current.manifest, new.manifest
+    if entry.site_tag(was.target) != entry.site_tag(now.target) or units_differ(was.unit, now.unit):
+        raise InputError(
+            f"{source}: estimates {now.target} {now.unit}".rstrip()
+            + f", but the model in place estimates {was.target} {was.unit}".rstrip()
+            + "; if that is meant, name the new file in the site file and restart the gateway"
+        )
+
+
+def _replace(path: Path, content: bytes) -> None:
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+        draft.unlink(missing_ok=True)
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def _await_answer(site: Site, change: Change) -> Running | None:
+    """None if no gateway is running."""
+    folder, give_up = site.data_folder, time.monotonic() + ANSWER_WAIT_S
+    while (running := Running.load(folder)).answered != change.id:
+        if not is_running(folder):
+            return None
+        if time.monotonic() > give_up:
+            raise InputError(
+                f"{site.path}: the model is in place, but the gateway does not answer; see its log"
+            )
+        time.sleep(0.05)
+    return running
+
+
+def _prune(site: Site, journal: Journal) -> None:
+    wanted: set[str | None] = set(Running.load(site.data_folder).checksums.values())
+    for name in site.sensors:
+        for change in [change for change in journal.changes if name in change.sensors][-KEPT_CHANGES:]:
+            wanted |= {change.before, change.after}
+    kept = {archived(site.data_folder, checksum) for checksum in wanted if checksum}
+    for path in set((site.data_folder / "models").iterdir()) - kept:
+        path.unlink(missing_ok=True)
