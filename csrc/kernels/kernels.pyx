@@ -7,5 +7,6 @@ import numpy as np
 include "net.pxi"
 include "information.pxi"
 include "modes.pxi"
+include "adam.pxi"
 include "clusters.pxi"
 include "plant.pxi"

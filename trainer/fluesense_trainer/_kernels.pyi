@@ -50,3 +50,40 @@ def net_jacobian(
     earlier_slopes: np.ndarray | None,
     out: np.ndarray,
 ) -> None: ...
+def lagged_digammas(
+    x: np.ndarray,
+    x_order: np.ndarray,
+    y: np.ndarray,
+    y_order: np.ndarray,
+    lag: int,
+    digamma: np.ndarray,
+    part: int,
+    parts: int,
+) -> tuple[float, int]: ...
+def block_digammas(
+    block: np.ndarray,
+    candidates: np.ndarray,
+    y: np.ndarray,
+    barred: np.ndarray,
+    digamma: np.ndarray,
+    start: int,
+    stop: int,
+) -> np.ndarray: ...
+def settle_modes(
+    rest: np.ndarray,
+    modes: np.ndarray,
+    centres: np.ndarray,
+    alpha: float,
+    pinned: bool,
+    tolerance: float,
+    most_rounds: int,
+) -> None: ...
+def adam_epoch(
+    x: np.ndarray,
+    y: np.ndarray,
+    batches: np.ndarray,
+    sizes: np.ndarray,
+    state: np.ndarray,
+    steps_done: int,
+    rate: float,
+) -> None: ...

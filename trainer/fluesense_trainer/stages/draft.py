@@ -10,9 +10,19 @@ from fluesense_trainer.design import Design
 from fluesense_trainer.models.graph import Exportable
 from fluesense_trainer.problem import Problem
 from fluesense_trainer.recipe import Stages
-from fluesense_trainer.signals import Signal
+from fluesense_trainer.signals import Signal, tag
 
 VALIDATION_SHARE = 0.2
+
+
+def spread_over(items: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of the items, evenly from the first to the last."""
+    return items[np.linspace(0, len(items) - 1, min(len(items), most)).astype(int)]
+
+
+def rounded(number: float) -> float:
+    """For the findings, which people read."""
+    return float(f"{number:.4g}")
 
 
 @dataclass(frozen=True)
@@ -32,25 +42,54 @@ class Draft:
     left_out: dict[str, int] = field(default_factory=dict)
     findings: dict[str, Any] = field(default_factory=dict)
     validation_share: float = VALIDATION_SHARE
+    fills: dict[str, Signal] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
         return self.problem.recipe.seed
 
-    @cached_property
-    def _standardised(self) -> tuple[list[Signal], np.ndarray]:
-        signals, values = self.problem.standardised([each.signal for each in self.features], self.rows)
-        # A delay tap can reach back before an analyser's first real reading.
-        return signals, np.nan_to_num(values[self.rows], copy=False).astype(float)
+    @property
+    def inputs(self) -> list[str]:
+        """Those still in use; the target is none of them."""
+        tags = {each.tag for each in self.features}
+        return [name for name in self.problem.inputs if name in tags]
 
     @property
+    def required(self) -> list[str]:
+        """The inputs that no selection may drop: the recipe states their effect, or doses them."""
+        recipe = self.problem.recipe
+        dosed = recipe.dosing.input if recipe.dosing else None
+        return [name for name in self.inputs if recipe.tag(name).effect or name == dosed]
+
+    @cached_property
+    def _standardised(self) -> tuple[list[Signal], np.ndarray]:
+        return self.problem.standardised([each.signal for each in self.features], self.rows, self.fills)
+
+    @cached_property
     def x(self) -> np.ndarray:
         """`rows` x `features`, standardised."""
-        return self._standardised[1]
+        return self.x_at(self.rows)
+
+    def x_at(self, rows: np.ndarray) -> np.ndarray:
+        # A delay tap can reach back before an analyser's first real reading.
+        return np.nan_to_num(self._standardised[1][rows], copy=False).astype(float)
 
     @property
     def y(self) -> np.ndarray:
         return self.problem.labels[self.rows]
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """`y`, less the last reading where there is feedback."""
+        recipe = self.problem.recipe
+        if not recipe.feedback:
+            return self.y
+        return np.nan_to_num(self.y - self.problem.evaluate([tag(recipe.target)], self.fills)[self.rows, 0])
+
+    def rows_labelled_earlier(self, scans: int) -> np.ndarray:
+        """Those of `rows` that can be compared with the row so many scans before."""
+        rows = self.rows[self.rows >= scans]
+        return rows[self.problem.clear[rows - scans] & np.isfinite(self.problem.labels[rows - scans])]
 
     def split(self) -> tuple[np.ndarray, np.ndarray]:
         """Places in `x` to fit on and to validate on: the later rows after a gap, or random cases."""
@@ -79,6 +118,7 @@ class Draft:
             self._standardised[0],
             network,
             family,
+            fills=self.fills,
             errors=errors,
             delays_s=self.delays_s,
             dropped=self.dropped,

@@ -4,11 +4,14 @@ import logging
 import pkgutil
 from collections.abc import Callable
 
+from fluesense.errors import InputError
 from fluesense_trainer.design import Design
 from fluesense_trainer.problem import Problem
-from fluesense_trainer.recipe import Stages
+from fluesense_trainer.recipe import Recipe, Stages
 from fluesense_trainer.signals import tag
 from fluesense_trainer.stages.draft import Draft, Feature
+from fluesense_trainer.stages.holds import bridge_holds
+from fluesense_trainer.stages.valve_test import with_valve_test
 
 log = logging.getLogger(__name__)
 
@@ -44,30 +47,57 @@ MODELS = {
     "rbf": "rbf:fit_rbf",
 }
 
+# What each model can search, with its usual choice first.
+SEARCHES = {
+    "linear": ("none",),
+    "lm_net": ("grid", "none"),
+    "relu_net": ("grid", "none"),
+    "rbf": ("beetle_swarm", "bas", "pso", "grid", "none"),
+}
+NEED_THE_PAST = ("delays", "decomposition")
+
 
 def _stage(place: str) -> Callable:
     return pkgutil.resolve_name(f"fluesense_trainer.stages.{place}")
 
 
-def stages_of(problem: Problem) -> Stages:
-    recipe = problem.recipe
+def stages_of(recipe: Recipe) -> Stages:
     plain = {key: "none" for key in Stages.model_fields if key != "model"}
     preset = PRESETS[recipe.method].model_dump(exclude_none=True)
-    return Stages.model_validate(plain | preset | recipe.stages.model_dump(exclude_none=True))
+    stages = plain | preset | recipe.stages.model_dump(exclude_none=True)
+    searches = SEARCHES[stages["model"]]
+    if stages["search"] not in searches:
+        if recipe.stages.search:
+            raise InputError(
+                f'stages.search = "{recipe.stages.search}" cannot tune the model "{stages["model"]}"; '
+                f"use {' or '.join(searches)}, or set stages.model"
+            )
+        stages["search"] = searches[0]
+    return Stages.model_validate(stages)
 
 
 def first_draft(problem: Problem, stages: Stages) -> Draft:
     names = [*problem.inputs, *[problem.recipe.target] * problem.recipe.feedback]
     draft = Draft(problem, stages, problem.rows, tuple(Feature(name, tag(name)) for name in names))
+    draft = draft.noting(stages=stages.model_dump())
     return draft.keeping_rows(problem.clear[draft.rows], "an analyser among the inputs was held")
 
 
 def design_by_stages(problem: Problem) -> Design:
-    stages = stages_of(problem)
+    stages = stages_of(problem.recipe)
     draft = first_draft(problem, stages)
     for key, choice, place in STEPS:
-        if getattr(stages, key) == choice:
+        if getattr(stages, key) != choice:
+            continue
+        if key in NEED_THE_PAST and not problem.max_delay:
+            why = "max_delay is 0" if problem.is_series else "the rows are independent cases"
+            log.info("%s: skipped, since %s", key, why)
+            draft = draft.noting(stages=draft.findings["stages"] | {key: f"skipped, since {why}"})
+        else:
             log.info("%s: %s", key, choice)
             draft = _stage(place)(draft)
+    if problem.recipe.feedback:
+        draft = bridge_holds(draft)
     log.info("model: %s", stages.model)
-    return _stage(MODELS[str(stages.model)])(draft)
+    design = _stage(MODELS[str(stages.model)])(draft)
+    return with_valve_test(problem, design) if problem.recipe.method == "narx_mlp" else design

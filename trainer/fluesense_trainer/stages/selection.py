@@ -1,0 +1,78 @@
+"""Input selection by mutual information, and the two selectors that its paper compares it with."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fluesense_trainer.select.selectors import Choice, Evidence, by_block_information, by_forest, by_mrmr
+from fluesense_trainer.stages.draft import Draft, spread_over
+
+MOST_ROWS = 2400  # the block estimate costs their square
+LEAST_ROWS = 50
+TOO_FEW_ROWS = f"skipped: mutual information needs {LEAST_ROWS} rows"
+
+
+def evidence_of(draft: Draft) -> Evidence | None:
+    """Every feature against the target. A series is judged by changes, since any two drifting levels look related."""
+    problem = draft.problem
+    span = max(problem.lead, problem.max_delay // 4) if problem.is_series else 0
+    rows = draft.rows_labelled_earlier(span)
+    if len(rows) < LEAST_ROWS:
+        return None
+    rows = spread_over(rows, MOST_ROWS)
+    x, y = draft.x_at(rows), problem.labels[rows]
+    if not span:
+        return Evidence.of(x, y)
+    near = min(2 * span, len(rows) // 10)
+    barred = np.searchsorted(rows, np.column_stack([rows - near, rows + near + 1]))
+    return Evidence.of(x - draft.x_at(rows - span), y - problem.labels[rows - span], barred)
+
+
+def select_by_knn_mi(draft: Draft) -> Draft:
+    return _select(draft, "knn_mi")
+
+
+def select_by_mrmr(draft: Draft) -> Draft:
+    return _select(draft, "mrmr")
+
+
+def select_by_forest(draft: Draft) -> Draft:
+    return _select(draft, "forest")
+
+
+def _select(draft: Draft, selector: str) -> Draft:
+    names = draft.inputs
+    if not (evidence := evidence_of(draft)):
+        return draft.noting(input_selection=TOO_FEW_ROWS)
+    # An input with several taps is judged by its most telling one.
+    tags = np.array([each.tag for each in draft.features])
+    best_taps = [np.argmax(np.where(tags == name, evidence.relevance, -np.inf)) for name in names]
+    evidence = replace(evidence, x=evidence.x[best_taps])
+    choice = by_block_information(evidence, [names.index(name) for name in draft.required])
+    # The other two only rank, so, as in the paper, they take as many as KNN-MI does.
+    if selector == "mrmr":
+        choice, score = by_mrmr(evidence, len(choice.scores)), "relevance_less_redundancy"
+    elif selector == "forest":
+        choice, score = by_forest(evidence, len(choice.scores), draft.seed), "importance"
+    else:
+        score = "nats_with_those_before"
+    dropped = {
+        name: _why_dropped(place, choice, names)
+        for place, name in enumerate(names)
+        if place not in choice.scores and name not in draft.required
+    }
+    return draft.dropping(dropped).noting(
+        input_selection={
+            "selector": selector,
+            "nats_alone": {
+                name: round(float(nats), 3) for name, nats in zip(names, evidence.relevance, strict=True)
+            },
+            score: {names[place]: round(value, 3) for place, value in choice.scores.items()},
+        }
+    )
+
+
+def _why_dropped(place: int, choice: Choice, names: list[str]) -> str:
+    if place in choice.twins:
+        return f"it repeats {names[choice.twins[place]]}"
+    return "it tells too little of the target beyond the chosen inputs"
