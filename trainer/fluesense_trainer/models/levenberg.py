@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_solve
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from fluesense_trainer._kernels import net_jacobian
 from fluesense_trainer.models.graph import Graph
@@ -35,6 +34,13 @@ class TanhNet:
         inner = np.vstack([self.inner, np.append(self.line[:-1] * gain, 0)])
         hidden = graph.node("Tanh", [graph.dense(x, inner[:, :-1].T, inner[:, -1])])
         return graph.dense(hidden, np.append(self.outer, 1 / gain), self.line[-1])
+
+    def flat(self) -> np.ndarray:
+        return np.concatenate([self.inner.ravel(), self.outer, self.line])
+
+    def with_weights(self, flat: np.ndarray) -> Self:
+        size, end = self.inner.size, self.inner.size + len(self.outer)
+        return type(self)(flat[:size].reshape(self.inner.shape), flat[size:end], flat[end:])
 
     def rescaled(self, scale: float, offset: float = 0.0) -> Self:
         line = self.line * scale
@@ -116,20 +122,41 @@ def huber_loss(errors: np.ndarray, knee: float) -> float:
     return float(inside @ (2 * size - inside))
 
 
+def robust_deviation(errors: np.ndarray) -> float:
+    """The deviation of the bulk of the errors; not zero just because most of them are."""
+    sizes = np.abs(errors)
+    return max(1.4826 * float(np.median(sizes)), 0.25 * float(sizes.mean()), 1e-12)
+
+
 def descend(
-    net: TanhNet, samples: Samples, penalty: float | None = None, knee: float = np.inf
+    net: TanhNet,
+    samples: Samples,
+    penalty: float | None = None,
+    knee: float = np.inf,
+    signs: np.ndarray | None = None,
 ) -> Iterator[tuple[TanhNet, float]]:
-    """Yields each better net and its mean loss, for as long as there is one. The caller decides when to stop."""
-    shape, units = net.inner.shape, len(net.outer)
-    weights = np.concatenate([net.inner.ravel(), net.outer, net.line])
+    """Yields each better net and its mean loss, for as long as there is one. The caller decides when to stop.
+
+    With `signs`, every net rises with each input marked 1 and falls with each marked -1, everywhere.
+    """
+    weights = net.flat()
+    sides = np.zeros(len(weights))
+    if signs is not None and signs.any():
+        # tanh is odd, so nothing is lost by keeping the outer weights positive.
+        row = np.append(signs, 0)
+        sides = TanhNet(np.tile(row, (len(net.outer), 1)), np.ones(len(net.outer)), row).flat()
+        weights = np.where(sides * weights < 0, -weights, weights)
+        net = net.with_weights(weights)
     decayed = np.ones(len(weights))
-    decayed[-shape[1] :] = 1e-3  # the line is nearly free, so that decay leads to a linear model
+    decayed[-len(net.line) :] = 1e-3  # the line is nearly free, so that decay leads to a linear model
     decay = 1e-3 if penalty is None else penalty
     damping, loss = 1e-2 * samples.count, huber_loss(samples.errors(net), knee)
     diagonal = np.diag_indices(len(weights))
     while True:
         moments = samples.normal_equations(net, knee)
         gradient = moments[:-1, -1] - decay * decayed * weights
+        if (pinned := np.flatnonzero((weights == 0) & (sides * gradient < 0))).size:
+            moments[pinned] = moments[:, pinned] = gradient[pinned] = 0
         growth = 2.0
         while True:
             if damping > MOST_DAMPING * samples.count:
@@ -138,10 +165,10 @@ def descend(
             system[diagonal] += decay * decayed + damping
             factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)
             if not failed:
-                step = cho_solve((factor, True), gradient, check_finite=False)
+                step = dpotrs(factor, gradient, lower=True)[0]
                 moved = weights + step
-                inner, outer, line = np.split(moved, [shape[0] * shape[1], shape[0] * shape[1] + units])
-                trial = TanhNet(inner.reshape(shape), outer, line)
+                moved[sides * moved < 0] = 0
+                trial = net.with_weights(moved)
                 trial_loss = huber_loss(samples.errors(trial), knee)
                 gain = loss - trial_loss + decay * (decayed @ (weights**2 - moved**2))
                 if gain > 0:
@@ -153,7 +180,7 @@ def descend(
             spread = (dtrtri(factor, lower=True)[0] ** 2).sum(axis=0)
             used = max(len(weights) - spread @ (decay * decayed + damping), 1.0)
             noise = trial_loss / max(samples.count - used, 1.0)
-            decay = max(used * noise / (decayed @ moved**2), 1e-9)
+            decay = max(used * noise / max(decayed @ moved**2, 1e-30), 1e-9)
         ratio = gain / (step @ (gradient + damping * step))
         damping = max(damping * max(0.2, 1 - (2 * ratio - 1) ** 3), 1e-9 * samples.count)
         net, weights, loss = trial, moved, trial_loss
