@@ -15,6 +15,7 @@ from fluesense_trainer.data.read import read_table
 from fluesense_trainer.pipeline.summary import summarise
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.report.page import render_report
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,11 @@ def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[dict[str, Any], di
     except InputError as error:
         raise InputError(f"{', '.join(map(str, data))}: {error}") from error
     summary = summarise(trained)
-    return summary, {".json": to_json(summary, indent=2, inf_nan_mode="null"), ".onnx": trained.content}
+    return summary, {
+        ".json": to_json(summary, indent=2, inf_nan_mode="null"),
+        ".html": render_report(trained, summary).encode(),
+        ".onnx": trained.content,
+    }
 
 
 def check_destination(out: Path, inputs: Sequence[Path]) -> None:

@@ -1,1 +1,1 @@
-"""Reports for a control engineer."""
+"""M.html: one offline page that tells a control engineer whether to trust a model."""

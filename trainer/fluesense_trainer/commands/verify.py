@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from fluesense.errors import InputError
+
+
+@click.command()
+@click.argument("model", type=Path)
+@click.argument("files", metavar="DATA...", type=Path, nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def verify(model: Path, files: tuple[Path, ...], as_json: bool) -> None:
+    """Compare a model with its analyser over a shadow period."""
+    from pydantic_core import to_json
+
+    from fluesense.sensor import Sensor
+    from fluesense_trainer.replay import read_for
+    from fluesense_trainer.verify.review import review
+    from fluesense_trainer.verify.text import describe
+
+    sensor = Sensor.load(model)
+    table = read_for(sensor, files, with_target=True)
+    for note in table.notes:
+        click.echo(note, err=True)
+    try:
+        facts = review(sensor, table)
+    except InputError as error:
+        raise InputError(f"{', '.join(map(str, files))}: {error}") from error
+    click.echo(to_json(facts, indent=2, inf_nan_mode="null") if as_json else describe(facts))

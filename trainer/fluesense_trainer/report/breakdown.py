@@ -1,0 +1,83 @@
+"""A trial's errors by load, and through purges."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fluesense.sensor import Sensor
+from fluesense_trainer.pipeline.trial import Trial
+
+LEAST_GROUP_ROWS = 9
+MOST_STAGED_ROWS = 60_000
+USUAL_PURGE_S = 300.0
+SPACING = 4  # from one staged purge to the next, in their own lengths
+
+
+@dataclass(frozen=True)
+class LoadGroup:
+    level: str
+    lowest: float
+    highest: float
+    members: np.ndarray
+
+
+@dataclass(frozen=True)
+class StagedPurges:
+    trial: Trial  # only the rows inside them; the baseline is the last real reading
+    age_s: np.ndarray
+    count: int
+    length_s: float
+
+
+def by_load(load: np.ndarray) -> list[LoadGroup]:
+    """The lowest, middle and highest third; none where the load hardly varies."""
+    if np.isfinite(load).sum() < 3 * LEAST_GROUP_ROWS:
+        return []
+    low, high = np.nanquantile(load, [1 / 3, 2 / 3])
+    thirds = {"low": load <= low, "middle": (load > low) & (load <= high), "high": load > high}
+    groups = [
+        LoadGroup(level, float(load[members].min()), float(load[members].max()), members)
+        for level, members in thirds.items()
+        if members.sum() >= LEAST_GROUP_ROWS
+    ]
+    return groups if len(groups) > 1 else []
+
+
+def stretches(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of True starts, and where the row after it is."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def stage_purges(sensor: Sensor, trial: Trial) -> StagedPurges | None:
+    """Hides a healthy analyser from the model, since in a real purge nobody knows the truth."""
+    manifest = sensor.manifest
+    if not manifest.feedback or not manifest.period_s:
+        return None
+    column = sensor.tags.index(manifest.target)
+    tag, trial = manifest.tags[column], trial.rows(slice(-MOST_STAGED_ROWS, None))
+    starts, ends = stretches(trial.held)
+    real = (ends - starts)[ends - starts > tag.recovery_scans + 1]
+    length = int(np.median(real)) if len(real) else round(USUAL_PURGE_S / manifest.period_s)
+    length = min(length, tag.max_hold_scans)
+    if length <= tag.recovery_scans + 1 or not (tag.hold_when or tag.flat_scans):
+        return None
+
+    step = SPACING * length + manifest.horizon_scans
+    firsts = np.arange(manifest.warm_up_scans + step, len(trial.held) - length, step)
+    firsts = firsts[~trial.held[firsts[:, None] + np.arange(-1, length)].any(axis=1)]
+    hidden = firsts[:, None] + np.arange(length)
+    frozen = hidden[:, : length - tag.recovery_scans]
+    readings = trial.table.select(sensor.tags)
+    last_real = readings[firsts - 1, column]
+    readings[frozen, column] = last_real[:, None]
+    if tag.hold_when:
+        readings[frozen, sensor.tags.index(tag.hold_when)] = 1
+    sensor.reset()
+    staged = replace(trial, results=sensor.replay(readings)).rows(hidden.ravel())
+    sensor.reset()
+    staged = replace(staged, baseline=np.repeat(last_real, length).astype(float))
+    if not staged.scores()["rows"]:
+        return None
+    age_s = np.tile(np.arange(1, length + 1), len(firsts)) * manifest.period_s
+    return StagedPurges(staged, age_s, len(firsts), length * manifest.period_s)

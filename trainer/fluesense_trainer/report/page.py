@@ -1,0 +1,126 @@
+"""Gathers what the report shows, and fills its template."""
+
+from functools import cache
+from importlib.resources import files
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+from pydantic_core import to_json
+
+from fluesense.sensor import Sensor
+from fluesense_trainer.pipeline.train import Trained
+from fluesense_trainer.pipeline.trial import Trial
+from fluesense_trainer.report import figures
+from fluesense_trainer.report.breakdown import StagedPurges, by_load, stage_purges
+from fluesense_trainer.report.numbers import amount, duration, percent
+
+MOST_STEP_CHARTS = 24
+
+
+def render_report(trained: Trained, summary: dict[str, Any]) -> str:
+    trial, sensor = trained.trial, Sensor.from_bytes(trained.content)
+    staged, inputs = stage_purges(sensor, trial), _inputs(trained, summary)
+    charts = _charts(trained, summary, staged, inputs)
+    time = trial.table.time
+    return _template().render(
+        s=summary,
+        sensor=sensor,
+        series=summary["period_s"] is not None,
+        unseen_rows=len(trial.truth),
+        span=None
+        if time is None or not len(time)
+        else [str(time[i])[:16].replace("T", " ") for i in (0, -1)],
+        rows_per_point=figures.rows_per_point(len(trial.truth)),
+        groups=_groups(trial, summary, staged, sensor.manifest.provenance["target_mean"]),
+        staged=staged,
+        inputs=inputs,
+        charts=charts,
+        charts_json=Markup(to_json(charts, inf_nan_mode="null").decode().replace("<", "\\u003c")),
+        plotly=_plotly_script(),
+    )
+
+
+def _groups(trial: Trial, summary: dict[str, Any], staged: StagedPurges | None, mean: float) -> list[dict]:
+    """The scores of each kind of row that the trial has."""
+
+    def group(kind: str, rows: Trial, **more: float) -> dict[str, Any]:
+        truth = rows.truth[np.isfinite(rows.truth + rows.results.value + rows.baseline)]
+        mean_rmse = np.sqrt(np.mean((truth - mean) ** 2)) if len(truth) else None
+        return {"kind": kind, "mean_rmse": mean_rmse, **rows.scores(), **more}
+
+    groups = [group("all", trial)]
+    if summary["load"] in trial.table.names:
+        for each in by_load(trial.table[summary["load"]]):
+            groups.append(
+                group(each.level, trial.rows(each.members), lowest=each.lowest, highest=each.highest)
+            )
+    groups.append(group("held", trial.rows(trial.held)))
+    if staged:
+        groups.append(group("staged", staged.trial))
+    return [each for each in groups if each["rows"]]
+
+
+def _inputs(trained: Trained, summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """The kept inputs, the most influential first."""
+    problem, inputs = trained.fitted.assembly.problem, []
+    tags = {tag.name: tag for tag in trained.fitted.manifest.tags}
+    for name in summary["inputs"]:
+        responses = [each for each in trained.fitted.responses if each.input == name]
+        spread = float(np.nanstd(problem.table[name][problem.rows[:: len(problem.rows) // 20_000 + 1]]))
+        influence = abs(summary["gains"][name] or 0) * spread
+        inputs.append(
+            {
+                "tag": tags[name],
+                "responses": responses,
+                "gains": {each.level: each.gain for each in responses},
+                "influence": influence if isfinite(influence) else 0.0,
+            }
+        )
+    return sorted(inputs, key=lambda each: -each["influence"])
+
+
+def _charts(
+    trained: Trained, summary: dict[str, Any], staged: StagedPurges | None, inputs: list[dict[str, Any]]
+) -> dict[str, figures.Figure]:
+    trial, period_s, horizon_s = trained.trial, summary["period_s"], summary["horizon_s"]
+    if period_s is None:
+        return {"parity": figures.parity(trial)} if summary["scores"]["rows"] else {}
+    charts = figures.close_ups(trial, horizon_s)
+    if len(trial.truth):
+        charts["time"] = figures.over_time(trial, horizon_s)
+    if staged:
+        charts["staged"] = figures.through_purges(staged)
+    for place, each in enumerate(inputs):
+        wanted = place < MOST_STEP_CHARTS or each["tag"].name in summary["effects"]
+        if wanted and each["responses"] and len(each["responses"][0].curve) > 1:
+            charts[f"step-{place}"] = figures.step_response(each["responses"], period_s, horizon_s)
+    return charts
+
+
+def _both(english: str, chinese: str, *parts: object) -> Markup:
+    """A sentence in both languages, of which the page shows one. The parts stay text."""
+    return Markup('<span class="en">{}</span><span class="zh">{}</span>').format(
+        english.format(*parts), chinese.format(*parts)
+    )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("fluesense_trainer.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["t"] = _both
+    environment.filters |= {"amount": amount, "percent": percent, "duration": duration}
+    return environment.get_template("report.html")
+
+
+@cache
+def _plotly_script() -> Markup:
+    return Markup(files("plotly").joinpath("package_data", "plotly.min.js").read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""A model beside its analyser over a shadow period."""
