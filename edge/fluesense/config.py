@@ -1,5 +1,6 @@
 """Reads a TOML file into a pydantic model, with errors that name the place."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -18,9 +19,19 @@ from pydantic import (
 from fluesense.durations import format_duration, parse_duration
 from fluesense.errors import InputError, nearest
 from fluesense.files import read_limited
+from fluesense.toml_text import BACKSLASH_HINT, as_meant, line_of, stray_escape, syntax_fault
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 MAX_CONFIG_BYTES = 4_000_000
+
+_TYPE_NAME = re.compile(r"(?:function-|constrained-|dict\[|list\[|literal\[).*|float|int|str")
+_REMEDIES = {
+    "list_type": 'write a list in brackets, such as ["a", "b"]',
+    "tuple_type": "write a list in brackets, such as [0, 100]",
+    "string_type": "write text in quotes",
+    "dict_type": "write a table, such as { key = value }",
+    "model_type": "write a table, such as { key = value }",
+}
 
 
 def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -31,6 +42,12 @@ def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
 
 Seconds = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, known: list[str]) -> None:
+        super().__init__(f"unknown key {key!r}; {nearest(key, known)}")
+        self.key = key
 
 
 class Section(BaseModel):
@@ -44,7 +61,7 @@ class Section(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in table if isinstance(table, dict) else ():
             if key not in known:
-                raise ValueError(f"unknown key {key!r}; {nearest(key, known)}")
+                raise UnknownKey(key, known)
         return table
 
 
@@ -56,22 +73,42 @@ def decode(content: bytes) -> CharsetMatch | None:
 
 
 def load_toml(path: Path, schema: type[S], what: str) -> S:
-    text = decode(read_limited(path, MAX_CONFIG_BYTES, what))
-    if text is None:
+    content = decode(read_limited(path, MAX_CONFIG_BYTES, what))
+    if content is None:
         raise InputError(f"{path}: this {what} is not text; save it as UTF-8")
+    text = as_meant(str(content))
+    if line := stray_escape(text):
+        raise InputError(f"{path}, line {line}: {BACKSLASH_HINT}")
     try:
-        return schema.model_validate(tomllib.loads(str(text)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
+        return schema.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}{syntax_fault(text, error)}") from error
     except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}") from error
+        line = line_of(text, _place_to_mend(error))
+        raise InputError(f"{path}{f', line {line}' if line else ''}: {describe(error)}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"{path}: nested too deeply, or a number too long, for a {what}; is it one?"
+        ) from error
+
+
+def _place_to_mend(error: ValidationError) -> list[str | int]:
+    fault = error.errors()[0]
+    cause = fault.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKey):
+        return [*fault["loc"], cause.key]
+    if cause and isinstance(fault["input"], dict):
+        # A check across keys starts its message with the one at fault.
+        return [*fault["loc"], *re.split(r"[ :\]]", str(cause).lstrip("["))[0].split(".")]
+    return list(fault["loc"])
 
 
 def describe(error: ValidationError) -> str:
     """The first fault, as `place = value: remedy`."""
     fault = error.errors()[0]
-    place = ".".join(str(part) for part in fault["loc"])
-    message = fault["msg"].removeprefix("Value error, ")
+    # For a key that takes several types, pydantic adds the name of each to the place.
+    place = ".".join(str(part) for part in fault["loc"] if not _TYPE_NAME.fullmatch(str(part)))
+    message = _REMEDIES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
     if fault["type"] == "missing":
         return f"{place} is missing; add it"
     if isinstance(fault["input"], dict):

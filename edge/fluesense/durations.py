@@ -1,16 +1,31 @@
 """Durations as recipes and site files write them: "500ms", "10s", "15min", "1h"."""
 
 import re
+import unicodedata
 
 _UNITS_S = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 0.001}
-_PATTERN = re.compile(r"\s*(\d{1,12}(?:\.\d{1,9})?)\s*(ms|s|min|h|d)\s*", re.IGNORECASE)
+_SPELLINGS = {
+    "ms": "ms|msec|milliseconds?|毫秒",
+    "min": "m|mins?|minutes?|分钟?",
+    "s": "s|secs?|seconds?|秒钟?",
+    "h": "h|hrs?|hours?|小时",
+    "d": "d|days?|天",
+}
+# A comma before three digits might be a thousands comma.
+_AMOUNT = r"\d{1,12}(?:\.\d{1,9}|,\d\d?)?|\.\d{1,9}"
+_PATTERN = re.compile(
+    rf"({_AMOUNT})\s*(?:{'|'.join(f'(?P<{unit}>{words})' for unit, words in _SPELLINGS.items())})"
+)
 
 
 def parse_duration(text: object) -> float:
-    """Seconds. A bare number is refused, because its unit would be a guess."""
-    if not (match := _PATTERN.fullmatch(str(text))):
+    """Seconds. A bare number other than 0 is refused, because its unit would be a guess."""
+    typed = unicodedata.normalize("NFKC", str(text)).strip().lower()
+    if typed == "0":
+        return 0.0
+    if not (match := _PATTERN.fullmatch(typed)):
         raise ValueError('write a number and a unit (ms, s, min, h or d) in quotes, such as "10s"')
-    return round(float(match[1]) * _UNITS_S[match[2].lower()], 6)
+    return round(float(match[1].replace(",", ".")) * _UNITS_S[str(match.lastgroup)], 6)
 
 
 def format_duration(seconds: float) -> str:

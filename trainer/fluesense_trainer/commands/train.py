@@ -1,26 +1,62 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from fluesense.errors import EXIT_NOT_ACCEPTED
+from fluesense.errors import EXIT_BAD_INPUT, EXIT_NOT_ACCEPTED
 
 
 @click.command()
-@click.argument("recipe", type=Path)
-@click.option("--data", type=Path, multiple=True, required=True, help="A historian export; repeat for more.")
+@click.argument("recipes", metavar="RECIPE...", type=Path, nargs=-1, required=True)
 @click.option(
-    "--out", type=Path, required=True, help="The model file, M.onnx; M.json and M.html go beside it."
+    "--data",
+    type=Path,
+    multiple=True,
+    required=True,
+    help="A historian export; repeat for more. {recipe} and {folder} stand for each recipe's name and folder.",
 )
-def train(recipe: Path, data: tuple[Path, ...], out: Path) -> None:
-    """Fit a model to a historian export."""
+@click.option(
+    "--out",
+    type=Path,
+    required=True,
+    help="The model file, M.onnx; M.json and M.html go beside it. For several recipes, a folder.",
+)
+@click.option("--jobs", type=click.IntRange(min=1), help="Recipes to train at once.  [default: one a core]")
+@click.option("--cluster", metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
+def train(
+    recipes: tuple[Path, ...], data: tuple[Path, ...], out: Path, jobs: int | None, cluster: str | None
+) -> None:
+    """Fit a model to a historian export, for one recipe or a fleet of them."""
     from fluesense_trainer.commands.progress import show_progress
+    from fluesense_trainer.fleet import plan_jobs, run_jobs
     from fluesense_trainer.pipeline.job import check_destination, make_files, write_files
     from fluesense_trainer.recipe import load_recipe
 
     show_progress()
-    check_destination(out, [recipe, *data])
-    summary, files = make_files(load_recipe(recipe), data)
-    write_files(out, files, summary["accepted"])
+    planned = plan_jobs(recipes, data, out)
+    accepted, failed = 0, 0
+    if len(planned) == 1 and not cluster:
+        (job,) = planned
+        check_destination(job.out, [job.recipe, *job.data])
+        summary, files = make_files(load_recipe(job.recipe), job.data)
+        write_files(job.out, files, summary["accepted"])
+        _show(job.out, summary)
+        accepted += summary["accepted"]
+    else:
+        for outcome in run_jobs(planned, jobs, cluster):
+            if outcome.failure:
+                cause = outcome.failure.removeprefix(f"{outcome.job.recipe}")
+                click.echo(f"Error: {outcome.job.recipe}{'' if cause[0] in ':,' else ': '}{cause}", err=True)
+                failed += 1
+            else:
+                _show(outcome.job.out, outcome.summary)
+                accepted += outcome.summary["accepted"]
+        click.echo(f"{accepted} accepted, {len(planned) - accepted - failed} not accepted, {failed} failed")
+    if accepted < len(planned):
+        raise SystemExit(EXIT_BAD_INPUT if failed else EXIT_NOT_ACCEPTED)
+
+
+def _show(out: Path, summary: dict[str, Any]) -> None:
     scores = summary["scores"]
     click.echo(f"{out}: {'accepted' if summary['accepted'] else 'NOT accepted'}; {summary['family']}")
     if scores["rows"]:
@@ -30,5 +66,3 @@ def train(recipe: Path, data: tuple[Path, ...], out: Path) -> None:
         )
     for objection in summary["objections"]:
         click.echo(objection)
-    if not summary["accepted"]:
-        raise SystemExit(EXIT_NOT_ACCEPTED)

@@ -19,6 +19,7 @@ class Channel:
     clock: Clock | None = None
     empty: np.ndarray | None = None  # cells with nothing in them, as against a failed reading
     witness: Clock | None = None  # when the file has a reading of any tag, if it has several tags
+    full_until_ms: int = 0  # until then, nearly every row of the file has every tag
     unit: str = ""
     missing: Counter[str] = field(default_factory=Counter)
 

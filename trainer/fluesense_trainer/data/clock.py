@@ -67,6 +67,15 @@ def make_clock(place: str, wall_ms: np.ndarray, offset_ms: pl.Series | None, zon
     return Clock(ms, wall_ms - ms)
 
 
+def common_clock(clocks: list[Clock]) -> tuple[Clock, int]:
+    """The times of all tags together, and until when nine in ten of their readings are there."""
+    ticks = pl.Series("ms", np.concatenate([clock.ms for clock in clocks])).value_counts().sort("ms")
+    ms, readings = ticks["ms"].to_numpy(), ticks["count"].cast(pl.Int64).cum_sum().to_numpy()
+    tags = np.searchsorted(np.sort([clock.ms.min() for clock in clocks if len(clock.ms)]), ms, side="right")
+    sparse = np.flatnonzero(readings < 0.9 * np.cumsum(tags) - tags)
+    return Clock(ms), int(ms[sparse[0]] if len(sparse) else ms.max(initial=0) + 1)
+
+
 def restore_seconds(wall_ms: np.ndarray) -> np.ndarray | None:
     """A spreadsheet saves times as it shows them, often without seconds, so each minute comes several times.
 

@@ -64,14 +64,17 @@ def find_layout(head: list[Row]) -> Layout | None:
     if first is None:
         return None
     # One odd row among the first few must not hide those above it.
-    first = _above_odd_rows(first, [row(at, width) for at in range(first)], kinds)
+    skipped = [row(at, width) for at in range(first)]
+    first = _above_odd_rows(first, skipped, kinds)
+    if first and _header_rows([skipped[first - 1]], kinds):
+        first = skipped.index(skipped[first - 1]) + 1  # nor must a header that is repeated
 
     above = [row(at) for at in range(max(first - HEADER_ROWS, 0), first)]
     header_rows = _header_rows(above, kinds)
     header = "names" if header_rows else ""
-    if not header and first + 1 < len(places) and "time" not in kinds:
-        if header := _header_among_numbers(row(first, width), tail[:-1] or tail, kinds):
-            header_rows, first = [row(first)], first + 1
+    may_be_header = not header and first + 1 < len(places) and "time" not in kinds
+    if may_be_header and (header := _header_among_numbers(row(first, width), tail[:-1] or tail, kinds)):
+        header_rows, first = [row(first)], first + 1
 
     sample = [row(at) for at in range(first, min(first + SAMPLE_ROWS, len(places)))]
     if len(places) - first > 2 * SAMPLE_ROWS:
@@ -83,7 +86,7 @@ def find_layout(head: list[Row]) -> Layout | None:
         columns.append(Column(index, _kind(cells), cells))
     header_rows = [(cells + [""] * width)[:width] for cells in header_rows]
     _name(columns, header_rows, above)
-    return Layout(places[first], columns, header, header_rows)
+    return Layout(places[first - 1] + 1 if header else places[first], columns, header, header_rows)
 
 
 def _readings(cells: Row) -> int:
@@ -169,7 +172,7 @@ def _name(columns: list[Column], header_rows: list[Row], above: list[Row]) -> No
     names = max(header_rows, key=merit, default=[""] * len(columns))
     others = [cells for cells in header_rows if cells is not names]
     units = next(filter(_is_units, others), None)
-    at = next((i for i, cells in enumerate(above) if cells[: len(names)] == names[: len(cells)]), 0)
+    at = next((i for i, cells in enumerate(above) if cells[: len(names)] == names[: len(cells)]), len(above))
     groups = [cells for cells in above[:at] if not _is_units(cells)][-1:]
     group = ""
     for column in columns:

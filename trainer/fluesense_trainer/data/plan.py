@@ -55,7 +55,9 @@ def make_plan(
         ]
     for group in groups:
         if group.time and not group.tag and len(group.values) == 1:
-            _name_lone_value(group.values[0], sheet.title if len(groups) == 1 else "", among_others)
+            _name_lone_value(
+                group.values[0], sheet.title if len(groups) == 1 else "", among_others or len(groups) > 1
+            )
     values = [column for group in groups for column in group.values]
     if wanted is None:
         chosen = [column for column in values if column.kind != "text" or groups[0].tag]

@@ -64,7 +64,29 @@ def bad_flags(columns: Sequence[tuple[str, pl.Series]], notes: list[str]) -> lis
     ]
 
 
-def read_words(values: np.ndarray, unread: pl.Series, missing: Counter[str]) -> None:
+def tag_readings(
+    rows: np.ndarray | slice, cells: pl.Series, unread: pl.Series | None, is_bad: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None, Counter[str]]:
+    """The values in those rows, which of the cells are empty, and the readings missing by cause."""
+    cells, missing, empty = cells[rows], Counter[str](), None
+    values = cells.to_numpy(writable=unread is not None or is_bad is not None)
+    missing["NaN"] = int(np.count_nonzero(np.isnan(values))) - cells.null_count()
+    if cells.has_nulls():
+        empty = cells.is_null().to_numpy(writable=True)
+        if unread is not None:
+            empty &= unread[rows].is_null().to_numpy()
+            _read_words(values, unread[rows], missing)
+    if is_bad is not None:
+        lost = is_bad[rows]
+        missing["bad quality"] = int(np.count_nonzero(lost & ~np.isnan(values)))
+        values[lost] = np.nan
+    if empty is not None:
+        missing["empty"] = int(np.count_nonzero(empty))
+        empty = empty if is_bad is None else empty & ~is_bad[rows]
+    return values, empty, +missing
+
+
+def _read_words(values: np.ndarray, unread: pl.Series, missing: Counter[str]) -> None:
     """Fills in On and Off in a tag that has only two states, and counts other text as missing."""
     two_states = not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
     counts = unread.drop_nulls().rename("word").value_counts().sort("count", "word", descending=True)

@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 from pydantic import Field, field_validator
 
 from fluesense.config import Seconds, Section
+from fluesense.durations import parse_duration
 from fluesense.errors import nearest
 
 DateOrder = Literal["day_first", "month_first", "year_first"]
@@ -24,6 +25,14 @@ class Reading(Section):
 
     def max_age_of(self, tag: str) -> float | None:
         return self.max_age.get(tag) if isinstance(self.max_age, dict) else self.max_age
+
+    @field_validator("max_age", mode="before")
+    @classmethod
+    def _durations(cls, ages: object) -> object:
+        # Left to pydantic, a fault in a table would be reported as its not being one duration.
+        for age in ages.values() if isinstance(ages, dict) else ():
+            parse_duration(age)
+        return ages
 
     @field_validator("encoding")
     @classmethod

@@ -115,18 +115,23 @@ class Resampler:
         patience_ms = np.maximum(
             np.where(is_flag, STEADY_FLAG_MS, STEADY_MS), STEADY_STEPS * rhythm.step_ms[reading]
         )
-        steady = self.rows_ms[rows] - clock.ms[reading] <= patience_ms
+        age_ms = self.rows_ms[rows] - clock.ms[reading]
+        steady = age_ms <= patience_ms
         if not channel.witness:
             return steady & ~interrupted
         others = self._sampled(channel.witness)
         last = others.last[rows]
-        # A tag that has been in every row of its file so far is silent only when the historian is.
-        in_every_row = last - np.searchsorted(channel.witness.ms, clock.ms[0]) == reading
-        # A historian that repeats an unchanged value does not store changes only.
-        repeats = np.cumsum(np.diff(values, prepend=np.nan) == 0)[reading] > rhythm.breaks[reading]
-        silence_ms = np.maximum(ALL_STEADY_MS, STEADY_STEPS * self._rhythm(channel.witness).step_ms[last])
+        witness = self._rhythm(channel.witness)
+        breaks = rhythm.breaks[reading]
+        silence_ms = np.maximum(ALL_STEADY_MS, STEADY_STEPS * witness.step_ms[last])
         alive = is_flag | (others.age_ms[rows] <= silence_ms)
-        return steady & alive & ~(interrupted & (in_every_row | repeats))
+        # A regular tag's silence is a lost reading if the historian shows that it stores more than changes:
+        in_every_row = last - np.searchsorted(channel.witness.ms, clock.ms[0]) == reading
+        stops_only_with_all = others.interrupted[rows] & (breaks <= witness.breaks[last])
+        repeats_values = np.cumsum(np.diff(values, prepend=np.nan) == 0)[reading] > breaks
+        in_full_table = (clock.ms[reading] < channel.full_until_ms) & (age_ms > 3 * rhythm.step_ms[reading])
+        is_lost = interrupted & (in_every_row | stops_only_with_all | repeats_values | in_full_table)
+        return steady & alive & ~is_lost
 
 
 def _refuse_span(

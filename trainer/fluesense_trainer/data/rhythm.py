@@ -25,13 +25,16 @@ def find_rhythm(ms: np.ndarray, period_ms: int) -> Rhythm:
     if len(ms) > 1:
         # The lower median, since an outage lengthens a step and little shortens one.
         usual[1:] = pl.Series(steps[1:]).rolling_quantile(0.5, "lower", 9, min_samples=1).to_numpy()
-    error = np.abs(steps / period_ms - 1)
-    in_rhythm = (error <= JITTER) | (np.abs(steps - usual) <= JITTER * usual)
-    kept, breaks = np.cumsum(in_rhythm) - 1, np.cumsum(~in_rhythm)
-    regular = (kept > 0) & (breaks <= np.minimum(kept / 2, 2 + kept / 10))
-    at_period = regular & (np.abs(usual / period_ms - 1) <= JITTER)
-    settled = np.maximum.accumulate(np.where(in_rhythm, error, 0)) <= SLIGHT_JITTER
-    beats = at_period & (steps >= period_ms / 2) & (settled | (kept >= PROVEN_STEPS))
+    expected = np.concatenate([[period_ms, period_ms], usual[1:-1]])[: len(ms)]
+    error = np.minimum(np.abs(steps / period_ms - 1), np.abs(steps / expected - 1))
+    in_rhythm = error <= JITTER
+    is_break = ~in_rhythm
+    is_break[1:2] = False  # the first step has nothing to differ from
+    kept, breaks = np.cumsum(in_rhythm) - 1, np.cumsum(is_break)
+    is_exact = np.maximum.accumulate(np.where(in_rhythm, error, 0)) <= SLIGHT_JITTER
+    is_proven = np.where(is_exact, kept > 0, kept >= PROVEN_STEPS)
+    regular = is_proven & (breaks <= np.minimum(kept / 2, 2 + kept / 10))
+    beats = regular & (np.abs(usual / period_ms - 1) <= JITTER) & (steps >= period_ms / 2)
     return Rhythm(usual, regular, beats, breaks)
 
 

@@ -25,7 +25,7 @@ class TimeSource:
 
     @property
     def name(self) -> str:
-        return self.column.name if self.column.header else "time"
+        return self.column.name if self.column.name == self.column.header else "time"
 
 
 @dataclass(eq=False)
@@ -182,7 +182,7 @@ def _attach_quality(group: Group, tags: Collection[int]) -> None:
             if holds_quality(column, match[2]) and (match[2] != "q" or not set(column.sample) <= {"0", "1"}):
                 group.quality[owner.index] = column
                 flags.append(column)
-        elif not name and _is_verdicts(column):
+        elif not name and holds_quality(column, name):
             bare.append(column)
     group.values = [column for column in group.values if column not in bare + flags]
     for column in group.values:

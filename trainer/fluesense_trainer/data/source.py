@@ -1,6 +1,5 @@
 """One sheet, from its cells to the readings of each tag."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,15 +7,14 @@ import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
-from fluesense_trainer.data import words
-from fluesense_trainer.data.cells import decimal_mark, kind_of, shared_unit, to_numbers
+from fluesense_trainer.data.cells import decimal_mark, shared_unit, to_numbers
 from fluesense_trainer.data.channel import Channel
-from fluesense_trainer.data.clock import Clock, make_clock, refuse_strays, restore_seconds
+from fluesense_trainer.data.clock import Clock, common_clock, make_clock, refuse_strays, restore_seconds
+from fluesense_trainer.data.consecutive import consecutive_rows
 from fluesense_trainer.data.files import refusing_damage
-from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.limits import check_size
 from fluesense_trainer.data.plan import Plan
-from fluesense_trainer.data.quality import bad_flags, read_words
+from fluesense_trainer.data.quality import bad_flags, tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.roles import Group
 from fluesense_trainer.data.time_column import TimeColumn
@@ -80,11 +78,9 @@ class Source:
         bad = dict(zip(flagged, bad_flags(flags, self._notes), strict=True))
         rows = [self._rows(group, orders) for group in self.plan.groups]
         clocks = [clock for by_tag in rows for each in by_tag.values() if (clock := each.clock)]
-        witness = None
+        witness, full_until_ms = None, 0
         if len(clocks) > 1:
-            witness = Clock(
-                pl.Series(np.concatenate([clock.ms for clock in clocks])).unique().sort().to_numpy()
-            )
+            witness, full_until_ms = common_clock(clocks)
         elif clocks and len(self.plan.groups[0].values) > 1:
             witness = clocks[0]
         channels = []
@@ -93,48 +89,33 @@ class Source:
                 quality = group.quality.get(column.index)
                 cells = self._cells.drop_in_place(str(column.index))
                 unread = self._cells.get_column(f"{column.index} unread", default=None)
+                is_bad = bad[quality.index] if quality else None
+                unit = "" if group.tag else column.unit or shared_unit(column.sample)
                 for tag, each in by_tag.items():
-                    is_bad = bad[quality.index] if quality else None
+                    values, empty, missing = tag_readings(each.which, cells, unread, is_bad)
                     channels.append(
-                        self._channel(tag or column.name, column, each, cells, unread, is_bad, witness)
+                        Channel(
+                            name=tag or column.name,
+                            place=self.place,
+                            values=values,
+                            clock=each.clock,
+                            empty=None
+                            if group.tag
+                            else empty,  # a row of its own says that the reading failed
+                            witness=witness,
+                            full_until_ms=full_until_ms,
+                            unit=unit,
+                            missing=missing,
+                        )
                     )
         return channels
-
-    def _channel(
-        self,
-        name: str,
-        column: Column,
-        rows: _Rows,
-        cells: pl.Series,
-        unread: pl.Series | None,
-        is_bad: np.ndarray | None,
-        witness: Clock | None,
-    ) -> Channel:
-        cells, missing, empty = cells[rows.which], Counter[str](), None
-        values = cells.to_numpy(writable=unread is not None or is_bad is not None)
-        missing["NaN"] = int(np.count_nonzero(np.isnan(values))) - cells.null_count()
-        if cells.has_nulls():
-            empty = cells.is_null().to_numpy(writable=True)
-            if unread is not None:
-                empty &= unread[rows.which].is_null().to_numpy()
-                read_words(values, unread[rows.which], missing)
-        if is_bad is not None:
-            lost = is_bad[rows.which]
-            missing["bad quality"] = int(np.count_nonzero(lost & ~np.isnan(values)))
-            values[lost] = np.nan
-            empty = None if empty is None else empty & ~lost
-        if empty is not None:
-            missing["empty"] = int(np.count_nonzero(empty))
-        is_long = any(group.tag for group in self.plan.groups)
-        unit = "" if is_long else column.unit or shared_unit(column.sample)
-        return Channel(
-            name, self.place, values, rows.clock, None if is_long else empty, witness, unit, +missing
-        )
 
     def _rows(self, group: Group, orders: Mapping[TimeColumn, DateOrder]) -> dict[str, _Rows]:
         """By the tag's name in a long table; else one entry, without a name."""
         if not group.time:
-            return {"": _Rows(self._consecutive_rows())}
+            return {
+                "": _Rows(consecutive_rows(self.place, self._cells, self.plan.layout.columns, self._notes))
+            }
         time = self.times[group.time.column.index]
         wall = time.wall_ms(orders.get(time))
         self._account_for_unread(time, wall)
@@ -190,30 +171,3 @@ class Source:
         self._notes.append(
             f"{self.place}: {time.unreadable_count:,} rows without a time{example} were set aside."
         )
-
-    def _consecutive_rows(self) -> np.ndarray | slice:
-        """All but repeated headers, totals and footers. A row of failed readings keeps its place."""
-        cells = self._cells
-        filled = cells.select(pl.any_horizontal(pl.col(pl.Float32).is_not_null())).to_series().to_numpy()
-        keep, said = np.ones(len(cells), bool), filled.copy()
-        for column in self.plan.layout.columns:
-            if (unread := cells.get_column(f"{column.index} unread", default=None)) is None:
-                continue
-            found = unread.drop_nulls().unique().cast(pl.String)
-            header = found == column.header[:40]
-            labels = found.filter(header | found.str.contains(f"(?i)^(?:{words.SUMMARY.pattern})$"))
-            if column.kind != "text" or unread.is_in(labels.implode()).sum() <= 0.1 * len(cells) + 1:
-                keep &= ~unread.is_in(labels.implode()).fill_null(False).to_numpy()
-            if column.kind != "text":
-                status = pl.Series(
-                    [word for word in found.head(100) if kind_of(word) != "text"], dtype=pl.String
-                )
-                said |= unread.is_in(status.implode()).fill_null(False).to_numpy()
-        said &= keep
-        keep[len(keep) - int(said[::-1].argmax()) :] = False
-        if keep.all():
-            return slice(None)
-        self._notes.append(
-            f"{self.place}: {np.count_nonzero(~keep):,} rows that hold no readings were set aside."
-        )
-        return np.flatnonzero(keep)

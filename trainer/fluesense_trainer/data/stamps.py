@@ -1,6 +1,7 @@
 """Dates and times as text or numbers, turned into milliseconds."""
 
 import re
+import unicodedata
 from datetime import date
 from functools import lru_cache
 
@@ -15,7 +16,21 @@ EXCEL_EPOCH_DAYS = 25_569  # the serial number of 1970-01-01
 _MONTHS = {
     name: number
     for number, names in enumerate(
-        ["jan", "feb", "mar mär mrz", "apr", "may mai", "jun", "jul", "aug", "sep", "oct okt", "nov", "dec dez"], 1
+        [
+            "jan",
+            "feb",
+            "mar mär mrz",
+            "apr",
+            "may mai",
+            "jun",
+            "jul",
+            "aug",
+            "sep",
+            "oct okt",
+            "nov",
+            "dec dez",
+        ],
+        1,
     )
     for name in names.split()
 }
@@ -23,7 +38,7 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _YEAR = r"(?:\d{4}|\d\d)"
 DATE = (
     rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{_YEAR} ?年 ?\d\d? ?月 ?\d\d? ?日|(?:19|20)\d\d[01]\d[0-3]\d"
-    rf"|\d{{1,4}}\.?[- /]?{_MONTH}[- /,]{{0,2}}{_YEAR}|{_MONTH}[- /]\d\d?[- /,]{{1,2}}{_YEAR}"
+    rf"|\d{{1,4}}\.?[- /]?{_MONTH}[- /,]{{0,2}}{_YEAR}|{_MONTH}[- /]{{1,2}}\d\d?[- /,]{{1,2}}{_YEAR}"
 )
 _HALF = r"[ap]\.?m\.?|[上下]午"
 _PARTS = (
@@ -34,6 +49,7 @@ _PARTS = (
     r"(?: ?\(?[A-Z]{1,3}T\)?)?)?$"
 )
 _STAMP = re.compile(_PARTS)
+_YEAR_LAST = r"^(.*\d) (\d\d:\d\d:\d\d)(?: [A-Z]{3,4})? (\d{4})$"  # Sat Mar 14 23:58:00 CST 2026
 
 
 def tidy(cells: pl.Expr) -> pl.Expr:
@@ -41,7 +57,7 @@ def tidy(cells: pl.Expr) -> pl.Expr:
 
 
 def is_stamp(cell: str) -> bool:
-    match = _STAMP.match(cell.strip("\"'=").replace("\u202f", " ").replace("：", ":"))
+    match = _STAMP.match(re.sub(_YEAR_LAST, r"\1 \3 \2", unicodedata.normalize("NFKC", cell).strip("\"'=")))
     # 1.234.567 is a number.
     return bool(match and (match["minute"] or (match["date"] and any(_days(match["date"], None)))))
 
@@ -91,7 +107,8 @@ def parse_text(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
 
-    parts = cells.to_frame("cell").select(tidy(pl.col("cell")).str.extract_groups(_PARTS)).unnest("cell")
+    text = tidy(pl.col("cell")).str.replace(_YEAR_LAST, "${1} ${3} ${2}")
+    parts = cells.to_frame("cell").select(text.str.extract_groups(_PARTS)).unnest("cell")
     half = pl.coalesce("before", "after")
     hour = (
         pl.when(half.is_null() | (number("hour") > 12))

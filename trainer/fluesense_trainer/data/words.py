@@ -76,4 +76,6 @@ BAD_QUALITY = _any(r"""
 """)
 STATES = dict.fromkeys(
     ["true", "on", "yes", "open", "opened", "running", "run", "active", "是", "开", "运行", "投入"], 1.0
-) | dict.fromkeys(["false", "off", "no", "closed", "close", "stopped", "stop", "inactive", "否", "关", "停止", "退出"], 0.0)
+) | dict.fromkeys(
+    ["false", "off", "no", "closed", "close", "stopped", "stop", "inactive", "否", "关", "停止", "退出"], 0.0
+)

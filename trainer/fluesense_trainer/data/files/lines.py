@@ -37,6 +37,10 @@ def line_blocks(
             chunk += stream.read(MAX_LINE_BYTES)
         at_start, unpacked = not unpacked, unpacked + len(chunk)
         check_packing(place, packed_bytes, unpacked)
+        if at_start and chunk.startswith(codecs.BOM_UTF8):
+            decoder = codecs.getincrementaldecoder("utf-8")(
+                "replace"
+            )  # our own files, whatever the recipe says
         if decoder is None and not chunk.isascii():
             decoder = codecs.getincrementaldecoder(_encoding(place, chunk))("replace")
         if decoder:

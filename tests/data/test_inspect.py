@@ -1,0 +1,84 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from fluesense.cli import main
+from tests.data.exports import at, clean_rows, save
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    random, row = np.random.default_rng(0), np.arange(900)
+    load, oxygen = 500 + random.normal(0, 3, 900).cumsum(), random.normal(3, 0.3, 900)
+    purge = row % 200 >= 185
+    nox = (0.1 * load + 20 * oxygen + random.normal(0, 0.3, 900))[np.maximum.accumulate(row * ~purge)]
+    columns = {
+        "No.": row + 1,
+        "负荷 (MW)": load,
+        "amps": load * 0.2 + 3,
+        "o2": oxygen,
+        "so2": np.minimum(random.normal(90, 8, 900), 100),
+        "spare": 0 * row,
+        "k1": purge * 1,
+        'NOx "A"': nox,
+    }
+    rows = [[at(10 * n), *(round(cells[n].item(), 3) for cells in columns.values())] for n in range(900)]
+    rows[5][4] = "Bad"
+    header = ["Timestamp", *list(columns)[:-1], '"NOx ""A"""']
+    return save(tmp_path_factory.mktemp("inspect"), [header, *rows[:300], *rows[330:]])
+
+
+def test_profile(export):
+    profile = json.loads(run("inspect", export, "--json").stdout)
+    tags = profile["tags"]
+    assert (profile["rows"], profile["period_s"], profile["start"]) == (870, 10, at(0))
+    assert profile["gaps"] == [{"start": at(3000), "duration_s": 300}]
+    assert (tags["o2"]["valid"], tags["o2"]["missing"]) == (869, {"Bad": 1})
+    assert {name: tag["saturated_at"] for name, tag in tags.items() if tag["saturated_at"]} == {"so2": 100}
+    assert tags["amps"]["duplicate_of"] == "负荷 (MW)"
+    assert (tags['NOx "A"']["hold_when"], tags['NOx "A"']["flat_stretches"]) == ("k1", 4)
+
+
+def test_what_is_printed_trains_once_the_target_is_named(export, tmp_path):
+    printed = run("inspect", export).stdout
+    assert "saturated at 100" in printed
+    assert tomllib.loads(printed)["inputs"] == ["负荷 (MW)", "o2", "so2", 'NOx "A"']
+    named = printed.replace('target = ""', "target = 'NOx \"A\"'").replace('"auto"', '"linear"')
+    result = run("train", save(tmp_path, named, "r.toml"), "--data", export, "--out", tmp_path / "m.onnx")
+    assert result.exit_code == 0, result.output
+
+
+def test_out_never_replaces_a_recipe(export, tmp_path):
+    arguments = ["inspect", export, "--target", "O2", "--out", tmp_path / "r.toml"]
+    assert run(*arguments).exit_code == 0
+    assert tomllib.loads((tmp_path / "r.toml").read_text("utf-8"))["target"] == "o2"
+    assert run(*arguments).exit_code == 2
+
+
+def test_date_order_is_an_option_and_goes_into_the_recipe(tmp_path):
+    path = save(
+        tmp_path,
+        [
+            [cell.replace("14/", "01/").replace("15/", "02/") for cell in row]
+            for row in clean_rows("%d/%m/%Y %X")
+        ],
+    )
+    refused = run("inspect", path)
+    assert refused.exit_code == 2
+    assert "date_order" in refused.stderr
+    assert (
+        tomllib.loads(run("inspect", path, "--date-order", "day-first").stdout)["date_order"] == "day_first"
+    )
+
+
+def test_a_slow_tag_gets_a_max_age(tmp_path):
+    rows = [[at(10 * n), n * n, "" if n % 6 else n + 0.5] for n in range(60)]
+    drafted = tomllib.loads(run("inspect", save(tmp_path, [["time", "a", "lab"], *rows])).stdout)
+    assert drafted["max_age"] == {"lab": "2min"}

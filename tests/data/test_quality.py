@@ -1,0 +1,64 @@
+import pytest
+
+from tests.data.exports import NAN, assert_values, at, read, save
+
+
+def series(cells, *more_columns):
+    return [["time", "x", *more_columns], *([at(10 * row), *each] for row, each in enumerate(cells))]
+
+
+def test_status_text_and_sentinels_are_missing_and_counted(tmp_path):
+    cells = ["Bad", "I/O Timeout", 41.5, "Calc Failed", 6e30, "-inf", -9999, "Off", "Bad", 42.5]
+    table = read(save(tmp_path, series([cell] for cell in cells)), ["x"])
+    assert_values(table["x"], [NAN, NAN, 41.5, *[NAN] * 6, 42.5])
+    counts = {"Bad": 2, "I/O Timeout": 1, "Calc Failed": 1, "Off": 1, "huge sentinel": 2, "sentinel -9999": 1}
+    assert table.missing == {"x": counts}
+    assert "2 Bad" in table.notes[0]
+
+
+def test_a_round_number_among_its_like_is_real(tmp_path):
+    flows = [9950, 9999, 10040, 32767]
+    assert_values(read(save(tmp_path, series([flow] for flow in flows)), ["x"])["x"], [*flows[:3], NAN])
+
+
+@pytest.mark.parametrize(("off", "on"), [("OFF", "On"), ("FALSE", "TRUE"), ("停止", "运行")])
+def test_two_states_in_words(tmp_path, off, on):
+    assert_values(read(save(tmp_path, series([[off], [on], ["Bad"], [off]])), ["x"])["x"], [0, 1, NAN, 0])
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad"),
+    [
+        ("Quality", 192, 0),
+        ("Quality", 192, 64),
+        ("Quality", 128, 28),
+        ("Quality", 0, 1),
+        ("Quality", "Good", "Uncertain"),
+        ("Validity", 1, 0),
+        ("Confidence", 100, 0),
+        ("StatusCode", "0x00000000", "0x80000000"),
+        ("Questionable", "False", "True"),
+        ("Status", "", "E"),
+        ("数据标记", "N", "D"),
+    ],
+)
+def test_quality_in_a_long_table(tmp_path, header, good, bad):
+    rows = [["x", at(10 * row), row + 2, bad if row == 2 else good] for row in range(5)]
+    table = read(save(tmp_path, [["Tag", "Time", "Value", header], *rows]), ["x"])
+    assert_values(table["x"], [2, 3, NAN, 5, 6])
+    assert table.missing == {"x": {"bad quality": 1}}
+
+
+@pytest.mark.parametrize(
+    "flags", [("x Quality", "y Quality"), ("x.Q", "y.Q"), ("Status", "Status"), ("", "")]
+)
+@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), (192, 0)])
+def test_quality_beside_each_tag(tmp_path, flags, good, bad):
+    cells = [[2, good, 5, good], [3, bad, 6, good], [4, good, 7, bad]]
+    table = read(save(tmp_path, series(cells, flags[0], "y", flags[1])), ["x", "y"])
+    assert_values(table.values, [[2, 5], [NAN, 6], [4, NAN]])
+
+
+def test_a_machines_status_is_no_quality(tmp_path):
+    table = read(save(tmp_path, series([[2, 1], [3, 0], [4, 1]], "x_status")), None)
+    assert_values(table.values, [[2, 1], [3, 0], [4, 1]])

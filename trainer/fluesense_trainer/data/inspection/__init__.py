@@ -1,0 +1,1 @@
+"""What `fluesense inspect` finds in an export, and the recipe that it drafts."""

@@ -1,0 +1,94 @@
+"""Signs in the readings themselves: flat stretches, saturation, purges and duplicates."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+FLAT_ROWS = 10
+MAX_PURGE_SHARE = 0.3
+DUPLICATE_CORRELATION = 0.9985  # what is left is a twentieth of the tag's spread
+SAMPLE_ROWS = 20_000
+_PURGE_NAME = re.compile(
+    r"purg|blow.?back|back.?(?:flush|blow)|calib|maint|hold|spül|吹扫|反吹|标定|校准|维护", re.IGNORECASE
+)
+
+
+def runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of True starts, and its length."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2] - edges[::2]
+
+
+def flat_stretches(values: np.ndarray) -> np.ndarray:
+    """The length of each, in rows."""
+    lengths = runs(values[1:] == values[:-1])[1] + 1
+    return lengths[lengths >= FLAT_ROWS]
+
+
+def is_flag(valid: np.ndarray) -> bool:
+    return bool(((valid == 0) | (valid == 1)).all()) and 0 < np.count_nonzero(valid) < len(valid)
+
+
+def is_counter(valid: np.ndarray) -> bool:
+    """A row number, which would teach a model the calendar."""
+    return (
+        len(valid) > FLAT_ROWS
+        and bool((np.abs(np.diff(valid)) == 1).all())
+        and np.ptp(valid) == len(valid) - 1
+    )
+
+
+def saturation(valid: np.ndarray) -> float | None:
+    """The top of the range, if far more readings stand exactly there than at any value just below."""
+    top = valid.max(initial=-np.inf)
+    if (at_top := np.count_nonzero(valid == top)) < max(5, 0.001 * len(valid)):
+        return None
+    levels, counts = np.unique(valid[valid < top], return_counts=True)
+    if len(levels) < 20 or at_top < 4 * np.median(counts[-10:]) or top == 0:
+        return None
+    # A purge holds one value once; a saturated analyser returns to it, or it is a round number.
+    return float(top) if len(runs(valid == top)[0]) > 1 or top == round(float(top)) else None
+
+
+def held_by(flag: np.ndarray, tags: Mapping[str, np.ndarray]) -> list[str]:
+    """The tags that stand still while the flag is set, and not otherwise."""
+    is_set = (flag[1:] == 1) & (flag[:-1] == 1)
+    if not 3 <= np.count_nonzero(is_set) <= MAX_PURGE_SHARE * len(flag):
+        return []
+    held = []
+    for name, values in tags.items():
+        steps = np.diff(values)
+        known, still = ~np.isnan(steps), steps == 0
+        if (
+            still[is_set].sum() > 0.9 * known[is_set].sum()
+            and still[~is_set].sum() < 0.5 * known[~is_set].sum()
+        ):
+            held.append(name)
+    return held
+
+
+def is_named_as_purge(name: str) -> bool:
+    return bool(_PURGE_NAME.search(name))
+
+
+def duplicates(values: np.ndarray, names: list[str]) -> dict[str, str]:
+    """Each tag that repeats an earlier one, perhaps in another unit, with the one that it repeats."""
+    sample = values.astype(float)
+    known = ~np.isnan(sample)
+    weights = known.astype(float)
+    sample = np.where(known, sample - np.nansum(sample, 0) / np.maximum(known.sum(0), 1), 0)
+    # Over the rows that each pair shares.
+    counts, sums, squares = weights.T @ weights, sample.T @ weights, (sample**2).T @ weights
+    with np.errstate(all="ignore"):
+        spread = squares - sums**2 / counts
+        correlation = (sample.T @ sample - sums * sums.T / counts) / np.sqrt(spread * spread.T)
+    alike = (np.abs(correlation) >= DUPLICATE_CORRELATION) & (spread * spread.T > 1e-12 * squares * squares.T)
+    # One that is missing much of the time cannot stand in for the other.
+    alike &= (counts >= 2 * FLAT_ROWS) & (counts >= 0.9 * known.sum(0)[:, None])
+    found: dict[str, str] = {}
+    for index, name in enumerate(names):
+        originals = (names[other] for other in np.flatnonzero(alike[index, :index]))
+        if original := next((other for other in originals if other not in found), None):
+            found[name] = original
+    return found
