@@ -46,7 +46,7 @@ cdef inline double slot_reading(const Slot* slot, const uint8_t* data) noexcept 
     cdef int i, spare
     data += slot.start
     if slot.kind == FLAG:
-        return data[0] >> slot.bit & 1
+        return (data[0] >> slot.bit & 1) * slot.scale + slot.offset
     for i in range(slot.size):
         raw = raw << 8 | data[i ^ slot.shuffle]
     for i in range(slot.sentinel_count):

@@ -54,9 +54,8 @@ class Line:
             wanted, link.wanted = link.wanted, {}
             places = [link.cycles[cycle] for cycle in wanted if cycle in link.cycles]
         answered = True
-        if resting or not places:
-            link.poller.readings.fill(np.nan)
-        else:
+        link.poller.readings.fill(np.nan)
+        if places and not resting:
             answered = self._attempt(link, "read", partial(self._read, link, places))
         with self.work:
             self._deliver(link, wanted)

@@ -56,7 +56,7 @@ class Status(Listener):
 class Storage(Section):
     folder: FilePath = Path()
     history: bool = True
-    history_limit: Annotated[SizeBytes, Field(ge=100_000)] = 10**9
+    history_limit: Annotated[SizeBytes, Field(ge=10**6)] = 10**9
 
 
 class SensorEntry(Section):

@@ -1,6 +1,7 @@
 """Every scan's readings and outputs, in SQLite, within a size limit."""
 
 import json
+import shutil
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,8 @@ FILE = "history.sqlite"
 FORMAT_VERSION = 1
 PAGE_BYTES = 4096
 ROWS_SHARE = 0.8  # of the limit; the rest is for the write-ahead log
+DISK_RESERVE_BYTES = 50_000_000  # with less free, history stops growing, so that state and deploys have room
+LEAST_PAGES = 200
 BATCH_ROWS = 500
 RECORD = struct.Struct(f"{len(RECORD_FIELDS)}d")
 
@@ -59,11 +62,11 @@ class Scan(NamedTuple):
 
 
 class History:
-    """One connection, for one thread. Its methods raise sqlite3.Error."""
+    """One connection, for one thread. Its methods raise sqlite3.Error or OSError."""
 
     def __init__(self, folder: Path, limit_bytes: int | None = None) -> None:
         """Only with a limit is it for writing, and made if absent."""
-        self._limit_bytes = limit_bytes or 0
+        self._folder, self._limit_bytes = folder, limit_bytes or 0
         self._layouts: dict[int, Layout] = {}
         path = (folder / FILE).absolute()
         self._db = sqlite3.connect(f"{path.as_uri()}?mode={'rwc' if limit_bytes else 'ro'}", 2.0, uri=True)
@@ -96,6 +99,9 @@ class History:
 
     def append(self, scans: Iterable[Scan]) -> None:
         ids: dict[Layout, int] = {}
+        most_pages = int(self._limit_bytes * ROWS_SHARE) // PAGE_BYTES
+        if shutil.disk_usage(self._folder).free < DISK_RESERVE_BYTES:
+            most_pages = min(most_pages, max(self._number("PRAGMA page_count"), LEAST_PAGES))
         with self._db:
             for scan in scans:
                 layout = scan.layout
@@ -103,11 +109,10 @@ class History:
                     self._db.execute("INSERT OR IGNORE INTO layouts (json) VALUES (?)", [layout.json])
                     ids[layout] = self._number("SELECT id FROM layouts WHERE json = ?", layout.json)
                 self._db.execute("INSERT INTO scans VALUES (NULL, ?, ?, ?, ?, ?)", [ids[layout], *scan[1:]])
-            self._trim()
+            self._trim(most_pages)
 
-    def _trim(self) -> None:
+    def _trim(self, most_pages: int) -> None:
         """Drops the oldest scans. Their pages are used again, so the file stops growing."""
-        most_pages = int(self._limit_bytes * ROWS_SHARE) // PAGE_BYTES
         pages = self._number("PRAGMA page_count")
         while (used := pages - self._number("PRAGMA freelist_count")) > most_pages:
             rows = self._number("SELECT IFNULL((SELECT MAX(id) FROM scans) - MIN(id) + 1, 0) FROM scans")

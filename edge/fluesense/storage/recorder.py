@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 from collections import deque
+from itertools import islice
 from pathlib import Path
 
 from fluesense.storage.documents import TooNew
@@ -11,6 +12,7 @@ from fluesense.storage.history import FILE, History, Scan
 log = logging.getLogger(__name__)
 
 MAX_WAITING_SCANS = 5_000
+BATCH_SHARE = 0.02  # of the limit, which a backlog written at once could pass
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -32,14 +34,21 @@ class Recorder:
                 self.close()  # somebody has deleted it to make room
                 self._folder.mkdir(parents=True, exist_ok=True)
             self._history = self._history or History(self._folder, self._limit_bytes)
-            self._history.append(self._unwritten)
+            while self._unwritten:
+                self._write_batch(self._history)
         except (sqlite3.Error, OSError, TooNew) as error:
             self._fail(error)
         else:
-            self._unwritten.clear()
             if self.problem:
                 log.info("history is recorded again")
             self.problem = None
+
+    def _write_batch(self, history: History) -> None:
+        first = self._unwritten[0]
+        count = 1 + int(self._limit_bytes * BATCH_SHARE) // (len(first.readings) + len(first.outputs))
+        history.append(batch := list(islice(self._unwritten, count)))
+        for _ in batch:
+            self._unwritten.popleft()
 
     def close(self) -> None:
         if self._history:

@@ -1,0 +1,88 @@
+"""check --live, probe and registers."""
+
+import csv
+import re
+import struct
+
+import pytest
+
+from tests.gateway.sites import floats, invoke, simple_site
+
+MODEL = {"tags": {"a": {"typical": (2, 4), "unit": "MW"}, "b": {"typical": (4.5, 6), "range": (-10, 10)}}}
+
+
+def cells(output, first):
+    return next(re.split(r"\s{2,}", line) for line in output.splitlines() if line.startswith(first + " "))
+
+
+@pytest.mark.parametrize("link", ["tcp", "serial"])
+def test_live_values_stand_beside_their_training_range(tmp_path, device, link):
+    plc = device(link)
+    site = simple_site(
+        tmp_path, plc.keys(timeout="20s"), {"write": {"device": "plc", "address": 200}}, model=MODEL
+    )
+    assert cells(invoke("check", site, "--live"), "a") == ["a", "3", "MW", "2 to 4", "ok"]
+    assert {ask.function for ask in plc.asks} == {3}
+    assert not site.with_name("site.toml.data").exists()
+
+
+def test_a_wrong_order_or_address_is_explained(tmp_path, device):
+    plc = device()
+    plc.registers[0:4] = bytes.fromhex("00004040")
+    site = simple_site(tmp_path, plc.keys(timeout="20s"), model=MODEL, tags=floats(a=0, b=1001))
+    output = invoke("check", site, "--live")
+    assert cells(output, "a")[-1] == 'outside the training range; with order = "CDAB" it would be 3'
+    assert cells(output, "b")[-1] == "outside the training range; with address = 1000 it would be 5"
+
+
+def test_unusable_tags_fail_the_live_check(tmp_path, device):
+    plc = device()
+    plc.put(1000, 11)
+    plc.behave = lambda ask: plc.answer(ask) if ask.address else plc.refuse(ask, 2)
+    link = plc.keys(timeout="20s", heartbeat={"tag": "beat", "within": "1ms"})
+    output = invoke(
+        "check",
+        simple_site(tmp_path, link, model=MODEL, tags=floats(a=0, b=1000, beat=500)),
+        "--live",
+        status=2,
+    )
+    assert "illegal address" in cells(output, "a")[-1]
+    assert "outside the recipe's range" in cells(output, "b")[-1]
+    assert "is the PLC running?" in cells(output, "beat")[-1]
+    assert "Connection refused" in invoke(
+        "check", simple_site(tmp_path, device(up=False).keys()), "--live", status=2
+    )
+
+
+def test_probe_shows_every_type_and_order_and_only_reads(tmp_path, device):
+    plc = device()
+    plc.registers[20:28] = struct.pack(">f4x", 123456.0)
+    endpoint = plc.keys()["tcp"]
+    output = invoke("probe", "--tcp", endpoint, "--timeout", "20s", "--ref", 40011)
+    assert "47F1 2000 0000 0000" in output
+    assert cells(output, "float32")[1] == "123456"
+    assert cells(output, "uint32")[1:] == [str(n) for n in (0x47F12000, 0x200047F1, 0xF1470020, 0x0020F147)]
+    assert cells(output, "int16")[1:] == ["18417", "18417", "-3769", "-3769"]
+    site = simple_site(tmp_path, plc.keys(timeout="20s"), tags=floats(a=10))
+    assert invoke("probe", site, "a") == invoke("probe", site, "plc", "--address", 10) == output
+    assert invoke("probe", site, "--table", "coil", "--address", 10).endswith("(ref 00011): 1\n")
+    assert {ask.function for ask in plc.asks} == {1, 3}
+
+    plc.behave = lambda ask: plc.answer(ask) if ask.address + ask.count <= 12 else plc.refuse(ask, 2)
+    assert "float64" not in invoke("probe", site, "a")
+    assert "counts from 1" in invoke("probe", site, "--address", 12, status=2)
+    assert "did you mean 'plc'" in invoke("probe", site, "PLC", "--address", 0, status=2)
+    assert "either `address`" in invoke("probe", "--tcp", endpoint, status=2)
+    assert "either a site file" in invoke("probe", "--address", 0, status=2)
+
+
+def test_the_register_map_gives_addresses_and_the_timeout(tmp_path, device):
+    sensors = {"=出口": {"model": "s.onnx", "serve": 32, "write": {"device": "plc", "address": 200}}}
+    site = simple_site(tmp_path, device().keys(order="CDAB"), period_s=10, sensors=sensors)
+    assert "two heartbeats are equal and have changed within 30s" in invoke("registers", site)
+    invoke("registers", site, "--csv", tmp_path / "map.csv")
+    with (tmp_path / "map.csv").open(encoding="utf-8-sig", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    assert {(row["sensor"], row["heartbeat_timeout_s"]) for row in rows} == {("'=出口", "30")}
+    advice = [(row["address"], row["ref"], row["order"]) for row in rows if row["name"] == "advice"]
+    assert advice == [("42", "40043", "ABCD"), ("210", "40211", "CDAB")]

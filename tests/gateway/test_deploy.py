@@ -1,0 +1,110 @@
+"""Deploy and rollback."""
+
+import pytest
+
+from fluesense._scan import Bit
+from fluesense.gateway import updates
+from fluesense.sensor import Sensor
+from tests.gateway.sites import GOOD, floats, invoke, running, simple_site, until
+from tests.models import make_model, model_bytes
+
+
+@pytest.fixture(autouse=True)
+def quick_watch(monkeypatch):
+    monkeypatch.setattr(updates, "WATCH_S", 0.02)
+
+
+def model(folder, weight, **options):
+    return make_model(folder / f"{weight}.onnx", {"a": weight, "b": 2}, **{"period_s": 0.05} | options)
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_a_deploy_is_warm_from_its_first_scan_and_rolls_back_step_by_step(tmp_path, device, history):
+    plc = device()
+    site = simple_site(tmp_path, plc.keys(), storage={"history": history}, tags=floats(a=0, b=1000, spare=2))
+    plc.put(2, 100)
+    options = {"delays": {"a": 8}, "max_gap_scans": 1000, "period_s": 0.05}
+    delayed = make_model(tmp_path / "delayed.onnx", {"a": 10, "spare": 1}, **options)
+    with running(site) as gateway:
+        first = gateway.until(quality=GOOD, value=13)
+        until(lambda: len(gateway.scans) > 15)
+        assert "runs now" in invoke("deploy", site, "s", delayed)
+        gateway.until(quality=GOOD, value=130, model_id=Sensor.load(delayed).model_id)
+        invoke("deploy", site, "s", model(tmp_path, 2))
+        gateway.until(quality=GOOD, value=16)
+        invoke("rollback", site, "s")
+        gateway.until(quality=GOOD, value=130)
+        invoke("rollback", site)
+        gateway.until(quality=GOOD, value=13, model_id=first.model_id)
+        assert "no earlier model" in invoke("rollback", site, status=2)
+    blocks = [scan.blocks["s"] for scan in gateway.scans]
+    assert not any(block.bits & Bit.WARMING_UP for block in blocks)
+    assert [block.heartbeat for block in blocks] == list(range(1, len(blocks) + 1))
+
+
+def test_a_model_of_another_period_changes_the_schedule(tmp_path, device):
+    site = simple_site(tmp_path, device().keys(timeout="20s"), period_s=60)
+    with running(site) as gateway:
+        gateway.until(quality=GOOD, heartbeat=1)
+        invoke("deploy", site, "s", model(tmp_path, 2, period_s=0.02))
+        until(lambda: gateway.until(quality=GOOD, value=16).heartbeat > 5)
+
+
+def test_a_bad_file_never_displaces_the_running_model(tmp_path, device):
+    site, candidate = simple_site(tmp_path, device().keys()), tmp_path / "new.onnx"
+    running_model = (tmp_path / "s.onnx").read_bytes()
+    refusals = {
+        "cut short": running_model[:-100],
+        "checksum does not match": running_model.replace(b"accepted", b"Accepted"),
+        "newer than": model_bytes({"a": 1}, format=99),
+        "not accepted": model_bytes({"a": 1}, accepted=False),
+        "no period": model_bytes({"a": 1}, period_s=None),
+        "which [tags] lacks": model_bytes({"c": 1}),
+        "estimates so2": model_bytes({"a": 1}, target="so2"),
+    }
+    with running(site) as gateway:
+        before = gateway.until(quality=GOOD)
+        for message, content in refusals.items():
+            candidate.write_bytes(content)
+            assert message in invoke("deploy", site, "s", candidate, status=2)
+        assert "did you mean" in invoke("deploy", site, "ss", candidate, status=2)
+
+        # The site file has gained the tag, but the running gateway does not read it.
+        site.write_text(
+            site.read_text().replace("[tags]", '[tags]\nc = { device = "plc", address = 4, bit = 0 }')
+        )
+        candidate.write_bytes(refusals["which [tags] lacks"])
+        assert "the running gateway refuses" in invoke("deploy", site, "s", candidate, status=2)
+        assert (tmp_path / "s.onnx").read_bytes() == running_model
+        gateway.until(quality=GOOD, value=13, model_id=before.model_id)
+
+
+def test_a_file_overwritten_by_hand_changes_nothing_and_can_be_undone(tmp_path, device):
+    site = simple_site(tmp_path, device().keys())
+    original = (tmp_path / "s.onnx").read_bytes()
+    with running(site) as gateway:
+        until(lambda: list(tmp_path.glob("site.toml.data/models/*.onnx")))
+        (tmp_path / "s.onnx").write_bytes(b"half a copy")
+        invoke("rollback", site)
+        assert (tmp_path / "s.onnx").read_bytes() == original
+
+        (tmp_path / "s.onnx").write_bytes(model(tmp_path, 2).read_bytes())
+        scans = len(gateway.scans)
+        until(lambda: len(gateway.scans) > scans + 3)
+        assert gateway.until(quality=GOOD).value == 13
+        invoke("deploy", site, "s", tmp_path / "s.onnx")
+        gateway.until(quality=GOOD, value=16)
+        invoke("rollback", site)
+        gateway.until(quality=GOOD, value=13)
+
+
+def test_with_the_gateway_stopped_and_a_file_that_two_sensors_share(tmp_path, device):
+    sensors = {name: {"model": "s.onnx", "serve": at} for name, at in (("a_side", 0), ("b_side", 16))}
+    site = simple_site(tmp_path, device().keys(), sensors=sensors)
+    assert "add --shared" in invoke("deploy", site, "a_side", model(tmp_path, 2), status=2)
+    assert "next start" in invoke("deploy", site, "a_side", model(tmp_path, 2), "--shared")
+    with running(site) as gateway:
+        gateway.until(16, quality=GOOD, value=16)
+        invoke("rollback", site, "b_side", "--shared")
+        gateway.until(0, quality=GOOD, value=13)
+        gateway.until(16, quality=GOOD, value=13)

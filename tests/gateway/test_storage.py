@@ -1,0 +1,175 @@
+"""History, state, and a disk that fails."""
+
+import csv
+import json
+import resource
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from datetime import datetime
+from itertools import pairwise
+
+import pytest
+
+from fluesense._scan import Bit
+from fluesense.gateway import keeper
+from fluesense.storage.history import History, Layout, Scan
+from tests.gateway.sites import BAD, GOOD, floats, invoke, process, running, simple_site, until
+
+LAYOUT = Layout(1.0, {"a": "source"}, ["s"])
+
+
+@pytest.fixture(autouse=True)
+def quick_flush(monkeypatch):
+    monkeypatch.setattr(keeper, "FLUSH_S", 0.02)
+
+
+def exported(site, *options):
+    invoke("history", site, "--out", out := site.with_name("out.csv"), *options)
+    with out.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def test_the_export_has_the_models_names_and_every_tag_at_the_models_period(tmp_path, device):
+    plc = device()
+    plc.put(2, 7.1, float("nan"), -8)
+    recipe = {"target": "y", "inputs": ["a", "b", "dropped", "absent"]}
+    tags = floats(a=0, b_side=1000, b=0, y=2, dropped=4, **{"=1+1": 6})
+    site = simple_site(tmp_path, plc.keys(), {"tags": {"b": "b_side"}}, 10, {"recipe": recipe}, tags=tags)
+    for _ in range(2):
+        with running(site, speed=200) as gateway:
+            until(lambda: len(gateway.scans) > 3 and gateway.scans[-1].blocks["s"].quality == GOOD)
+    rows = exported(site)
+    good = next(row for row in rows if row["fluesense_quality"] == "good")
+    assert list(good.items())[1:8] == [
+        *{"a": "3.0", "b": "5.0", "dropped": "", "absent": "", "y": "7.1", "'=1+1": "-8.0"}.items(),
+        ("fluesense_value", "13.0"),
+    ]
+    times = [datetime.fromisoformat(row["time"]).timestamp() for row in rows]
+    assert len(times) >= 8 and all(later > earlier and later % 10 == 0 for earlier, later in pairwise(times))
+    assert exported(site, "--since", "0s") == rows[-1:]
+    assert exported(site, "--until", rows[1]["time"]) == rows[:2]
+    assert "no scan" in invoke(
+        "history", site, "--out", tmp_path / "none.csv", "--until", "2001/02/03", status=2
+    )
+    assert "2027-03-01" in invoke(
+        "history", site, "--out", tmp_path / "none.csv", "--since", "1/2/27", status=2
+    )
+    assert not list(tmp_path.glob("*none.csv*"))
+    assert "would overwrite" in invoke("history", site, "--out", tmp_path / "s.onnx", status=2)
+
+
+def test_history_keeps_the_newest_within_its_limit_even_a_lowered_one(tmp_path):
+    time_s = 0
+    for limit_bytes in (2_000_000, 1_000_000):
+        with closing(History(tmp_path, limit_bytes)) as history:
+            for _ in range(60):
+                history.append(Scan(LAYOUT, time_s + step, 0, bytes(4000), bytes(56)) for step in range(10))
+                time_s += 10
+            assert 0.6 * limit_bytes < sum(part.stat().st_size for part in tmp_path.iterdir()) <= limit_bytes
+            times = [scan.time_s for scan in history.scans()]
+        assert times == list(range(time_s - len(times), time_s))
+
+
+def test_history_stops_growing_before_the_disk_is_full(tmp_path, monkeypatch):
+    monkeypatch.setattr("fluesense.storage.history.DISK_RESERVE_BYTES", 10**18)
+    with closing(History(tmp_path, 10**9)) as history:
+        for time_s in range(0, 600, 20):
+            history.append(Scan(LAYOUT, time_s + step, 0, bytes(4000), bytes(56)) for step in range(20))
+        assert history.latest_times()[0] == 599
+    assert (tmp_path / "history.sqlite").stat().st_size < 1e6
+
+
+@pytest.mark.parametrize("kept", ["state.json", "history.sqlite"])
+def test_a_restart_resumes_buffers_from_the_state_or_from_history(tmp_path, device, kept):
+    plc, model = device(), {"delays": {"a": 12}, "max_gap_scans": 10_000}
+    site = simple_site(tmp_path, plc.keys(), period_s=0.03, model=model)
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+    assert any(scan.blocks["s"].bits & Bit.WARMING_UP for scan in gateway.scans)
+    for name in {"state.json", "history.sqlite"} - {kept}:
+        (tmp_path / "site.toml.data" / name).unlink()
+    with running(site) as gateway:
+        gateway.until(quality=GOOD, value=13)
+    assert not any(scan.blocks["s"].bits & Bit.WARMING_UP for scan in gateway.scans)
+
+
+@pytest.mark.parametrize("change", ["an_hour_passed", "the_clock_went_back", "a_tag_was_rescaled"])
+def test_what_is_stale_or_meant_something_else_is_not_resumed(tmp_path, device, monkeypatch, change):
+    plc, model = device(), {"delays": {"a": 3}, "max_gap_scans": 10_000}
+    site = simple_site(tmp_path, plc.keys(), period_s=0.03, model=model)
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+    if change == "a_tag_was_rescaled":
+        site.write_text(site.read_text().replace('"address" = 0,', '"address" = 0, scale = 2,'))
+    else:
+        now, step_s = time.time, 3600 if change == "an_hour_passed" else -3600
+        monkeypatch.setattr(time, "time", lambda: now() + step_s)
+    with running(site) as gateway:
+        assert gateway.until(quality=GOOD).value == (16 if change == "a_tag_was_rescaled" else 13)
+    assert any(scan.blocks["s"].bits & Bit.WARMING_UP for scan in gateway.scans)
+
+
+def test_a_restart_without_a_link_holds_the_last_numbers_as_bad(tmp_path, device):
+    plc = device()
+    with running(site := simple_site(tmp_path, plc.keys())) as gateway:
+        gateway.until(quality=GOOD)
+    plc.go_down()
+    with running(site) as gateway:
+        assert gateway.block()[:4] == (13, 12, 14, BAD)
+
+
+def test_a_full_disk_never_stops_the_scan(tmp_path, device):
+    site = simple_site(tmp_path, device().keys())
+    with process(site, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, -1))) as gateway:
+        until(lambda: "history is not recorded" in gateway.log.read_text())
+        heartbeat = gateway.until(quality=GOOD).heartbeat
+        resource.prlimit(gateway.run.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        until(lambda: "recorded again" in gateway.log.read_text())
+        assert len(exported(site)) >= heartbeat
+
+
+def test_a_folder_that_cannot_be_written_is_harmless(tmp_path, device):
+    (tmp_path / "site.toml.data").write_text("a file in the folder's place stops even root")
+    with running(simple_site(tmp_path, device().keys())) as gateway:
+        until(lambda: any("history" in problem for problem in gateway.gateway.feed.problems()))
+        gateway.until(quality=GOOD)
+        assert gateway.gateway.fault() is None
+
+
+def test_two_sites_in_one_folder_keep_apart(tmp_path, device):
+    one = simple_site(tmp_path, device().keys())
+    other = shutil.copy(one, tmp_path / "site.b")
+    other.write_text(other.read_text().replace('"address" = 0,', '"address" = 0, offset = 1,'))
+    with running(one) as first, running(other) as second:
+        first.until(quality=GOOD)
+        second.until(quality=GOOD)
+    assert [{row["a"] for row in exported(site)} - {""} for site in (one, other)] == [{"3.0"}, {"4.0"}]
+
+
+def test_damaged_files_are_replaced(tmp_path, device):
+    site, folder = simple_site(tmp_path, device().keys()), tmp_path / "site.toml.data"
+    folder.mkdir()
+    for name in ("history.sqlite", "state.json", "running.json", "deploys.json"):
+        (folder / name).write_bytes(b"\xff rubbish" * 100)
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+        until(lambda: (folder / "damaged-history.sqlite").exists())
+    assert exported(site)
+    assert json.loads((folder / "state.json").read_text())["sensors"]["s"]
+
+
+def test_files_from_a_newer_version_are_refused_and_left_alone(tmp_path, device):
+    site, folder = simple_site(tmp_path, device().keys()), tmp_path / "site.toml.data"
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / "history.sqlite")) as newer:
+        newer.execute("PRAGMA user_version = 99")
+    for name in ("state.json", "running.json", "deploys.json"):
+        (folder / name).write_text('{"format": 99}')
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+    assert "newer Fluesense" in invoke("history", site, "--out", tmp_path / "out.csv", status=2)
+    assert "newer Fluesense" in invoke("deploy", site, "s", tmp_path / "s.onnx", status=2)
+    assert before == {path: path.read_bytes() for path in before}
