@@ -170,9 +170,9 @@ cdef class Loop:
             self.advance(&drives[row, 0], &records[row, 0], self.own if math.isnan(demand) else demand)
             self.control(&drives[row, 0])
 
-    def track(self, double flow, double time_s):
-        """Draws the integral term toward the flow that something else has set."""
-        self.trim += (flow - self.own) / self.scale * -math.expm1(-self.step_s / time_s)
+    def track(self, double flow, double share):
+        """Draws the integral term by `share` toward the flow that something else has set."""
+        self.trim += (flow - self.own) / self.scale * share
 
     cdef void advance(self, const double* drive, double* record, double demand) noexcept:
         cdef double flow = self.valve.push(min(max(demand, 0), self.max_flow))

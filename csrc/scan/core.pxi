@@ -38,8 +38,8 @@ cdef class Core:
     @property
     def memories(self):
         """Every byte that changes from scan to scan."""
-        parts = (self.checks, self.features, self.correction, self.interval, self.advisor)
-        return [part.memory for part in parts if part is not None]
+        parts = (self.checks, self.features, self.correction, self.interval)
+        return [part.memory for part in parts] + (self.advisor.memories if self.advisor else [])
 
     @property
     def drift(self):
@@ -61,10 +61,9 @@ cdef class Core:
 
     cdef inline void conclude(self, Checked checked, float* known, const float* estimates, Result* result) noexcept nogil:
         cdef float[3] corrected
-        cdef bint idle = checked.blind or checked.bits & INHIBITED
         cdef int i
         for i in range(self.correction.width - self.width):
-            known[self.width + i] = NAN if idle else estimates[i]
+            known[self.width + i] = NAN if checked.blind else estimates[i]
         result[0] = Result(NAN, NAN, NAN, NAN, NAN, NAN, checked.grade, checked.bits)
         if self.target >= 0:
             result.reading = known[self.target]

@@ -1,7 +1,50 @@
 """The manifest's part for dosing advice."""
 
-from fluesense.model.program import Part
+from typing import Annotated, Generic, NamedTuple, Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from fluesense.model.program import Delay, Part, Program
+
+T = TypeVar("T")
+
+
+class Terms(NamedTuple, Generic[T]):
+    """What the controller takes in each scan. The last six change with the operating point."""
+
+    reading: T  # the target's; NaN unless it is real
+    setpoint: T
+    flow: T  # as measured
+    forward: T  # the gain times the flow that would meet what the other inputs are about to do
+    gain: T  # of the target, for one unit of flow
+    rate: T  # the share of the way to its new level that the target goes in one scan
+    urgency: T  # the extra push for each unit of error that is foreseen when the dead time has passed
+    level_share: T  # of an unforeseen reading, what is taken to be true
+    drift_share: T  # and what is taken to last
+    ceiling: T
+
+
+class Control(Part):
+    """A predictive controller for one reagent: feed-forward, a dead-time model, and an observer of the rest."""
+
+    terms: Program  # real readings in, `Terms` out
+    dead_scans: Delay
+    quick_rate: Annotated[float, Field(gt=0, le=1)]  # as `rate`, for the analyser's own lag
+    ahead_scans: Annotated[float, Field(ge=0)]
+    range: tuple[float, float]
+    max_step: Annotated[float, Field(gt=0)]
+    leash: Annotated[float, Field(gt=0)]  # how far the advice may be from the measured flow
+
+    @model_validator(mode="after")
+    def _check_terms(self) -> Self:
+        if len(self.terms.outputs) != len(Terms._fields):
+            raise ValueError(f"its advice needs {len(Terms._fields)} terms")
+        return self
 
 
 class Advice(Part):
-    pass
+    input: str
+    control: Control | None = None  # None where training refused to advise: the block then shows the flow
+
+    def fits(self, names: list[str]) -> bool:
+        return self.input in names and (self.control is None or self.control.terms.width == len(names))

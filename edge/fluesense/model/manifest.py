@@ -72,6 +72,8 @@ class Manifest(Part):
             raise ValueError("its tags repeat a name, or lack a flag or the target")
         if self.features.width != len(names) or self.correction.width != len(names) + self.network_outputs:
             raise ValueError("its programs do not fit its tags")
+        if self.advice and not self.advice.fits(names):
+            raise ValueError("its advice does not fit its tags")
         if len(self.correction.outputs) != 3:
             raise ValueError("its correction must give three outputs")
         return self

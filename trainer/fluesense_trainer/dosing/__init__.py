@@ -1,1 +1,1 @@
-"""Identifies a reagent's effect, and plans the advice that doses it."""
+"""What an input does to the target, told apart from the control that moved it; and advice from that."""

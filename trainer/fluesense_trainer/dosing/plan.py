@@ -1,23 +1,73 @@
 """What the training pipeline takes from dosing."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from fluesense.model.advice import Advice
+from fluesense_trainer.data.table import Table
+from fluesense_trainer.dosing.controller import Controller, design_controller
+from fluesense_trainer.dosing.effects import Effect, find_effect
 from fluesense_trainer.pipeline.assemble import Assembly
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Plan:
-    tags: list[str] = field(default_factory=list)  # read for the advice, besides those of the estimate
     effects: dict[str, Any] = field(default_factory=dict)  # plain JSON for each input with an `effect`
     summary: dict[str, Any] | None = None  # plain JSON: the advice, or why there is none
+    dosed: str | None = None
+    controller: Controller | None = None
+
+    @property
+    def tags(self) -> list[str]:
+        """Read for the advice, besides those of the estimate."""
+        return self.controller.tags if self.controller else [self.dosed] if self.dosed else []
 
     def advice(self, names: Sequence[str]) -> Advice | None:
         """The manifest's part, for a sensor that reads the tags `names`."""
-        return None
+        if not self.dosed:
+            return None
+        return Advice(input=self.dosed, control=self.controller.control(names) if self.controller else None)
 
 
-def plan_dosing(assembly: Assembly) -> Plan:
-    return Plan()
+def plan_dosing(assembly: Assembly, history: Table | None = None) -> Plan:
+    """`history` may have more rows than the estimate learnt from: a step test is often the newest of all."""
+    problem = assembly.problem.on(history) if history else assembly.problem
+    recipe, dosing = problem.recipe, problem.recipe.dosing
+    names = [name for name in problem.inputs if recipe.tag(name).effect or (dosing and name == dosing.input)]
+    effects = {name: find_effect(problem, name) for name in names}
+    facts = {name: effect.facts() for name, effect in effects.items()}
+    if not dosing:
+        return Plan(facts)
+
+    effect = effects.get(dosing.input)
+    summary: dict[str, Any] = {"input": dosing.input, "advises": False}
+    if refusal := _refusal(assembly, dosing.input, effect):
+        summary |= {"text": f"No advice for {dosing.input}: {refusal}."}
+        if effect and effect.doubt:
+            summary |= {"step_test": effect.step_test}
+        log.warning("%s %s", summary["text"], summary.get("step_test", ""))
+        return Plan(facts, summary, dosing.input if effect else None)
+
+    assert effect and effect.response
+    controller = design_controller(problem, dosing, effect.record, effect.response)
+    ahead = [name for name in controller.tags if name in effect.response.causes]
+    text = f"Advises {dosing.input} to hold {recipe.target} at {dosing.setpoint if isinstance(dosing.setpoint, str) else f'{dosing.setpoint:g}'}"
+    text += f", looking ahead from {', '.join(ahead)}." if ahead else ", by feedback alone."
+    return Plan(
+        facts, summary | {"advises": True, "feed_forward": ahead, "text": text}, dosing.input, controller
+    )
+
+
+def _refusal(assembly: Assembly, name: str, effect: Effect | None) -> str | None:
+    recipe = assembly.problem.recipe
+    if not recipe.feedback:
+        return f"it cannot hold a set point without reading {recipe.target}; set feedback = true"
+    if effect is None:
+        return (
+            f"{assembly.problem.dropped[name]}, so its gain is unknown; step it up and down, and train again"
+        )
+    return effect.doubt and f"its gain is not identified, since {effect.doubt}"

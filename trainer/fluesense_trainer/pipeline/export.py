@@ -24,8 +24,12 @@ def checked_tags(assembly: Assembly, extra: list[str]) -> list[Tag]:
         dosed = recipe.dosing and tag.name == recipe.dosing.input
         # Advice may move its input faster than the plant's own control ever did.
         least_spike = 2 * recipe.dosing.max_step if recipe.dosing and dosed else 0.0
-        learnt = with_limits(tag, problem.readings(tag.name), problem.is_series, least_spike)
-        if tag.name not in assembly.used:
+        readings = problem.readings(tag.name)
+        low, high = assembly.design.learnt_ranges.get(tag.name, (-np.inf, np.inf))
+        readings[(readings < low) | (readings > high)] = np.nan
+        learnt = with_limits(tag, readings, problem.is_series, least_spike)
+        advises_from = tag.name in extra and (tag.name in problem.inputs or tag.name == recipe.target)
+        if tag.name not in assembly.used and not advises_from:
             learnt = tag.model_copy(update={"typical": learnt.typical, "median": learnt.median})
         elif tag.name == recipe.target and tag.name not in in_network:
             # It only corrects the bias, which has its own limit and needs no unbroken record.

@@ -11,6 +11,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.plant.absorber import absorber
 from fluesense_trainer.plant.design import Design
 from fluesense_trainer.plant.design import design as numbered_design
+from fluesense_trainer.plant.follower import Follower
 from fluesense_trainer.plant.reactors import Ozone, Rows, Scr, Unit
 from fluesense_trainer.plant.signals import BLOCK_STEPS, DAY_S, Columns, Signals
 
@@ -18,6 +19,8 @@ PARTS = ("scr", "ozone", "fgd")
 START = np.datetime64("2026-01-01T00:00:00", "ms")
 LONGEST_STEP_S = 10.0
 SETTLING_S = 3600.0
+AUTHORITY = 0.12  # of the reagent line's full flow
+TRACKING_S = 900.0  # the plant's own integral term follows the advice, to be ready to take over
 
 
 def is_truth(name: str) -> bool:
@@ -55,6 +58,7 @@ class Plant:
             self.units["scr"] = Scr(self.design, signals(0), step_tests, ageing)
         if "ozone" in parts:
             self.units["ozone"] = Ozone(self.design, signals(1), step_tests, ageing)
+        self.followers = {part: Follower(AUTHORITY * unit.line.max_flow) for part, unit in self.units.items()}
         self._absorber = signals(2) if "fgd" in parts else None
         self._absorbed: Columns = {}
         self._rows = -settling_rows
@@ -76,8 +80,15 @@ class Plant:
             done += len(block)
         return Table(self.names, values, time)
 
-    def step(self, **demands: float) -> dict[str, float]:
-        """One period. `scr=` and `ozone=` set that unit's reagent flow in place of its own control."""
+    def step(self, **advice: float | None) -> dict[str, float]:
+        """One period. With `scr=` or `ozone=`, that unit follows the advice; None makes it fall back."""
+        demands = {}
+        for part, follower in self.followers.items():
+            loop = self.units[part].loop
+            signal = follower.signal(loop.own, advice.get(part), self.period_s)
+            if follower.share:
+                demands[part] = signal
+                loop.track(signal, -math.expm1(-self.period_s / TRACKING_S))
         *_, sampled = self._advance(1, demands)
         return cast(dict[str, float], self._columns(sampled.start))
 

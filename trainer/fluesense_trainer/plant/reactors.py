@@ -160,6 +160,7 @@ class Ozone(Unit):
             "residence": self.design.duct_m3 / actual_m3_s,
             "gas_temp": gas_temp + signals.noise(0.1),
             "o2_in": read["o2_scr"] + 1.5,
+            "o2_duct": true["o2_scr"] + 1.5 + signals.noise(0.04),
             "so2_in": so2 + signals.noise(4),
             "absorbent_temp": absorbent_temp + signals.noise(0.1),
             "alkalinity": alkalinity + signals.noise(0.001),
@@ -172,7 +173,7 @@ class Ozone(Unit):
         mg_per_nm3 = 1000 * reagent / self.tags["oz_gas_flow"][rows]
         return {
             # The generator's gas is nine parts oxygen to one of ozone, by mass.
-            "oz_o2_duct": self.tags["oz_o2_in"][rows] + 9 * mg_per_nm3 / 14_290,
+            "oz_o2_duct": self.tags["oz_o2_duct"][rows] + 9 * mg_per_nm3 / 14_290,
             "oz_o3_nox_ratio": mg_per_nm3 / O3_PER_NOX / self.drives[rows, Drive.NOX_IN_READ],
             "oz_o3_so2_ratio": mg_per_nm3 * 64 / 48 / self.tags["oz_so2_in"][rows],
         }

@@ -1,0 +1,99 @@
+"""Tunes the advice's feedback: the quickest that stays stable on a plant quite unlike the identified one.
+
+These are the transfer functions of the controller in csrc/scan/advice.pxi. Times are in scans.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+# The gain and the dead time as multiples of the identified ones, and the valve's lag of the assumed one.
+MISMATCHES = [
+    (gain, dead, valve) for gain in (0.5, 2.0) for dead, valve in ((0.5, 0.0), (1.0, 1.0), (1.5, 2.0))
+]
+LEAST_MARGIN = 0.1  # how near the Nyquist curve may come to -1 in each of those
+MOVE_COST = 0.05  # of a squared move in one scan, both in the target's units, beside a squared error
+FREQUENCIES = 300
+
+
+def rate_of(lag: float) -> float:
+    return -math.expm1(-1 / lag) if lag else 1.0
+
+
+@dataclass(frozen=True)
+class Process:
+    """From the advice to the target's reading, at one operating point and with a gain of 1."""
+
+    rate: float
+    dead: int
+    quick_lag: float
+    valve_lag: float
+
+    @property
+    def ahead(self) -> float:
+        return self.dead + self.quick_lag
+
+
+@dataclass(frozen=True)
+class Loop:
+    process: Process
+    urgency: float
+    level_share: float
+    drift_share: float
+
+    def paths(self, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """To the target: from a disturbance ahead of the slow lag, and from the feed-forward."""
+        back = np.exp(-1j * frequency)
+        slow, late, valve, correction = self._parts(back)
+        inner = 1 + self.urgency * slow * valve
+        disturbed = slow * (1 - late * slow * valve * correction / inner)
+        return disturbed, late * (disturbed + slow * (valve - 1) / inner)
+
+    def is_robust(self, frequency: np.ndarray) -> bool:
+        back, process = np.exp(-1j * frequency), self.process
+        slow, late, _, correction = self._parts(back)
+        for gain, dead, valve_lag in MISMATCHES:
+            valve = back * _lag(back, rate_of(valve_lag * process.valve_lag))
+            actual = gain * late * np.exp(-1j * frequency * (dead - 1) * process.dead)
+            closed = 1 + slow * valve * (self.urgency + correction * (actual - late))
+            margin = np.abs(closed / (1 + self.urgency * slow * valve)).min()
+            if margin < LEAST_MARGIN or abs(np.unwrap(np.angle(closed))[-1]) > np.pi:
+                return False
+        return True
+
+    def _parts(self, back: np.ndarray) -> tuple[np.ndarray, ...]:
+        process, keep = self.process, 1 - self.process.rate
+        # The observer's drift and residual, for each unit of its error.
+        drift = self.drift_share / (1 - back)
+        residual = (self.level_share + process.rate * back * drift) / (1 - keep * back)
+        foreseen = back * (keep * residual + process.rate * drift)
+        left = keep**process.ahead
+        correction = (drift + self.urgency * (drift + left * (residual - drift))) / (1 + foreseen)
+        late = back**process.dead * _lag(back, rate_of(process.quick_lag))
+        return _lag(back, process.rate), late, back * _lag(back, rate_of(process.valve_lag)), correction
+
+
+def _lag(back: np.ndarray, rate: float) -> np.ndarray:
+    return rate / (1 - (1 - rate) * back)
+
+
+def tune(process: Process) -> Loop:
+    """The least error from a disturbance that walks at random, among the loops that are robust."""
+    delay = process.ahead + process.valve_lag + 1
+    frequency = np.geomspace(0.003 / (delay + 1 / process.rate), np.pi, FREQUENCIES)
+
+    def cost(loop: Loop) -> float:
+        return float(np.sum(np.abs(loop.paths(frequency)[0]) ** 2 / frequency))
+
+    loops = []
+    for settling, smoothing, drifting in product(
+        (0.4, 0.8, 1.6), (0.15, 0.4, 1, 2.5), np.geomspace(0.7, 60, 22)
+    ):
+        urgency = max(rate_of(max(settling * delay, 2 * (process.valve_lag + 1))) / process.rate - 1, 0)
+        level_share = rate_of(smoothing * delay)
+        drift_share = (level_share + process.rate) / process.rate * rate_of(drifting * delay)
+        loops.append(Loop(process, urgency, level_share, drift_share))
+    loops.sort(key=cost)
+    return next((loop for loop in loops if loop.is_robust(frequency)), loops[-1])
