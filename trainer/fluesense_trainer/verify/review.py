@@ -41,7 +41,7 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
         causes = ", ".join(availability["reasons"]) or "none"
         raise InputError(
             f"only {paired.sum()} of {len(table):,} rows have both an estimate and a real reading of "
-            f"{manifest.target!r}, and {LEAST_RUNS} are the least (the model's reasons: {causes}); export more"
+            f"{manifest.target!r}, and {LEAST_RUNS} are the least (reasons: {causes}); export more"
         )
     load, by_level = load_tag(problem), []
     for group in by_load(runs(table[load])):

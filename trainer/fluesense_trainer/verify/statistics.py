@@ -53,7 +53,8 @@ def mean_of(runs: np.ndarray, in_time_order: bool = True) -> Mean:
     rho, pairs = _correlation(runs[1:][neighbours], runs[:-1][neighbours]), int(neighbours.sum())
     independent = float(len(known))
     if pairs > 3 and rho > 0 and atanh(min(rho, 1 - 1e-12)) * sqrt(pairs - 3) > SIGNIFICANT_Z:
-        independent = max(independent * (1 - rho) / (1 + rho), LEAST_RUNS)
+        unbiased = rho + (1 + 3 * rho) / pairs  # a short series understates its own autocorrelation
+        independent = max(independent * (1 - unbiased) / (1 + unbiased), LEAST_RUNS)
     return Mean(float(known.mean()), confidence(len(known)), rho, confidence(independent))
 
 

@@ -105,8 +105,9 @@ def _remarks(facts: dict[str, Any]) -> list[str]:
     ]
     if difference["widened_confidence"] > difference["confidence"]:
         remarks.append(
-            f"Neighbouring runs are alike (autocorrelation {difference['autocorrelation']:.2f}), so that term was "
-            f"widened; as independent runs they give a relative accuracy of {facts['relative_accuracy']:.2%}."
+            f"Neighbouring runs are alike (autocorrelation {difference['autocorrelation']:.2f}), so that "
+            "term was widened; taken as independent, they give a relative accuracy of "
+            f"{facts['relative_accuracy']:.2%}."
         )
     if facts["biased"] and facts["checks"]["bias"]:
         remarks.append(

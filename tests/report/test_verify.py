@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy import signal, stats
+
+from fluesense.cli import main
+from fluesense_trainer.data.write import write_csv
+from fluesense_trainer.verify.statistics import compare, mean_of, run_averages
+from tests.models import make_model
+
+ROWS = 60 * 72
+
+
+def test_nine_runs_against_printed_tables():
+    analyser = np.array([101.0, 98, 105, 110, 95, 99, 104, 97, 100])
+    differences = np.array([2.0, 0, 2, 0, 1, 2, 0, 2, 0])  # mean 1, deviation 1
+    found = compare(analyser, analyser - differences)
+    assert found.difference.confidence == pytest.approx(2.306 / 3, abs=1e-4)
+    assert found.relative_accuracy == pytest.approx((1 + 2.306 / 3) / 101, rel=1e-4)
+    assert found.f_critical == pytest.approx(3.438, abs=1e-3)
+    assert found.f_value == pytest.approx(stats.tvar(analyser - differences) / stats.tvar(analyser))
+    assert found.correlation == pytest.approx(stats.pearsonr(analyser, analyser - differences).statistic)
+
+
+def test_a_wandering_error_is_not_taken_for_bias():
+    wandering = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(2000, 168)))
+    means = [mean_of(runs) for runs in wandering]
+    assert np.mean([abs(mean.value) > mean.confidence for mean in means]) > 0.4
+    assert np.mean([abs(mean.value) > mean.widened_confidence for mean in means]) < 0.08
+
+
+def test_a_run_needs_half_of_its_rows():
+    values = np.array([1, 3, np.nan, np.nan, 5, np.nan, np.nan, np.nan, 7])
+    np.testing.assert_equal(run_averages(values, 4), [2, np.nan, np.nan])
+
+
+@pytest.fixture
+def verify(tmp_path):
+    """Runs the command on y = 2a two minutes later, once `change` has had its way with the columns."""
+
+    def run(change=lambda columns: None, *options, rows=ROWS, **fields):
+        minutes, random = np.arange(rows), np.random.default_rng(0)
+        a = 25 + 8 * np.sin(minutes / 200) + random.normal(size=rows)
+        time = np.datetime64("2027-03-01T00:00", "ms") + minutes * 60_000
+        columns = {"time": time, "a": a, "y": 2 * np.roll(a, 2) + random.normal(size=rows)}
+        change(columns)
+        write_csv(tmp_path / "data.csv", columns)
+        recipe = {"target": "y", "inputs": ["a"], "time": "time", "period": "60s", "horizon": "120s"}
+        fields = {
+            "recipe": recipe | fields.pop("recipe", {}),
+            "horizon_scans": 2,
+            "expected_error": 0.8,
+            **fields,
+        }
+        model = make_model(tmp_path / "m.onnx", {"a": 2.0}, period_s=60, **fields)
+        return CliRunner().invoke(main, ["verify", str(model), str(tmp_path / "data.csv"), *options])
+
+    return run
+
+
+def facts_of(result):
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_a_sound_model_agrees(verify):
+    facts = facts_of(verify(lambda columns: None, "--json"))
+    assert (facts["agrees"], facts["retraining_due"], facts["runs"], facts["run_s"]) == (
+        True,
+        False,
+        72,
+        3600,
+    )
+    assert facts["scores"]["rmse"] == pytest.approx(1, abs=0.05)
+    text = verify().stdout
+    assert "agrees with its analyser" in text
+    assert text.count("certif") == text.count("not a certification") == 1
+
+
+@pytest.mark.parametrize("shift", [3, -3])
+def test_a_shifted_analyser_fails_the_bias_test_and_calls_for_retraining(verify, shift):
+    facts = facts_of(verify(lambda columns: columns.update(y=columns["y"] + shift), "--json"))
+    assert [name for name, passed in facts["checks"].items() if not passed] == ["bias"]
+    assert facts["difference"]["value"] == pytest.approx(shift, abs=0.05)
+    assert facts["retraining_due"]
+
+
+def test_an_outage_of_the_record_counts_against_availability(verify):
+    def lose_rows(columns):
+        columns.update({name: np.delete(values, slice(600, 1032)) for name, values in columns.items()})
+
+    facts = facts_of(verify(lose_rows, "--json"))
+    assert facts["availability"]["good"] == pytest.approx(0.9, abs=0.002)
+    assert not facts["checks"]["availability"]
+
+
+def test_purges_are_no_reference(verify):
+    def purge(columns):
+        columns["purge"] = (np.arange(ROWS) % 60 < 5).astype(float)
+        columns["y"][columns["purge"] == 1] = 0
+
+    facts = facts_of(verify(purge, "--json", recipe={"tags": {"y": {"hold_when": "purge"}}}))
+    assert facts["agrees"]
+    assert facts["scores"]["rmse"] == pytest.approx(1, abs=0.05)
+
+
+def test_short_data_and_training_data_are_called_so(verify):
+    provenance = {"target_mean": 50.0, "span": ["2027-02-01", "2027-04-01"]}
+    text = verify(rows=100, provenance=provenance).stdout
+    assert "too short" in text
+    assert "100% of these rows date from the model's training period" in text
+
+
+@pytest.mark.parametrize(
+    ("change", "rows", "cause"),
+    [(lambda columns: columns.pop("y"), 100, "'y'"), (lambda columns: None, 3, "1 of 3 rows")],
+)
+def test_data_that_cannot_tell_are_refused(verify, change, rows, cause):
+    result = verify(change, rows=rows)
+    assert result.exit_code == 2
+    assert "data.csv" in result.stderr
+    assert cause in result.stderr
