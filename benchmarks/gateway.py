@@ -137,7 +137,8 @@ def load(site: Path, port: int, seconds: float) -> Iterator[Comparison]:
         percent = 100 * (sum(gateway.cpu_times()[:2]) - busy_s) / (time.monotonic() - begun)
         megabytes = gateway.memory_info().rss / 1e6
     first, last = (np.frombuffer(blocks, ">u2").reshape(64, 16) for blocks in (before, after))
-    note = f"{np.sum(last[:, 6] > 0)} of 64 with a value; {np.min(last[:, 8] - first[:, 8])} scans each in {seconds:g} s"
+    scans = np.min(last[:, 8] - first[:, 8])
+    note = f"{np.sum(last[:, 6] > 0)} of 64 with a value; {scans} scans each in {seconds:g} s"
     what = "64 sensors on 500 tags at 10 Hz, with history, page and a reading PLC"
     yield Comparison(
         f"{what}: processor", percent, 15, "limit", must=1, goal=3, unit="% of a core", note=note
@@ -146,29 +147,26 @@ def load(site: Path, port: int, seconds: float) -> Iterator[Comparison]:
 
 
 def poll_to_served(site: Path, port: int, seconds: float) -> Comparison:
-    """From the moment that the schedule opens a scan until its block is served.
+    """From the start of a poll until its block is served.
 
     The bare read waits as long between reads, since a processor that has slept is slower for both.
     """
-    draw, ours, bare = np.random.default_rng(2), [], []
+    draw, ours, from_tick, bare = np.random.default_rng(2), [], [], []
     with Gateway(load_site(site)) as gateway, ModbusTcpClient("127.0.0.1", port=port) as client:
         engine = gateway.engine
-        engine.listeners.append(
-            lambda cycle, _: ours.append(cycle.started + engine.stations["s0"].scan_s - engine.alive_at)
-        )
-        cycle = engine.cycles[PERIOD_S]
+        cycle, station, link = engine.cycles[PERIOD_S], engine.stations["s0"], engine.links["plc"]
         for _ in range(round((seconds + 4) / PERIOD_S)):
             time.sleep((cycle.started + PERIOD_S / 2 - time.perf_counter()) % PERIOD_S)
+            ours.append(cycle.started + station.scan_s - link.visited)
+            from_tick.append(station.scan_s)
             begun = time.perf_counter()
             client.read_holding_registers(0, count=2 * (INPUTS + 1))
             bare.append(time.perf_counter() - begun)
             words = struct.unpack(">18H", draw.normal(0, 0.005, INPUTS + 1).astype(">f4").tobytes())
             client.write_registers(0, list(words))
-    warm = slice(round(4 / PERIOD_S), None)
-    times = statistics.median(ours[warm]), statistics.median(bare[warm])
-    return Comparison(
-        "One sensor, poll to served", *times, "a bare pymodbus read", must=1 / 1.5, note="medians"
-    )
+    ours_s, tick_s, bare_s = (statistics.median(times[round(4 / PERIOD_S) :]) for times in (ours, from_tick, bare))
+    note = f"medians; {tick_s * 1e6:.0f} µs from the schedule's tick, with the waking of two threads"
+    return Comparison("One sensor, poll to served", ours_s, bare_s, "a bare pymodbus read", 1 / 1.5, note=note)
 
 
 def start_seconds(site: Path) -> float:

@@ -1,4 +1,4 @@
-"""A Modbus device that misbehaves on request, over a real socket or pty. It shares no code with the gateway."""
+"""A Modbus device that misbehaves on request, over a real socket or pty. It uses none of our code."""
 
 import os
 import queue

@@ -208,6 +208,7 @@ def test_random_maps_are_read_whole_and_a_refused_merge_is_split(tmp_path, devic
 
     def requests_of_a_poll():
         plc.asks.clear()
+        poller.forget()
         poller.poll(frozenset(range(len(addresses))), lambda request: client.ask(1, request, 10))
         return len(plc.asks)
 

@@ -90,7 +90,9 @@ def test_memory_and_descriptors_stay_flat(tmp_path, device, scans, swaps):
     growth_mb = max(sample[0] for sample in last) - max(sample[0] for sample in first)
     most_descriptors = max(sample[1] for sample in samples)
     print(
-        f"\n{scanned:,} scans, {swapped} swaps: {last[-1][0]:.1f} MB, {growth_mb:+.1f} MB, {most_descriptors} files"
+        f"\n{scanned:,} scans, {swapped} swaps, at most {most_descriptors} descriptors"
+    )
+    print(f"memory {last[-1][0]:.1f} MB, {growth_mb:+.1f} MB from the first quarter to the last"
     )
     assert growth_mb < 3
     assert last[-1][0] < 150

@@ -22,6 +22,8 @@ class Design:
     # Label minus estimate for rows that the estimate was not fitted on, as a share of `spread`. Without
     # them the interval comes from a replay of the last rows, which flatters a flexible model.
     errors: np.ndarray | None = None
+    # Input: the least and the most that was learnt, where cleaning removed the rest.
+    learnt_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     delays_s: dict[str, float] = field(default_factory=dict)  # where the method found its own
     dropped: dict[str, str] = field(default_factory=dict)  # input: why
     left_out: dict[str, int] = field(default_factory=dict)  # why: rows

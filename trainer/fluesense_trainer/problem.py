@@ -1,6 +1,7 @@
 """What a method learns from: real readings, labels, and the scan core to compute features."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -101,8 +102,16 @@ class Problem:
 
     def evaluate(self, signals: Sequence[Signal], fills: Mapping[str, Signal] = {}) -> np.ndarray:
         """Rows x signals in float32, by the gateway's own kernel."""
-        program = compile_program(signals, self.table.names, fills=fills)
-        return Program(program).run(self._checked[0], self.restarts)
+        known = self._checked[0]
+        program = compile_program(signals, self.table.names, known.shape[1] - len(self.tags), fills)
+        return Program(program).run(known, self.restarts)
+
+    def after_network(self, estimates: np.ndarray) -> "Problem":
+        """A problem that can also evaluate `estimate()`, as the network gave it for each row."""
+        after = copy(self)
+        real, *verdicts = self._checked
+        after.__dict__["_checked"] = (np.column_stack([real, estimates]).astype(np.float32), *verdicts)
+        return after
 
     def standardised(
         self, signals: Sequence[Signal], rows: np.ndarray, fills: Mapping[str, Signal] = {}

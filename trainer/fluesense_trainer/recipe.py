@@ -15,6 +15,8 @@ MAX_INPUTS = 500
 MAX_DELAY_PERIODS = 5_000
 DEFAULT_DELAY_PERIODS = 60
 
+EFFECT_SIGNS = {"positive": 1, "negative": -1}
+
 Method = Literal["auto", "linear", "lm_net", "miv_lm", "sampled_lm", "narx_mlp", "vmd_rbf"]
 
 
@@ -100,6 +102,8 @@ class Recipe(Reading):
     def _check_names(self) -> Self:
         if (repeated := Counter(self.inputs).most_common(1)[0])[1] > 1:
             raise ValueError(f"inputs lists {repeated[0]!r} twice; remove one")
+        if self.method == "auto" and self.stages.model_fields_set:
+            raise ValueError('[stages] changes a preset, and auto has none; set one, such as method = "lm_net"')
         used = self.tag_names()
         for name, tag in self.tags.items():
             if name not in used:

@@ -12,7 +12,7 @@ SETTLING_TIME_CONSTANTS = 3
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """A value for each scan. Times are in scans. NaN passes through all but `lagged`, `otherwise` and `age`."""
+    """A value for each scan. Times are in scans. NaN passes through, unless a method says otherwise."""
 
     op: Op | Literal["delay", "tag"]
     terms: tuple["Signal", ...] = ()
@@ -28,6 +28,14 @@ class Signal:
 
     def otherwise(self, fallback: "Signal") -> "Signal":
         return Signal("first", (self, fallback))
+
+    def where(self, gate: "Signal") -> "Signal":
+        """NaN while the gate is 0."""
+        return self * (gate / gate)
+
+    def change(self) -> "Signal":
+        """Since the scan before; 0 where either is NaN."""
+        return (self - self.delayed(1)).otherwise(constant(0))
 
     def age(self) -> "Signal":
         return Signal("age", (self,))

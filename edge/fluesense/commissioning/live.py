@@ -53,6 +53,7 @@ def _survey_device(site: Site, name: str, client: Client, trained: dict[str, lis
     problem = None
     try:
         while True:
+            poller.forget()
             poller.poll(places, lambda request: client.ask(device.unit, request, device.timeout))
             beating = not link.pulse or link.pulse.beats(poller.readings)
             if beating or time.monotonic() > give_up:

@@ -54,11 +54,11 @@ class Line:
             wanted, link.wanted = link.wanted, {}
             places = [link.cycles[cycle] for cycle in wanted if cycle in link.cycles]
         answered = True
-        link.poller.readings.fill(np.nan)
         if places and not resting:
             answered = self._attempt(link, "read", partial(self._read, link, places))
         with self.work:
             self._deliver(link, wanted)
+            link.poller.forget()
             writes, link.writes = link.writes, {}
         if resting:
             writes = {station: last for station, last in writes.items() if last}

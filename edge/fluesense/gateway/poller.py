@@ -35,10 +35,13 @@ class Poller:
         self._plans: dict[frozenset[int], list[Read]] = {}
         self._merge_at = inf
 
-    def poll(self, places: frozenset[int], ask: Callable[[Request], bytes]) -> None:
-        """Fills `readings`. A refused tag stays NaN; a LinkError leaves the rest NaN too, and passes on."""
+    def forget(self) -> None:
+        """Between polls, so that a reading is never used twice."""
         self.readings.fill(np.nan)
         self.refusals.clear()
+
+    def poll(self, places: frozenset[int], ask: Callable[[Request], bytes]) -> None:
+        """Fills `readings`. A refused tag stays NaN; a LinkError leaves the rest NaN too, and passes on."""
         if perf_counter() > self._merge_at:
             self._plans, self._merge_at = {}, inf
         plan = self._plans.get(places) or self._plans.setdefault(places, self._plan(places))

@@ -13,6 +13,7 @@ from fluesense.modbus.messages import (
     LinkError,
     Refused,
     Request,
+    fits,
     read_request,
     write_request,
 )
@@ -148,8 +149,7 @@ class Client:
 
     def _answers(self, reply: bytes, request: Request, unanswered: Unanswered) -> bool:
         if self._framing.numbered:
-            unanswered.runs = {request.shape: unanswered.runs[request.shape]}
-            if not unanswered.shape_of(reply):
+            if not fits(reply, request.shape, request.data_bytes):
                 raise ConnectionError("the reply does not fit the request")
             unanswered.runs.clear()
             return True

@@ -52,6 +52,13 @@ class Request(NamedTuple):
     data_bytes: int  # how much follows that
 
 
+def fits(reply: bytes, shape: bytes, data_bytes: int) -> bool:
+    """Whether it is the data or the refusal of a request with this shape."""
+    if reply.startswith(shape):
+        return len(reply) == len(shape) + data_bytes
+    return len(reply) == 2 and reply[0] == shape[0] | EXCEPTION_FLAG
+
+
 def _pdu(message: ModbusPDU) -> bytes:
     return bytes([message.function_code]) + message.x_encode()
 

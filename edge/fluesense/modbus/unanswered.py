@@ -7,7 +7,7 @@ in order: once a reply of another shape has come, nothing older can follow.
 from dataclasses import dataclass
 
 from fluesense.modbus.fields import ADDRESSES, BIT_TABLES
-from fluesense.modbus.messages import EXCEPTION_FLAG, READS, Request, read_request
+from fluesense.modbus.messages import READS, Request, fits, read_request
 
 
 @dataclass(slots=True)
@@ -31,13 +31,7 @@ class Unanswered:
 
     def shape_of(self, reply: bytes) -> bytes | None:
         """The shape of the oldest request that `reply` could answer."""
-        refusal = len(reply) == 2 and reply[0] & EXCEPTION_FLAG
-        fitting = [
-            (run.first, shape)
-            for shape, run in self.runs.items()
-            if (refusal and shape[0] == reply[0] ^ EXCEPTION_FLAG)
-            or (reply.startswith(shape) and len(reply) == len(shape) + run.data_bytes)
-        ]
+        fitting = [(run.first, shape) for shape, run in self.runs.items() if fits(reply, shape, run.data_bytes)]
         return min(fitting)[1] if fitting else None
 
     def settle(self, shape: bytes) -> None:

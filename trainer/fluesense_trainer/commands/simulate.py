@@ -1,54 +1,93 @@
 """`fluesense simulate`: plant history, or the plant as a Modbus PLC."""
 
+import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from fluesense.durations import parse_duration
 from fluesense.errors import InputError
 
+if TYPE_CHECKING:
+    from fluesense_trainer.plant.plant import Plant
+
 MAX_DAYS = 1100
+MAX_ROWS = 20_000_000
 PERIODS_S = (0.1, 3600.0)
+LEAST_WALL_PERIOD_S = 0.001
+WHOLE = click.IntRange(0)
 
 
 @click.command()
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The CSV file to write.")
-@click.option("--days", type=click.FloatRange(0, MAX_DAYS, min_open=True), default=7.0, show_default=True)
-@click.option("--period", type=parse_duration, default="10s", show_default=True, metavar="DURATION")
 @click.option(
-    "--plant", "number", type=click.IntRange(0), default=0, help="Other numbers, other delays and gains."
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write history to this CSV file."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Other seeds, other loads, coal and noise.")
+@click.option("--days", type=click.FloatRange(0, MAX_DAYS, min_open=True), default=7.0, show_default=True)
+@click.option("--truth", is_flag=True, help="Add the columns that no real plant could record.")
+@click.option("--catalysts", type=click.IntRange(1, 10**6), metavar="ROWS", help="Write catalyst designs.")
+@click.option("--serve", type=click.IntRange(0, 65535), metavar="PORT", help="Be a PLC; 0 takes a free port.")
+@click.option("--speed", type=click.FloatRange(0.001), default=1.0, help="Serve this many times faster.")
+@click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop serving after this long.")
+@click.option("--period", type=parse_duration, default="10s", show_default=True, metavar="DURATION")
+@click.option("--plant", "number", type=WHOLE, default=0, help="Another number, other delays and gains.")
+@click.option("--seed", type=WHOLE, default=0, help="Another seed, other loads, coal and noise.")
 @click.option(
     "--part", "parts", type=click.Choice(["scr", "ozone", "fgd"]), multiple=True, help="[default: all]"
 )
-@click.option("--step-tests/--no-step-tests", default=True, help="Step the reagent flow every four hours.")
+@click.option("--step-tests/--no-step-tests", default=True, help="Step the reagents every four hours.")
 @click.option("--ageing", is_flag=True, help="Age the catalyst, and change the coal now and then.")
-@click.option("--truth", is_flag=True, help="Add the columns that no real plant could record.")
-@click.option(
-    "--catalysts", type=click.IntRange(1, 10**6), metavar="ROWS", help="Write catalyst designs instead."
-)
 def simulate(
     out: Path | None,
     days: float,
+    truth: bool,
+    catalysts: int | None,
+    serve: int | None,
+    speed: float,
+    seconds: float,
     period: float,
     number: int,
     seed: int,
     parts: tuple[str, ...],
     step_tests: bool,
     ageing: bool,
-    truth: bool,
-    catalysts: int | None,
 ) -> None:
     """Write a simulated plant's history, or serve the plant as a Modbus PLC."""
     from fluesense_trainer.plant import export
     from fluesense_trainer.plant.catalysts import catalyst_designs
     from fluesense_trainer.plant.plant import PARTS, Plant
+    from fluesense_trainer.plant.signals import DAY_S
 
+    if not out and (serve is None or catalysts):
+        raise InputError("give --out FILE.csv to write history, or --serve PORT to be a Modbus PLC")
+    if out and out.suffix.lower() != ".csv":
+        raise InputError(f"--out {out}: history is written as CSV; name it {out.stem}.csv")
     if not PERIODS_S[0] <= period <= PERIODS_S[1]:
         raise InputError(f"--period {period:g}s: choose one from 100ms to 1h")
-    if not out:
-        raise InputError("give --out FILE.csv to write history")
+    if out and not 1 <= days * DAY_S / period <= MAX_ROWS:
+        raise InputError(f"--days {days:g} at --period {period:g}s: choose 1 to {MAX_ROWS:,} rows")
+    if not speed <= period / LEAST_WALL_PERIOD_S:
+        raise InputError(f"--speed {speed:g}: use at most {period / LEAST_WALL_PERIOD_S:g} at this period")
     plant = Plant(number, seed, period, parts=parts or PARTS, step_tests=step_tests, ageing=ageing)
-    tables = [catalyst_designs(catalysts, seed)] if catalysts else export.in_pieces(plant, days)
-    click.echo(f"{out}: {export.write_csv(out, tables, truth):,} simulated rows", err=True)
+    if out:
+        tables = [catalyst_designs(catalysts, seed)] if catalysts else export.in_pieces(plant, days)
+        click.echo(f"{out}: {export.write_csv(out, tables, truth):,} simulated rows", err=True)
+    if serve is not None:
+        _serve(plant, serve, speed, seconds)
+
+
+def _serve(plant: "Plant", port: int, speed: float, seconds: float) -> None:
+    from fluesense.gateway.supervisor import stop_signals
+    from fluesense_trainer.plant.plc import Plc
+
+    try:
+        plc = Plc(plant, port)
+    except OSError as error:
+        raise InputError(
+            f"--serve {port}: this port is taken or not allowed; use 0 for a free one"
+        ) from error
+    with plc, stop_signals() as caught:
+        click.echo(plc.site_sections())
+        click.echo(f"a simulated PLC is on 127.0.0.1:{plc.bank.port}; Ctrl-C stops it", err=True)
+        for _ in plc.ticks(speed, lambda elapsed_s: bool(caught) or elapsed_s >= seconds):
+            plc.scan()

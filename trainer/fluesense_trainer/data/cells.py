@@ -44,8 +44,10 @@ def shared_unit(cells: Iterable[str]) -> str:
     return first[1] if first and first[1] != "-" and all(m and m[1] == first[1] for m in matches) else ""
 
 
-def decimal_mark(place: str, cells: Iterable[str], separator: str) -> Decimal:
+def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
     """Settles whether 1,234 is near one or near a thousand, by the file's other numbers."""
+    if separator == "," and not any("," in cell for cell in cells):
+        return "."
     marks: set[str] = set()
     doubtful = ""
     for cell in cells:
@@ -59,7 +61,7 @@ def decimal_mark(place: str, cells: Iterable[str], separator: str) -> Decimal:
         elif mark == ",":
             doubtful = cell
     if marks == {","}:
-        return "," if separator else "either"  # a workbook's true numbers come with a point
+        return ","
     if marks == {"."} or (not marks and separator == ","):
         return "."
     if doubtful and not marks and separator != ";":

@@ -1,6 +1,7 @@
 """The one reader: files in, one row for each period out."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,8 @@ from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
 
-CACHED_VALUES = 1 << 16  # so many, turned from columns into rows at a time, stay in the processor's cache
+THREADS = 2
+CACHED_VALUES = 1 << 18  # so many, turned from columns into rows at a time, stay in the processor's cache
 
 
 def read_table(
@@ -100,9 +102,14 @@ def _side_by_side(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> 
     absent = np.broadcast_to(np.float32("nan"), rows)
     table = np.empty((rows, len(names)), np.float32)
     step = max(CACHED_VALUES // max(len(names), 1), 1024)
-    for start in range(0, rows if names else 0, step):
-        part = slice(start, start + step)
-        table[part] = np.array([columns.get(name, absent)[part] for name in names]).T
+    sources = [columns.get(name, absent) for name in names]
+
+    def fill(starts: np.ndarray) -> None:
+        for start in starts:
+            table[start : start + step] = np.array([source[start : start + step] for source in sources]).T
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(fill, np.array_split(np.arange(0, rows if names else 0, step), THREADS)))
     return table
 
 

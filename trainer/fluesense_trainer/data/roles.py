@@ -86,8 +86,7 @@ def _time_sources(columns: list[Column], named: Column | None) -> list[TimeSourc
 
     def of_day(column: Column) -> bool:
         if column.kind == "number":
-            fractions = sample_numbers(column)
-            return says(words.TIME, column.header) and 0 < max(fractions, default=0) < 1
+            return says(words.TIME, column.header) and 0 < max(sample_numbers(column), default=0) < 1
         return 2 * sum(map(is_time_of_day, column.sample)) > sum(map(bool, column.sample))
 
     sources = [TimeSource(column) for column in times if not of_day(column)]
@@ -129,7 +128,7 @@ def _long_group(time: TimeSource, columns: list[Column], tags: Collection[int]) 
     elif labels and not any(column.header for column in columns) and len(readings) == 2:
         values, flags = readings[:1], readings[1:]
     names = called_tag or (labels if len(readings) <= 2 else [])
-    if not names or len(values) != 1 or values[0].index in tags:
+    if not names or len(values) != 1 or values[0].index in tags or names[0] is values[0]:
         return None
     flags.sort(key=lambda column: ("opc" not in fold(column.header), not says(words.QUALITY, column.header)))
     return Group(time, values, {values[0].index: flags[0]} if flags else {}, names[0])

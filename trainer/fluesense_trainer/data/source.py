@@ -49,9 +49,7 @@ class Source:
         numbers = plan.chosen if self.times else plan.layout.columns
         labels = {c.index for g in plan.groups for c in (g.tag, *g.quality.values()) if c}
         timing = {column.index for time in self.times.values() for column in time.source.columns}
-        samples = (
-            cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample
-        )
+        samples = [cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample]
         decimal = self._reading.decimal or decimal_mark(self.place, samples, sheet.separator)
         plain = [c.index for c in numbers if c.kind in ("number", "empty") and decimal != ","]
         texts = sorted({*labels, *timing, *(column.index for column in numbers)} - set(plain))
@@ -69,7 +67,7 @@ class Source:
             blocks.append(pl.DataFrame(kept))
         for time in self.times.values():
             time.finish()
-        return pl.concat(blocks, how="diagonal", rechunk=False)
+        return pl.concat(blocks, how="diagonal", rechunk=True)
 
     def channels(self, orders: Mapping[TimeColumn, DateOrder]) -> list[Channel]:
         """Those of `plan.chosen`, or every tag of a long table."""

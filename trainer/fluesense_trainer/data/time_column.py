@@ -30,48 +30,40 @@ class TimeColumn:
             self._form = number_form(median(numbers))
             step = median([abs(b - a) for a, b in pairwise(numbers) if a != b] or [0])
             period_ms = 1000 * (reading.period or 0)
-            if self._form == "elapsed" or (
-                self._form == "serial" and 0 < period_ms * 2 < step * DAY_MS >= DAY_MS
-            ):
-                self._form = self._form if source.of_day else "elapsed"
-                self.unit_ms = None if source.of_day else _unit_ms(source.column.header, step, period_ms)
+            # 30000, 30010, ... at a period of seconds are no days.
+            if self._form == "serial" and step >= 1 and 0 < period_ms < DAY_MS and not source.of_day:
+                self._form = "elapsed"
+            if self._form == "elapsed":
+                self.unit_ms = _unit_ms(source.column.header, step, period_ms)
 
     def add(self, block: pl.DataFrame) -> None:
         cells = block[str(self.source.column.index)]
-        if self._form:
-            at = parse_numbers(cells, self._form)
-            stamps = (at if self.unit_ms is None else (at * self.unit_ms).round().cast(pl.Int64)).to_frame(
-                "at"
-            )
+        if self.unit_ms:
+            stamps = (parse_numbers(cells, self._form) * self.unit_ms).round().cast(pl.Int64).to_frame("at")
+        elif self._form:
+            stamps = parse_numbers(cells, self._form).to_frame("at")
         else:
             stamps = parse_text(cells, self._order)
+        is_unread = pl.all_horizontal(pl.exclude("offset").is_null())
         if column := self.source.of_day:
-            cells = cells.fill_null("") + " " + (clock := block[str(column.index)])
-            if column.kind == "number":
-                of_day = parse_numbers(clock, "day_fraction")
-            else:
-                of_day = pl.select(
-                    pl.coalesce(parse_text(clock, None).select(pl.exclude("offset")))
-                ).to_series()
-            stamps = stamps.with_columns(of_day=of_day - DAY_MS * (of_day // DAY_MS) * (of_day < 0))
+            clock = block[str(column.index)]
+            cells = cells.fill_null("") + " " + clock.fill_null("")
+            stamps = stamps.with_columns(of_day=_times_of_day(clock, column.kind == "number"))
+            dated = pl.any_horizontal(pl.exclude("offset", "of_day").is_not_null())
+            # A report may show the date only where it changes; but a date that is there must be read.
+            stamps = stamps.with_columns(of_day=pl.when(dated | cells.str.starts_with(" ")).then("of_day"))
+            is_unread = pl.col("of_day").is_null()
         if column := self.source.milliseconds:
             extra = block[str(column.index)].str.strip_chars().cast(pl.Int64, strict=False).fill_null(0)
-            stamps = stamps.with_columns(
-                pl.exclude("offset") + extra if not self.source.of_day else pl.col("of_day") + extra
-            )
-        unread = stamps.select(pl.all_horizontal(pl.exclude("offset").is_null())).to_series()
-        if self.source.of_day:
-            unread |= stamps["of_day"].is_null()
-        if unread.any():
-            lost = pl.DataFrame({"line": block["line"], "cell": cells}).filter(
-                unread & cells.str.contains(r"\S")
-            )
+            stamps = stamps.with_columns(pl.exclude("offset") + extra)
+        if (unread := stamps.select(is_unread).to_series()).any():
+            lost = pl.DataFrame({"line": block["line"], "cell": cells}).filter(unread)
             self.unreadable += lost.filter(pl.col("cell").str.contains(r"^\W*\d")).head(1).rows()
-            self.unreadable_count += len(lost)
+            self.unreadable_count += int(lost["cell"].str.contains(r"\S").sum())
         self._blocks.append(stamps)
 
     def finish(self) -> None:
-        self.stamps = pl.concat(self._blocks, how="diagonal")
+        self.stamps = pl.concat(self._blocks, how="diagonal", rechunk=True)
         self._blocks = []
 
     def fitting_orders(self) -> list[DateOrder]:
@@ -87,7 +79,6 @@ class TimeColumn:
             return at
         of_day = stamps["of_day"]
         if self.source.of_day:
-            # A report may show the date only where it changes.
             return at.forward_fill() // DAY_MS * DAY_MS + of_day
         # A time without a date follows the row above, past midnight if need be.
         times = at.fill_null(of_day)
@@ -98,6 +89,14 @@ class TimeColumn:
 
     def example(self) -> str:
         return next(filter(None, self.source.column.sample), "")
+
+
+def _times_of_day(cells: pl.Series, are_fractions: bool) -> pl.Series:
+    if are_fractions:
+        return parse_numbers(cells, "day_fraction")
+    # A workbook gives a time of day the date 1899-12-31.
+    times = parse_text(cells, None).select(pl.coalesce(pl.col("at") % DAY_MS, pl.exclude("at", "offset")))
+    return times.to_series()
 
 
 def _unit_ms(header: str, step: float, period_ms: float) -> float:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def _any(words: str) -> re.Pattern[str]:
     return re.compile("|".join(words.split()), re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name without what people and spreadsheets change: case, width, spaces, a guarding apostrophe."""
     return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold().lstrip("'")

@@ -15,7 +15,9 @@ from fluesense_trainer._kernels import net_jacobian
 from fluesense_trainer.models.graph import Graph
 
 CHUNK_ROWS = 2048  # a chunk's Jacobian stays in the processor's cache
+CURVATURE_ROWS_PER_WEIGHT = 16
 MOST_DAMPING = 1e8
+ROWS_PER_FREE_WEIGHT = 3
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,15 @@ class TanhNet:
         hidden = np.tanh(x @ self.inner[:, :-1].T + self.inner[:, -1])
         return hidden @ self.outer + x @ self.line[:-1] + self.line[-1]
 
-    def write(self, graph: Graph, x: str) -> str:
-        """Each node costs a scan more than its arithmetic, so the line is one more unit, kept where tanh is straight."""
+    def layers(self) -> tuple[np.ndarray, np.ndarray]:
+        """A node costs more than its arithmetic, so the line is one more unit, where tanh is straight."""
         gain = 1e-4 / max(float(np.linalg.norm(self.line[:-1])), 1e-12)
-        inner = np.vstack([self.inner, np.append(self.line[:-1] * gain, 0)])
+        return np.vstack([self.inner, np.append(self.line[:-1] * gain, 0)]), np.append(self.outer, 1 / gain)
+
+    def write(self, graph: Graph, x: str) -> str:
+        inner, outer = self.layers()
         hidden = graph.node("Tanh", [graph.dense(x, inner[:, :-1].T, inner[:, -1])])
-        return graph.dense(hidden, np.append(self.outer, 1 / gain), self.line[-1])
+        return graph.dense(hidden, outer, self.line[-1])
 
     def flat(self) -> np.ndarray:
         return np.concatenate([self.inner.ravel(), self.outer, self.line])
@@ -67,22 +72,36 @@ class TanhNet:
 
 
 class Samples:
-    """Rows to fit: net(x) = y, or with `earlier`, net(x) - net(earlier) = y."""
+    """Rows to fit: net(x) = y, or with `earlier`, net(x) - net(earlier) = y.
 
-    def __init__(self, x: np.ndarray, y: np.ndarray, earlier: np.ndarray | None = None) -> None:
+    If the rows are `shuffled`, and have no `earlier`, a part of them gives the curvature, which is nearly all
+    the cost of a step. The gradient is always that of all rows, so the fit ends at the same place.
+    """
+
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, earlier: np.ndarray | None = None, shuffled: bool = False
+    ) -> None:
         def by_column(rows: np.ndarray) -> np.ndarray:
             columns = np.ones((rows.shape[1] + 1, len(rows)), np.float32)
             columns[:-1] = rows.T
             return columns
 
-        self.count = len(y)
+        self.count, self.shuffled = len(y), shuffled and earlier is None
         parts = [slice(start, start + CHUNK_ROWS) for start in range(0, len(y), CHUNK_ROWS)]
         self.chunks = [
             (by_column(x[part]), None if earlier is None else by_column(earlier[part]), y[part].astype("f4"))
             for part in parts
         ]
+        self._last: tuple[TanhNet | None, list[tuple]] = None, []
 
-    def _passes(self, net: TanhNet) -> Iterator[tuple]:
+    def _passes(self, net: TanhNet) -> list[tuple]:
+        """Kept for the last net, since an accepted trial is where the next step starts."""
+        last, passes = self._last
+        if last is not net:
+            self._last = net, (passes := list(self._forward(net)))
+        return passes
+
+    def _forward(self, net: TanhNet) -> Iterator[tuple]:
         inner, outer, line = (part.astype(np.float32) for part in (net.inner, net.outer, net.line))
         for x, earlier, y in self.chunks:
             hidden = np.tanh(inner @ x)
@@ -100,10 +119,16 @@ class Samples:
         """[J, error] times itself, with Huber's weights for errors beyond `knee`."""
         size, units = net.inner.size, len(net.outer)
         height = size + units + len(net.line) + 1
-        moments = np.zeros((height, height))
+        moments, curved_rows = np.zeros((height, height)), 0
+        gradient = np.zeros(height - 1)
         outer = net.outer.astype(np.float32)[:, None]
         space = np.empty(height * min(CHUNK_ROWS, self.count), np.float32)
         for x, hidden, earlier, before, rise, run, errors in self._passes(net):
+            if self.shuffled and curved_rows >= CURVATURE_ROWS_PER_WEIGHT * height:
+                pulls = errors.clip(-knee, knee)
+                gradient[:size] += (outer * ((1 - hidden * hidden) @ (x * pulls).T)).ravel()
+                gradient[size:] += np.append(hidden @ pulls, x @ pulls)
+                continue
             weight = np.sqrt(knee / np.maximum(np.abs(errors), knee)) if np.isfinite(knee) else np.float32(1)
             jacobian = space[: height * len(errors)].reshape(height, -1)
             scale = outer * weight
@@ -113,6 +138,10 @@ class Samples:
             np.multiply(run, weight, out=jacobian[size + units : -1])
             np.multiply(errors, weight, out=jacobian[-1])
             moments += jacobian @ jacobian.T
+            curved_rows += len(errors)
+        if curved_rows < self.count:
+            moments[:-1, :-1] *= self.count / curved_rows
+            moments[:-1, -1] += gradient
         return moments
 
 
@@ -148,7 +177,8 @@ def descend(
         weights = np.where(sides * weights < 0, -weights, weights)
         net = net.with_weights(weights)
     decayed = np.ones(len(weights))
-    decayed[-len(net.line) :] = 1e-3  # the line is nearly free, so that decay leads to a linear model
+    if samples.count > ROWS_PER_FREE_WEIGHT * len(net.line):
+        decayed[-len(net.line) :] = 1e-3  # the line is nearly free, so that decay leads to a linear model
     decay = 1e-3 if penalty is None else penalty
     damping, loss = 1e-2 * samples.count, huber_loss(samples.errors(net), knee)
     diagonal = np.diag_indices(len(weights))
@@ -179,7 +209,8 @@ def descend(
             # The damping stands in the inverse too, which errs toward less decay until the fit settles.
             spread = (dtrtri(factor, lower=True)[0] ** 2).sum(axis=0)
             used = max(len(weights) - spread @ (decay * decayed + damping), 1.0)
-            noise = trial_loss / max(samples.count - used, 1.0)
+            # Generalised cross-validation: the fitted errors flatter a net with few rows for each weight.
+            noise = trial_loss * samples.count / max(samples.count - used, 1.0) ** 2
             decay = max(used * noise / max(decayed @ moved**2, 1e-30), 1e-9)
         ratio = gain / (step @ (gradient + damping * step))
         damping = max(damping * max(0.2, 1 - (2 * ratio - 1) ** 3), 1e-9 * samples.count)
@@ -195,7 +226,7 @@ def settle(
     validation: Samples | None = None,
     patience: int = 6,
 ) -> tuple[TanhNet, int]:
-    """The best net before `patience` steps gain less than `tolerance`, on validation rows if there are any."""
+    """The best net before `patience` steps gain less than `tolerance`, on any validation rows."""
     best, losses = start, []
     for net, loss in steps:
         if validation:

@@ -35,6 +35,9 @@ class ReluNet:
     def predict(self, x: np.ndarray) -> np.ndarray:
         return _forward(self.layers, x) + self.line.predict(x)
 
+    def with_line_for(self, x: np.ndarray, y: np.ndarray) -> "ReluNet":
+        return ReluNet(self.layers, fit_ridge(x, y - _forward(self.layers, x)))
+
     def write(self, graph: Graph, x: str) -> str:
         """The line passes through as two more units, one for each sign, and so costs no node."""
         first, *middle, last = self.layers

@@ -3,10 +3,10 @@
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.responses import Response
 from fluesense_trainer.pipeline.trial import Trial
+from fluesense_trainer.recipe import EFFECT_SIGNS
 
 LEAST_SHARE_WITH_VALUE = 0.25
 ROUNDING = 1e-5
-SIGNS = {"positive": 1, "negative": -1}
 
 
 def objections_to(assembly: Assembly, responses: list[Response], trial: Trial) -> list[str]:
@@ -26,7 +26,7 @@ def objections_to(assembly: Assembly, responses: list[Response], trial: Trial) -
         objections.append("None of the inputs explains the target, so the model is only a constant.")
     for name in assembly.inputs:
         if effect := recipe.tag(name).effect:
-            wrong = [each for each in responses if each.input == name and not each.gain * SIGNS[effect] >= 0]
+            wrong = [each for each in responses if each.input == name and not each.gain * EFFECT_SIGNS[effect] >= 0]
             if wrong:
                 objections.append(
                     f"The effect of {name} must be {effect}, but its gain at {wrong[0].level} load is "

@@ -59,12 +59,12 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[Response]:
         for level, point in points.items():
             down = max(point[name] - step, float(np.nanmin(values)))
             up = min(point[name] + step, float(np.nanmax(values)))
-            rise, fall = (_after_step(assembly, bench, point, name, value) for value in (up, down))
+            rise, fall = (after_step(assembly, bench, point, name, value) for value in (up, down))
             responses.append(Response(name, level, point[load], (rise - fall) / ((up - down) or np.inf)))
     return responses
 
 
-def _after_step(
+def after_step(
     assembly: Assembly, bench: Bench, point: dict[str, float], name: str, value: float
 ) -> np.ndarray:
     problem, target = assembly.problem, assembly.problem.recipe.target
@@ -73,7 +73,9 @@ def _after_step(
     start = 2  # a late target needs a scan to arrive
     readings = {each: np.full(start + scans, point[each]) for each in bench.names}
     readings[name][start:] = value
-    if target not in bench.names:
+    if target in assembly.design.fills:  # the model stands without its analyser
+        readings[target][start:] = np.nan
+    if target in assembly.design.fills or target not in bench.names:
         return bench.replay(readings).value[start:]
     # The analyser then moves as the model foretold, as it would if the model were the plant.
     rows, column, lead = bench.rows(readings), bench.names.index(target), problem.lead

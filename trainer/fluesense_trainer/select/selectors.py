@@ -1,13 +1,13 @@
 """Three ways to choose inputs: by the information of a block (KNN-MI), by mRMR, and by a random forest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from fluesense_trainer.select.information import information, normal_scores, pointwise_information
+from fluesense_trainer.select.information import information, pointwise_information
 from fluesense_trainer.threads import cores
 
 LEAST_GAIN = 0.02  # of the information so far
@@ -18,12 +18,15 @@ MOST_TRIED = 30  # in each round after the first
 SCALES = (1.0, 0.5, 0.25)
 REDUNDANT_NATS = 1.5  # as much as a correlation of 0.975
 REDUNDANT_LOSS = 0.1
+LEAST_STRAIGHT_SHARE = 0.05  # of the squared error left
+FARTHEST = 8.0  # deviations
+TIE_BREAK = 1e-3
 TREES = 100
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Candidates and the target as normal scores, one row each."""
+    """Candidates and the target, one row each: standardised, with no ties and no far outliers."""
 
     x: np.ndarray
     y: np.ndarray
@@ -31,8 +34,13 @@ class Evidence:
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, barred: np.ndarray | None = None) -> "Evidence":
-        scores = [normal_scores(column, seed) for seed, column in enumerate([y, *x.T])]
-        return cls(np.array(scores[1:]), scores[0], barred)
+        # Not ranks: they would spread a switch's many equal values into noise as wide as its moves.
+        rows = np.vstack([y, x.T])
+        for _ in range(2):
+            rows = rows - rows.mean(axis=1, keepdims=True)
+            rows = (rows / rows.std(axis=1, keepdims=True).clip(1e-30)).clip(-FARTHEST, FARTHEST)
+        rows += TIE_BREAK * np.random.default_rng(0).normal(size=rows.shape)
+        return cls(rows[1:], rows[0], barred)
 
     @cached_property
     def alone(self) -> np.ndarray:
@@ -53,6 +61,10 @@ class Evidence:
     def shared(self, one: int, other: int) -> float:
         return information(self.x[one], self.x[other])
 
+    def twin_among(self, others: Iterable[int], place: int) -> int | None:
+        nats, twin = max((self.shared(place, other), other) for other in others)
+        return twin if nats > REDUNDANT_NATS else None
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -70,30 +82,59 @@ def beyond_chance(pointwise: np.ndarray) -> np.ndarray:
 
 def by_block_information(evidence: Evidence, required: Sequence[int] = ()) -> Choice:
     """Forward on the relative gain of the chosen block, then backward over redundant pairs."""
-    scales, totals = _forward(evidence)
+    scales, gains = _forward(evidence)
     for one, other in combinations(list(scales), 2):
         if {one, other} <= scales.keys() and evidence.shared(one, other) > REDUNDANT_NATS:
             weaker = min(one, other, key=lambda place: (place in required, evidence.relevance[place]))
             fewer = {place: scale for place, scale in scales.items() if place != weaker}
             if evidence.together(fewer) > (1 - REDUNDANT_LOSS) * evidence.together(scales):
                 scales = fewer
-    twins = {}
-    for place in set(range(len(evidence.x))) - scales.keys():
-        nats, twin = max((evidence.shared(place, chosen), chosen) for chosen in scales)
-        if nats > REDUNDANT_NATS:
-            twins[place] = twin
-    return Choice({place: totals[place] for place in scales}, twins)
+    scores = {place: gains[place] for place in scales}
+    scores |= _straight_additions(evidence, list(scores))
+    left = set(range(len(evidence.x))) - scores.keys()
+    twins = {place: evidence.twin_among(scores, place) for place in left}
+    return Choice(scores, {place: twin for place, twin in twins.items() if twin is not None})
+
+
+def _straight_additions(evidence: Evidence, chosen: list[int]) -> dict[int, float]:
+    """Further candidates, by the Gaussian closed form of what they add.
+
+    Neighbours miss an input that moves seldom but far, such as a mill, and any input once the block is wide.
+    """
+    rest = np.vstack([evidence.x, evidence.y])
+    for place in chosen:
+        rest = _without(rest, place)
+    added: dict[int, float] = {}
+    tried = list(chosen)
+    while len(tried) < len(evidence.x):
+        fitted = rest[:-1] * (rest[:-1] @ rest[-1] / (rest[:-1] ** 2).sum(axis=1).clip(1e-9))[:, None]
+        explained = fitted * rest[-1]
+        shares = explained.mean(axis=1) / np.mean(rest[-1] ** 2)
+        shares[tried] = 0
+        best = int(np.argmax(shares))
+        if shares[best] < LEAST_STRAIGHT_SHARE:
+            break
+        tried.append(best)
+        if beyond_chance(explained)[best] and evidence.twin_among([*chosen, *added], best) is None:
+            added[best] = float(-0.5 * np.log1p(-min(shares[best], 1 - 1e-9)))
+            rest = _without(rest, best)
+    return added
+
+
+def _without(rows: np.ndarray, place: int) -> np.ndarray:
+    """What is left of each row after its straight-line fit to one of them."""
+    return rows - np.outer(rows @ rows[place] / max(rows[place] @ rows[place], 1e-9), rows[place])
 
 
 def _forward(evidence: Evidence) -> tuple[dict[int, float], dict[int, float]]:
-    """Each chosen candidate's scale, and the block's information once it had joined.
+    """Each chosen candidate's scale, and the information that it added.
 
     Scale does not change information, but at full scale a weak input thins out the neighbours by more than it
     tells. So each is tried smaller too; never larger than the one before, or a copy of that one could gain.
     """
     first = int(np.argmax(evidence.relevance))
     scales, current = {first: 1.0}, evidence.alone[first]
-    totals = {first: float(current.mean())}
+    added = {first: float(current.mean())}
     left = [place for place in range(len(evidence.x)) if place != first]
     while left and len(scales) < MOST_CHOSEN:
         trials = [(place, min(scales.values()) * scale) for place in left for scale in SCALES]
@@ -105,10 +146,10 @@ def _forward(evidence: Evidence) -> tuple[dict[int, float], dict[int, float]]:
         best = int(np.argmax(np.where(admitted, gains, -np.inf)))
         chosen, scales[chosen] = trials[best]
         current = pointwise[best]
-        totals[chosen] = float(current.mean())
+        added[chosen] = float(gains[best])
         by_promise = np.argsort(-gains.reshape(len(left), -1).max(axis=1))
         left = [left[place] for place in by_promise if left[place] != chosen][:MOST_TRIED]
-    return scales, totals
+    return scales, added
 
 
 def by_mrmr(evidence: Evidence, count: int) -> Choice:

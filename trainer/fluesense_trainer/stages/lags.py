@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from fluesense_trainer.stages.draft import Draft, Feature, rounded
+from fluesense_trainer.stages.mi_delays import with_delays
 from fluesense_trainer.stages.relu_net import SEARCH_SHAPE, best_of_seeds, cheapest_good, course_of
 
 log = logging.getLogger(__name__)
@@ -24,25 +25,28 @@ def ladder(max_delay: int, most: int) -> list[int]:
 
 
 def recent_lags(draft: Draft) -> Draft:
+    """The paper's three lags, or with a search, the best number of them and one at each input's own delay."""
     lags = ladder(draft.problem.max_delay, max(MOST_FEATURES // len(draft.features), PAPERS_COUNT))
+    if draft.stages.search == "none":
+        return _with_lags(draft, lags[:PAPERS_COUNT], {})
+    draft, taps = with_delays(draft)
+    errors = {}
+    for count in range(1, len(lags) + 1):
+        if count <= PAPERS_COUNT or count % 2 or count == len(lags):
+            course = course_of(_with_lags(draft, lags[:count], taps))
+            errors[count] = best_of_seeds(course, SEARCH_SHAPE, draft.seed).rmse
+            log.info("lags: validation RMSE %.4g with %d", errors[count], count)
+    draft = draft.noting(
+        validation_rmse_by_lag_count={str(count): rounded(rmse) for count, rmse in errors.items()}
+    )
+    return _with_lags(draft, lags[: cheapest_good(errors)], taps)
 
-    def with_lags(count: int) -> Draft:
-        features = [
-            Feature(each.tag, each.signal.delayed(lag)) for each in draft.features for lag in lags[:count]
-        ]
-        return replace(draft, features=tuple(features))
 
-    count, findings = PAPERS_COUNT, {}
-    if draft.stages.search != "none":
-        # As in the paper, on a net of 2 × 5 units.
-        counts = sorted(
-            {*range(1, min(PAPERS_COUNT, len(lags))), *range(PAPERS_COUNT, len(lags), 2), len(lags)}
-        )
-        errors = {}
-        for count in counts:
-            errors[count] = best_of_seeds(course_of(with_lags(count)), SEARCH_SHAPE, draft.seed).rmse
-            log.info("%d lags: validation RMSE %.4g", count, errors[count])
-        count = cheapest_good(errors)
-        findings = {"validation_rmse_by_count": {str(key): rounded(rmse) for key, rmse in errors.items()}}
-    lags_s = [lag * (draft.problem.recipe.period or 0) for lag in lags[:count]]
-    return with_lags(count).noting(lags={"lags_s": lags_s, **findings})
+def _with_lags(draft: Draft, lags: list[int], taps: dict[str, int]) -> Draft:
+    features = [
+        Feature(each.tag, each.signal.delayed(lag))
+        for each in draft.features
+        for lag in sorted({*lags, taps.get(each.tag, 0)})
+    ]
+    lags_s = [round(lag * (draft.problem.recipe.period or 0.0), 3) for lag in lags]
+    return replace(draft, features=tuple(features)).noting(lags_s=lags_s)

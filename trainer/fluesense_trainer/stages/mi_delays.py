@@ -5,29 +5,34 @@ from dataclasses import replace
 import numpy as np
 
 from fluesense_trainer.select.delays import find_delays
-from fluesense_trainer.stages.draft import Draft, Feature
+from fluesense_trainer.stages.draft import Draft, Feature, rounded
+
+SIGNS = {"positive": 1, "negative": -1, None: 0}
 
 
-def align_by_information(draft: Draft) -> Draft:
-    problem = draft.problem
-    period_s = problem.recipe.period or 0.0
+def with_delays(draft: Draft) -> tuple[Draft, dict[str, int]]:
+    """The draft with its inputs' delays noted, and how many scans ago to read each that has one."""
+    problem, names = draft.problem, draft.inputs
     # The reading at its own time, so that a delay does not depend on the horizon.
     target = np.full(len(problem.table), np.nan)
     target[draft.rows + problem.horizon] = draft.y
-    inputs = [problem.readings(name) for name in draft.inputs]
-    delays = dict(
-        zip(draft.inputs, find_delays(inputs, target, problem.max_delay + problem.horizon), strict=True)
+    signs = [SIGNS[problem.recipe.tag(name).effect] for name in names]
+    found = find_delays(
+        [problem.readings(name) for name in names], target, problem.max_delay + problem.horizon, signs
     )
-    scans = {name: delay.scans for name, delay in delays.items() if delay}
-    features = tuple(
-        Feature(each.tag, each.signal.delayed(max(scans.get(each.tag, 0) - problem.horizon, 0)))
-        for each in draft.features
-    )
-    findings = {
-        name: {"delay_s": delay.scans * period_s, "nats": round(delay.nats, 4), "estimator": delay.estimator}
-        if delay
-        else "no lag stands out, so its newest reading is used"
+    delays = {name: delay for name, delay in zip(names, found, strict=True) if delay}
+    delays_s = {
+        name: round(delay.scans * (problem.recipe.period or 0.0), 3) for name, delay in delays.items()
+    }
+    findings = dict.fromkeys(names, "no lag stands out") | {
+        name: {"delay_s": delays_s[name], "nats": rounded(delay.nats), "estimator": delay.estimator}
         for name, delay in delays.items()
     }
-    delays_s = {name: count * period_s for name, count in scans.items()}
-    return replace(draft, features=features, delays_s=delays_s).noting(delays_by_mutual_information=findings)
+    taps = {name: max(delay.scans - problem.horizon, 0) for name, delay in delays.items()}
+    return replace(draft, delays_s=delays_s).noting(delays_by_mutual_information=findings), taps
+
+
+def align_by_information(draft: Draft) -> Draft:
+    draft, taps = with_delays(draft)
+    features = [Feature(each.tag, each.signal.delayed(taps.get(each.tag, 0))) for each in draft.features]
+    return replace(draft, features=tuple(features))

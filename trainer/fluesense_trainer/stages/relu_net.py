@@ -50,6 +50,7 @@ def fit_relu_net(draft: Draft) -> Design:
     _, validation = draft.split()
     misses = draft.changes[validation] - fit.net.predict(draft.x[validation])
     draft = draft.noting(relu_net=vars(shape) | {"epochs": fit.epochs} | findings)
-    design = draft.design(fit.net, f"a net of {shape.depth} × {shape.width} ReLU units", misses)
+    net = fit.net.with_line_for(draft.x, draft.changes)  # so that the newest rows count too
+    design = draft.design(net, f"a net of {shape.depth} × {shape.width} ReLU units", misses)
     recipe = draft.problem.recipe
     return replace(design, value=estimate() + tag(recipe.target)) if recipe.feedback else design

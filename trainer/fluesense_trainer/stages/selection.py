@@ -9,6 +9,7 @@ from fluesense_trainer.stages.draft import Draft, spread_over
 
 MOST_ROWS = 2400  # the block estimate costs their square
 LEAST_ROWS = 50
+SLOW_CHANGES = 200  # how many of them the record must hold
 TOO_FEW_ROWS = f"skipped: mutual information needs {LEAST_ROWS} rows"
 
 
@@ -16,6 +17,8 @@ def evidence_of(draft: Draft) -> Evidence | None:
     """Every feature against the target. A series is judged by changes, since any two drifting levels look related."""
     problem = draft.problem
     span = max(problem.lead, problem.max_delay // 4) if problem.is_series else 0
+    if span and not problem.recipe.feedback:  # no reading will correct the level, so slow inputs matter too
+        span = max(span, len(draft.rows) // SLOW_CHANGES)
     rows = draft.rows_labelled_earlier(span)
     if len(rows) < LEAST_ROWS:
         return None
@@ -55,7 +58,7 @@ def _select(draft: Draft, selector: str) -> Draft:
     elif selector == "forest":
         choice, score = by_forest(evidence, len(choice.scores), draft.seed), "importance"
     else:
-        score = "nats_with_those_before"
+        score = "nats_added"
     dropped = {
         name: _why_dropped(place, choice, names)
         for place, name in enumerate(names)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fluesense_trainer.design import Design
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
-from fluesense_trainer.pipeline.responses import _after_step, operating_points
+from fluesense_trainer.pipeline.responses import after_step, operating_points
 from fluesense_trainer.problem import Problem
 from fluesense_trainer.stages.draft import rounded
 
@@ -32,9 +32,7 @@ def with_valve_test(problem: Problem, design: Design) -> Design:
 def _steps(assembly: Assembly, valve: str) -> dict[str, object]:
     bench = Bench(assembly)
     point = operating_points(assembly.problem, bench.names)["middle"]
-    rest, *ends = (
-        _after_step(assembly, bench, point, valve, point[valve] + step)[-1] for step in (0, *STEPS)
-    )
+    rest, *ends = (after_step(assembly, bench, point, valve, point[valve] + step)[-1] for step in (0, *STEPS))
     return {
         "input": valve,
         "unit": assembly.problem.spec(valve).unit,

@@ -22,6 +22,7 @@ ENOUGH_RUNS = 9
 LEAST_CORRELATION = 0.8
 LEAST_AVAILABILITY = 0.95
 SMALL_BIAS = 0.01  # of the mean reading: enough runs make any bias significant
+STEADY = 0.03  # the averages' deviation over their mean
 RECENT_RUNS = 48
 GROWTH_LIMIT = 1.25
 
@@ -156,6 +157,13 @@ def _cautions(sensor: Sensor, table: Table, agreement: Agreement, run_s: float |
             )
     if agreement.runs < ENOUGH_RUNS or (run_s and run_s < 0.75 * RUN_S):
         cautions.append("The data are too short for nine runs of an hour, so take this as a first look.")
+    if agreement.analyser_deviation < STEADY * abs(agreement.analyser_mean) and not (
+        agreement.correlation >= LEAST_CORRELATION and agreement.f_value <= agreement.f_critical
+    ):
+        cautions.append(
+            "The analyser's averages hardly varied, as under tight control, so the F-test and the "
+            "correlation say little."
+        )
     if manifest.feedback:
         cautions.append(
             "The model corrects itself from this analyser, so their averages agree almost by construction; "

@@ -45,10 +45,12 @@ function scale(numbers, top, bottom) {
   return { y: (number) => bottom - ((number - low) / (high - low)) * (bottom - top), ticks };
 }
 
-export function draw(svg, caption, points, sensor, spanS) {
+export function draw(svg, caption, samples, sensor, spanS) {
   const right = svg.clientWidth - RIGHT, floor = svg.clientHeight - AXIS;
-  const lead = sensor.horizon_s;
-  const x = (seconds) => LEFT + ((seconds + spanS) / (spanS + lead)) * (right - LEFT);
+  // The window starts where the oldest estimate stands.
+  const lead = sensor.horizon_s, pastS = Math.max(spanS - lead, spanS / 2);
+  const shown = (shift) => samples.filter((point) => point.age - shift <= pastS), points = shown(0);
+  const x = (seconds) => LEFT + ((seconds + pastS) / (pastS + lead)) * (right - LEFT);
   const shapes = [];
   const path = (kind, parts) => shapes.push(shape("path", { class: kind, d: parts.join("") }));
   const label = (atX, atY, anchor, text) => shapes.push(shape("text", { x: atX, y: atY, "text-anchor": anchor }, text));
@@ -59,16 +61,17 @@ export function draw(svg, caption, points, sensor, spanS) {
     }));
 
   function panel(fields, top, bottom) {
-    const { y, ticks } = scale(points.flatMap((point) => fields.map((field) => point[field])), top, bottom);
+    const { y, ticks } = scale(shown(lead).flatMap((point) => fields.map((field) => point[field])), top, bottom);
     path("grid", ticks.map((tick) => `M${LEFT} ${y(tick)}H${right}`));
     for (const tick of ticks) label(LEFT - 6, y(tick) + 4, "end", tick);
-    const runs = (field) =>
-      stretches(points, (point) => Number.isFinite(point[field])).map(([first, last]) => points.slice(first, last + 1));
+    const runs = (field, all) =>
+      stretches(all, (point) => Number.isFinite(point[field])).map(([first, last]) => all.slice(first, last + 1));
     const trace = (run, field, shift) =>
       run.map((point) => `${x(shift - point.age).toFixed(1)} ${y(point[field]).toFixed(1)}`).join("L");
     return {
-      line: (field, shift = 0) => path(`line-${field}`, runs(field).map((run) => `M${trace(run, field, shift)}h0`)),
-      band: () => path("band", runs("lower").map((run) => `M${trace(run, "upper", lead)}L${trace(run.reverse(), "lower", lead)}Z`)),
+      line: (field, shift = 0) => path(`line-${field}`, runs(field, shown(shift)).map((run) => `M${trace(run, field, shift)}h0`)),
+      band: () =>
+        path("band", runs("lower", shown(lead)).map((run) => `M${trace(run, "upper", lead)}L${trace(run.reverse(), "lower", lead)}Z`)),
     };
   }
 
@@ -85,7 +88,7 @@ export function draw(svg, caption, points, sensor, spanS) {
   for (const grade of [2, 1, 0]) boxes(`grade-${grade}`, (point) => point.grade === grade, floor + 4, floor + 10);
   path("present", [`M${x(0)} ${TOP}V${floor + 10}`]);
   const tickS = TICK_S[spanS] * (right < 480 ? 2 : 1);
-  for (let at = 0; at >= -spanS; at -= tickS) label(x(at), floor + 25, "middle", at ? `−${duration(-at)}` : say("now"));
+  for (let at = 0; at >= -pastS; at -= tickS) label(x(at), floor + 25, "middle", at ? `−${duration(-at)}` : say("now"));
   if (right - x(0) > 70) label(right, floor + 25, "end", `+${duration(lead)}`);
   svg.replaceChildren(...shapes);
   svg.setAttribute("aria-label", `${sensor.name}: ${say("estimate")}, ${say("analyser")}`);
@@ -93,10 +96,10 @@ export function draw(svg, caption, points, sensor, spanS) {
   svg.onpointerleave = () => caption.replaceChildren();
   svg.onpointermove = (event) => {
     const share = (event.clientX - svg.getBoundingClientRect().left - LEFT) / (right - LEFT);
-    const at = share * (spanS + lead) - spanS;
-    const reach = Math.max(spanS / 100, (points[0]?.age - points[1]?.age) || 0);
+    const at = share * (pastS + lead) - pastS;
+    const reach = Math.max(spanS / 100, (samples[0]?.age - samples[1]?.age) || 0);
     const near = (seconds) =>
-      points.reduce((best, point) => (Math.abs(point.age + seconds) <= Math.abs(best.age + seconds) ? point : best), {
+      samples.reduce((best, point) => (Math.abs(point.age + seconds) <= Math.abs(best.age + seconds) ? point : best), {
         age: reach - seconds,
       });
     const then = near(at);

@@ -8,7 +8,7 @@ const INDEX_FROM_SENSORS = 4, MAX_TRENDS = 64;
 
 const byId = (id) => document.getElementById(id);
 let state = { title: "", speed: 1, sensors: [], links: [], problems: [] };
-let answeredAt = Date.now(), lost = false, spanS = 600, cards = [];
+let answeredAt = Date.now(), lost = false, paused = false, spanS = 600, cards = [];
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -113,7 +113,7 @@ function show() {
   document.body.classList.toggle("lost", lost);
   document.title = `${state.title} · Fluesense`;
   byId("devices").hidden = !state.links.length;
-  byId("lost").hidden = !lost;
+  byId("lost").hidden = !lost || paused;  // a hidden tab did not ask
   write(byId("lost"), say("lost", new Date(answeredAt).toLocaleString(chinese ? "zh-CN" : "en-GB")));
   write(byId("site"), state.title);
   const pace = state.speed === 1 ? "" : say("faster", state.speed);
@@ -147,7 +147,8 @@ async function drawTrends() {
 async function poll() {
   const askedAt = Date.now();
   try {
-    if (!document.hidden) {
+    paused = document.hidden;
+    if (!paused) {
       state = await (await ask("state.json")).json();
       // Dated by the question: an answer that waited through a sleep of this computer is old.
       answeredAt = askedAt;
@@ -166,7 +167,7 @@ async function poll() {
 const isOld = () => Math.abs(Date.now() - answeredAt) > LOST_AFTER_MS;
 
 function watch() {
-  if (lost || !isOld()) return;
+  if (!isOld() || (lost && (paused || !byId("lost").hidden))) return;
   lost = true;
   show();
 }

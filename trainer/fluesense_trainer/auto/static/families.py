@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from fluesense_trainer.auto.static.cases import FEW_ROWS, Candidate, Cases
 from fluesense_trainer.models.blend import Model, restored, to_power
 from fluesense_trainer.models.kernel import fit_kernel, likeliest_shape
-from fluesense_trainer.models.levenberg import Samples, TanhNet, descend, robust_deviation, settle
+from fluesense_trainer.models.levenberg import TanhNet, robust_deviation
+from fluesense_trainer.models.lm_net import fit_net
 from fluesense_trainer.models.linear import Linear, block_moments, ridge_weights
 from fluesense_trainer.models.trees import fit_trees
 from fluesense_trainer.signals import Signal, constant
@@ -148,16 +149,8 @@ def _keeps_signs(cases: Cases, features: list[Signal], model: Model) -> bool:
 
 def _net(cases: Cases, x: np.ndarray, y: np.ndarray, units: int, fold: int) -> TanhNet:
     rng = np.random.default_rng([cases.seed, units, fold])
-    net = TanhNet.random(x.shape[1], units, rng)
-    rows = rng.permutation(cases.fitted[fold])[: max(NET_ROWS_PER_WEIGHT * len(net.flat()), 5000)]
-    centre, spread = x[rows].mean(axis=0), np.maximum(x.std(axis=0), 1e-12)
-    level, height = y[rows].mean(), y[rows].std() or 1.0
-    samples = Samples((x[rows] - centre) / spread, (y[rows] - level) / height)
-    knee = np.inf
-    for steps in (10, 15, 50):
-        net, _ = settle(descend(net, samples, None, knee, cases.signs), net, steps, 0.01)
-        knee = 1.5 * HUBER_KNEE * robust_deviation(samples.errors(net))
-    return net.after(np.diag(1 / spread), -centre / spread).rescaled(height, level)
+    rows = rng.permutation(cases.fitted[fold])[: max(NET_ROWS_PER_WEIGHT * units * (x.shape[1] + 2), 5000)]
+    return fit_net(x[rows], y[rows], units, rng, most_steps=50, tolerance=0.01, robust=True, signs=cases.signs)[0]
 
 
 def nets(cases: Cases, rival: Candidate) -> Iterator[Candidate]:

@@ -51,9 +51,10 @@ def open_sheets(path: Path, reading: Reading) -> list[Sheet]:
             return workbook_sheets(path, reading.sheet)
         if magic == b"PK\x03\x04":
             return _zipped_sheets(path, reading)
-        opener = partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, path, "rb")
+        plain_path = None if magic[:2] == b"\x1f\x8b" else path
+        opener = partial(open if plain_path else gzip.open, path, "rb")
         title = Path(path.name.removesuffix(".gz")).stem
-        return [TextSheet(str(path), title, opener, path.stat().st_size, reading.encoding)]
+        return [TextSheet(str(path), title, opener, path.stat().st_size, reading.encoding, plain_path)]
 
 
 def _zipped_sheets(path: Path, reading: Reading) -> list[Sheet]:

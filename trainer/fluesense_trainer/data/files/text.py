@@ -1,10 +1,13 @@
 """CSV, TSV and tables set out with spaces."""
 
+import codecs
 import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,20 +15,27 @@ import polars as pl
 from fluesense.errors import InputError
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.files.lines import line_blocks
+from fluesense_trainer.data.files.parse import (
+    SPACED_CELL,
+    count_lines,
+    has_blank_rows,
+    separated_cells,
+    spaced_cells,
+    without_blank_lines,
+)
 from fluesense_trainer.data.files.sheet import HEAD_ROWS, Sheet
-from fluesense_trainer.data.stamps import DATE
-from fluesense_trainer.data.words import SPACED_STATUS
+from fluesense_trainer.data.limits import check_size
+from fluesense_trainer.data.stamps import is_stamp
 
 HEAD_BYTES = 1 << 18
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 23
+ENOUGH_ROWS = 60  # of the head, if by then the rows have times
 SPACES = " "
-# Between spaces, a date with its time is one cell, and so is "Calc Failed".
-_CELL = rf'(?i)"[^"]*"|(?:{DATE}) +\d\d?:\S+(?: [ap]m\b)?|date +time\b|日期 +时间|(?:{SPACED_STATUS})\b|\S+'
 
 
 def _split(line: str, separator: str) -> list[str]:
     if separator == SPACES:
-        return [cell.strip('"') for cell in re.findall(_CELL, line.lstrip("#% "))]
+        return [cell.strip('"') for cell in re.findall(SPACED_CELL, line.lstrip("#% "))]
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
@@ -53,10 +63,16 @@ class TextSheet(Sheet):
         opener: Callable[[], AbstractContextManager[Any]],
         packed_bytes: int,
         encoding: str | None,
+        path: Path | None = None,
     ) -> None:
+        """`path` is that of a file that is not packed."""
         self.place, self.title = place, title
         self._opener, self._packed_bytes, self._encoding = opener, packed_bytes, encoding
-        text = next(self._lines(HEAD_BYTES), b"").decode()
+        opening = next(self._lines(HEAD_BYTES), b"")
+        with opener() as stream:
+            is_utf_8 = stream.read(len(opening) + 3).removeprefix(codecs.BOM_UTF8).startswith(opening)
+        self._plain_path = path if is_utf_8 else None
+        text = opening.decode()
         if "\0" in text:
             raise InputError(
                 f"{place}: not a table in text, Excel or Parquet; export it as CSV, or if it is UTF-16 "
@@ -65,6 +81,8 @@ class TextSheet(Sheet):
         if re.match(r"\s*<(\?xml|!doctype|html|table|meta)", text, re.IGNORECASE):
             raise InputError(f"{place}: a web page or XML; open it in Excel and save it as xlsx or CSV")
         lines = text.replace("\r", "").split("\n", HEAD_ROWS)[:-1]
+        if len(lines) > ENOUGH_ROWS and is_stamp(re.split(r"[,;\t]", lines[ENOUGH_ROWS - 1])[0]):
+            lines = lines[:ENOUGH_ROWS]
         try:
             self.separator = _separator(lines)
             self.head, self._starts = self._rows(lines)
@@ -96,41 +114,32 @@ class TextSheet(Sheet):
         self, first_row: int, width: int, numbers: Sequence[int], texts: Sequence[int]
     ) -> Iterator[pl.DataFrame]:
         line, skip = 1, self._starts[first_row]
+        parse = partial(separated_cells, separator=self.separator, width=width, chosen=[*numbers, *texts])
+        if self._plain_path and self.separator != SPACES and len(numbers) > len(texts):
+            # A clean file is fastest in one go. Any other is read in blocks, as text takes much more memory.
+            with suppress(pl.exceptions.ComputeError):
+                check_size(self.place, count_lines(self._plain_path), len(numbers))
+                frame = parse(self._plain_path, floats=numbers, skip_lines=skip)
+                if not has_blank_rows(frame.drop(str(width))):
+                    yield self._within_width(frame.with_row_index("line", skip + 1), width)
+                    return
         for block in self._lines(BLOCK_BYTES):
             start = 0
             while line <= skip and start < len(block):
                 start, line = block.index(b"\n", start) + 1, line + 1
             if not (block := block[start:]):
                 continue
+            check_size(self.place, block.count(b"\n"), len(numbers) + len(texts))
             if self.separator == SPACES:
-                frame = _spaced_cells(block, width, [*numbers, *texts])
+                frame = spaced_cells(block, width, [*numbers, *texts])
             else:
-                frame = self._separated_cells(block, width, numbers, texts)
+                try:
+                    frame = parse(block, floats=numbers)
+                except pl.exceptions.ComputeError:
+                    frame = _as_text(parse, block)
             frame = frame.with_row_index("line", line)
             line += len(frame)
-            yield _without_blank_lines(self._within_width(frame, width), block)
-
-    def _separated_cells(
-        self, block: bytes, width: int, numbers: Sequence[int], texts: Sequence[int]
-    ) -> pl.DataFrame:
-        def parse(floats: Sequence[int], quote: str | None) -> pl.DataFrame:
-            schema: dict[str, Any] = {str(index): pl.String for index in range(width + 1)}
-            return pl.read_csv(
-                block,
-                has_header=False,
-                separator=self.separator,
-                quote_char=quote,
-                schema=schema | {str(index): pl.Float32 for index in floats},
-                columns=sorted({*numbers, *texts, width}),
-                truncate_ragged_lines=True,
-                missing_columns="insert",
-                extra_columns="ignore",
-            )
-
-        for floats in [numbers, ()] if numbers else [()]:
-            with suppress(pl.exceptions.ComputeError):
-                return parse(floats, '"')
-        return parse((), None).select(pl.all().str.strip_chars('" '))  # a stray quote, as in: 12" duct
+            yield without_blank_lines(self._within_width(frame, width), block)
 
     def _within_width(self, frame: pl.DataFrame, width: int) -> pl.DataFrame:
         """A number beyond the last column means that the row's cells have shifted."""
@@ -144,31 +153,8 @@ class TextSheet(Sheet):
         return frame.drop(str(width))
 
 
-def _spaced_cells(block: bytes, width: int, chosen: Sequence[int]) -> pl.DataFrame:
-    """A line with too few or too many cells is unread as a whole, as nothing tells which is which."""
-    lines = pl.Series("line", block.decode().split("\n")[:-1])
-    plain = not re.search(rb"[^-+.\deE\s]", block)
-    cells = pl.lit(lines.str.extract_all(r"\S+" if plain else _CELL))
-    count = cells.list.len()
-    return pl.select(
-        *(
-            pl.when(count == width)
-            .then(cells.list.get(index, null_on_oob=True).str.strip_chars('"'))
-            .when(count > 0)
-            .then(pl.lit("a line of another length"))
-            .alias(str(index))
-            for index in chosen
-        ),
-        pl.lit(None, pl.String).alias(str(width)),
-    )
-
-
-def _without_blank_lines(frame: pl.DataFrame, block: bytes) -> pl.DataFrame:
-    """A line of bare separators stays: it may be a row of failed readings."""
-    cells = frame.drop("line")
-    if not all(column.has_nulls() for column in cells.get_columns()[1:] or cells):
-        return frame
-    lines = block.split(b"\n")[:-1]
-    if len(lines) != len(frame):
-        return frame
-    return frame.filter(pl.Series([bool(line.strip(b" \r")) for line in lines]))
+def _as_text(parse: Callable[..., pl.DataFrame], block: bytes) -> pl.DataFrame:
+    try:
+        return parse(block)
+    except pl.exceptions.ComputeError:
+        return parse(block, quote=None).select(pl.all().str.strip_chars('" '))  # a stray quote: 12" duct

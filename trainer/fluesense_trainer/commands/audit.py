@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import click
+
+from fluesense.errors import InputError
+
+
+@click.command()
+@click.argument("model", type=Path)
+@click.argument("files", metavar="DATA...", type=Path, nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def audit(model: Path, files: tuple[Path, ...], as_json: bool) -> None:
+    """List the periods in which the reported values are not believable."""
+    import polars as pl
+    from pydantic_core import to_json
+
+    from fluesense.durations import format_duration
+    from fluesense.sensor import Sensor
+    from fluesense_trainer.audit import audit, check_independent
+    from fluesense_trainer.data.write import time_format
+    from fluesense_trainer.replay import read_for
+
+    sensor = Sensor.load(model)
+    check_independent(sensor, str(model))
+    table, manifest = read_for(sensor, files, with_target=True), sensor.manifest
+    for note in table.notes:
+        click.echo(note, err=True)
+    if not manifest.accepted:
+        click.echo(f"{model} was not accepted in training, so what it expects is weak evidence.", err=True)
+    try:
+        found = audit(sensor, table)
+    except InputError as error:
+        raise InputError(f"{', '.join(map(str, files))}: {error}") from error
+
+    def places(rows: list[int]) -> list[object]:
+        if table.time is None:
+            return [row + 1 for row in rows]
+        times = pl.Series(table.written_times()[rows])
+        return (times.dt.strftime(time_format(times)) if times.dtype == pl.Datetime else times).to_list()
+
+    starts, ends = places([p.first for p in found.periods]), places([p.last for p in found.periods])
+    periods = [
+        {"start": start, "end": end, "rows": p.last - p.first + 1}
+        | {"reported": p.reported, "expected": p.expected, "difference": p.reported - p.expected}
+        for p, start, end in zip(found.periods, starts, ends, strict=True)
+    ]
+    if as_json:
+        click.echo(to_json({"target": manifest.target} | vars(found) | {"periods": periods}, indent=2))
+        return
+    unit, row = f" {manifest.unit}".rstrip(), "row " if table.time is None else ""
+    click.echo(
+        f"{manifest.target}: {len(periods) or 'no'} period{'s' * (len(periods) != 1)} in which the reported "
+        "value is not believable"
+    )
+    for period, each in zip(found.periods, periods, strict=True):
+        length = manifest.period_s and format_duration((period.last - period.first + 1) * manifest.period_s)
+        click.echo(
+            f"  {row}{each['start']} to {each['end']}{f' ({length})' if length else ''}: reported "
+            f"{period.reported:.5g}, expected {period.expected:.5g} ({each['difference']:+.3g}{unit})"
+        )
+    click.echo(
+        f"Judged {found.judged_rows:,} of {found.reported_rows:,} reported rows: those with a good estimate. "
+        f"The median difference is {found.offset:+.2g}{unit}; the model is good to ±{found.half_width:.2g}."
+    )

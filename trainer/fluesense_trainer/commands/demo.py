@@ -1,0 +1,52 @@
+"""`fluesense demo`: a simulated plant, training, the gateway and live values in one go."""
+
+import logging
+import signal
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from fluesense.errors import InputError
+
+MAX_SECONDS = 3600
+
+
+@click.command()
+@click.option("--seconds", type=float, default=60.0, show_default=True, help="How long to run live.")
+@click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="fluesense-demo.svg",
+    show_default=True,
+    help="Where to draw the outlet under either control.",
+)
+@click.option("--keep", type=Path, metavar="FOLDER", help="Keep history, recipes, models and reports here.")
+def demo(seconds: float, picture: Path, keep: Path | None) -> None:
+    """Train on a simulated plant, and watch the gateway run against it."""
+    if not 0 <= seconds <= MAX_SECONDS:
+        raise InputError(f"--seconds {seconds:g}: choose 0 to {MAX_SECONDS}")
+    if picture.suffix.lower() != ".svg" or not picture.parent.is_dir():
+        raise InputError(f"--picture {picture}: name an .svg file in a folder that exists")
+    if keep and keep.exists() and any(keep.iterdir()):
+        raise InputError(f"--keep {keep}: this folder is not empty; name a new one")
+    click.echo("Fluesense demo. The plant is simulated, and so is every figure below.")
+    from fluesense_trainer.commands.progress import show_progress
+    from fluesense_trainer.demo.run import run_live, train_models
+
+    show_progress()
+    with ExitStack() as stack:
+        stack.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
+        # The demo's own lines say enough.
+        for name, level in (("fluesense_trainer", logging.WARNING), ("fluesense_trainer.demo", logging.INFO)):
+            logging.getLogger(name).setLevel(level)
+        if keep:
+            keep.mkdir(parents=True, exist_ok=True)
+        folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fluesense-demo-")))
+        train_models(folder)
+        run_live(folder, seconds, picture)
+    if keep:
+        click.echo(f"History, recipes, models, reports and the site file: {keep.resolve()}")

@@ -1,0 +1,1 @@
+"""The whole product in one go, on a simulated plant."""

@@ -1,0 +1,54 @@
+"""Finds bad samples: rows that models fitted without them miss by far, again and again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluesense_trainer.models.levenberg import robust_deviation
+from fluesense_trainer.select.hidden_size import random_folds
+from fluesense_trainer.threads import in_threads
+
+ROUNDS = 5
+VOTES = 3
+FOLDS = 20
+MANY_ROWS = 2000  # from here on a fifth of the rows can be spared at a time, and more would not be fitted
+LARGEST_SHARE = 0.5  # the relative error that earns a vote
+# A relative error alone misleads where the target nears zero, or varies by a few percent only.
+LEAST_DEVIATIONS, SURE_DEVIATIONS = 4.0, 10.0
+MOST_BAD_SHARE = 0.2
+
+Estimator = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    bad: np.ndarray  # by row
+    votes: np.ndarray  # out of ROUNDS
+    expected: np.ndarray  # the median estimate
+
+
+def vote(y: np.ndarray, estimator: Estimator, seed: int, logarithms: bool) -> Verdict:
+    """`estimator(fitted, judged, rng)` gives estimates of `y[judged]`, from the rows `fitted`.
+
+    A bad row also spoils the estimates of good ones, so those found stand a second vote, with none of them fitted.
+    """
+
+    def poll(trusted: np.ndarray) -> Verdict:
+        def one_round(number: int) -> np.ndarray:
+            rng, estimates = np.random.default_rng([seed, number]), np.empty(len(y))
+            for fitted, judged in random_folds(len(y), FOLDS if len(y) < MANY_ROWS else FOLDS // 4, rng):
+                estimates[judged] = estimator(rng.permutation(fitted[trusted[fitted]])[:MANY_ROWS], judged, rng)
+            return estimates
+
+        estimates = np.array(in_threads(one_round, range(ROUNDS)))
+        misses = np.abs(estimates - y)
+        deviations = misses / max(robust_deviation(misses), 0.01 * y.std())
+        # Against the smaller of the two, so that too high and too low count alike.
+        limits = np.log1p(LARGEST_SHARE) if logarithms else LARGEST_SHARE * np.abs(np.minimum(estimates, y))
+        votes = ((misses > limits) & (deviations > LEAST_DEVIATIONS) | (deviations > SURE_DEVIATIONS)).sum(axis=0)
+        # If so many seem bad, the fault is the model's.
+        return Verdict((votes >= VOTES) & (np.mean(votes >= VOTES) <= MOST_BAD_SHARE), votes, np.median(estimates, axis=0))
+
+    first = poll(np.ones(len(y), bool))
+    return poll(~first.bad) if first.bad.any() else first
