@@ -103,7 +103,9 @@ class Recipe(Reading):
         if (repeated := Counter(self.inputs).most_common(1)[0])[1] > 1:
             raise ValueError(f"inputs lists {repeated[0]!r} twice; remove one")
         if self.method == "auto" and self.stages.model_fields_set:
-            raise ValueError('[stages] changes a preset, and auto has none; set one, such as method = "lm_net"')
+            raise ValueError(
+                '[stages] changes a preset, and auto has none; set one, such as method = "lm_net"'
+            )
         used = self.tag_names()
         for name, tag in self.tags.items():
             if name not in used:

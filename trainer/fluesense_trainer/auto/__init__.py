@@ -5,8 +5,11 @@ from fluesense_trainer.problem import Problem
 
 
 def design_automatically(problem: Problem) -> Design:
-    from dataclasses import replace
+    # Imported here, since each half is slow to load and a recipe needs only one.
+    if problem.max_delay or problem.recipe.feedback:
+        from fluesense_trainer.auto.series import design_series
 
-    from fluesense_trainer.stages.presets import design_by_stages
+        return design_series(problem)
+    from fluesense_trainer.auto.static import design_static
 
-    return design_by_stages(replace(problem, recipe=problem.recipe.model_copy(update={"method": "lm_net"})))
+    return design_static(problem)

@@ -26,7 +26,9 @@ def objections_to(assembly: Assembly, responses: list[Response], trial: Trial) -
         objections.append("None of the inputs explains the target, so the model is only a constant.")
     for name in assembly.inputs:
         if effect := recipe.tag(name).effect:
-            wrong = [each for each in responses if each.input == name and not each.gain * EFFECT_SIGNS[effect] >= 0]
+            wrong = [
+                each for each in responses if each.input == name and not each.gain * EFFECT_SIGNS[effect] >= 0
+            ]
             if wrong:
                 objections.append(
                     f"The effect of {name} must be {effect}, but its gain at {wrong[0].level} load is "

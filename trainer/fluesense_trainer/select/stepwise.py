@@ -75,7 +75,9 @@ def exchanged(moments: np.ndarray, chosen: list[int], allowed: np.ndarray, passe
             pull = moments[-1, :-1] - slopes[:, -1] @ moments[chosen, :-1]
         freed = slopes[place] / np.sqrt(abs(inverse[place, place]))
         room = left + freed[:-1] ** 2
-        gains = np.divide((pull + freed[:-1] * freed[-1]) ** 2, room, out=np.zeros(len(own)), where=room > floor)
+        gains = np.divide(
+            (pull + freed[:-1] * freed[-1]) ** 2, room, out=np.zeros(len(own)), where=room > floor
+        )
         best = int(np.argmax(gains))
         if stale := gains[best] > 1.001 * freed[-1] ** 2 and best not in chosen:
             chosen[place] = best

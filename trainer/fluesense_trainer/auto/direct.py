@@ -1,0 +1,49 @@
+"""A second opinion while the analyser is live: its next move, straight from its own past and the inputs."""
+
+from dataclasses import dataclass
+
+from fluesense_trainer.auto.committee import Committee, fit_lines, nets_if_better
+from fluesense_trainer.auto.effects import obeying_effects
+from fluesense_trainer.auto.polynomial import fit_polynomial
+from fluesense_trainer.auto.scale import Scale
+from fluesense_trainer.auto.sources import Sources
+from fluesense_trainer.dynamics.atoms import Source
+from fluesense_trainer.dynamics.task import Task
+from fluesense_trainer.problem import Problem
+from fluesense_trainer.signals import Signal, estimate, reach, real, tag
+
+HOPELESS = 1.2  # lines with this many times the error to beat are not worth nets
+OFFSET_MEMORY = 60  # horizons
+
+
+@dataclass(frozen=True)
+class Direct:
+    committee: Committee
+    value: Signal  # from the network's second output
+    readiness: Signal  # 0 in a hold, and 1 once its lags of the target have forgotten it
+
+
+def fit_direct(problem: Problem, sources: Sources, scale: Scale, error_to_beat: float) -> Direct | None:
+    target = problem.recipe.target
+    reading = scale.marked(real(target))
+    own = Source(scale.marked(tag(target)), frozenset())
+    moves = scale.mark(problem.labels) - problem.evaluate([reading])[:, 0]
+    task = Task.of(problem, moves, fills=sources.fills)
+    changes = Source(reading.change(), frozenset())
+    model = fit_polynomial(task, [*sources.all, own, changes], [*sources.plain, own])
+    if not model.atoms or model.error > HOPELESS * error_to_beat:
+        return None
+    committee, _ = obeying_effects(nets_if_better(fit_lines(task, model.features)))
+    value = reading.lagged(0) + estimate(1)
+    # It is fitted to levels, so drift gives it an offset; starting from none, that is learnt slowly.
+    miss = reading - value.delayed(problem.lead)
+    held = real(target).age().clipped(0, 1)
+    since_hold = held.where(held).age()
+    memory = (
+        min(reach([atom.signal for atom in model.atoms if atom.source is own]), problem.max_delay // 4) + 2
+    )
+    readiness = since_hold.through((0, memory / 2, memory), (0, 0.2, 1))
+    offset = (miss * readiness.delayed(problem.lead).through((0.9, 1), (0, 1))).lagged(
+        OFFSET_MEMORY * problem.lead
+    )
+    return Direct(committee, value + offset.otherwise(readiness * 0), readiness)

@@ -1,0 +1,129 @@
+"""Auto for a series: a model of the plant from its inputs alone, then corrections from the analyser."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fluesense_trainer.auto.committee import Committee, fit_lines, nets_if_better
+from fluesense_trainer.auto.correction import fit_correction, relative_size
+from fluesense_trainer.auto.direct import fit_direct
+from fluesense_trainer.auto.effects import obeying_effects
+from fluesense_trainer.auto.heads import Heads
+from fluesense_trainer.auto.polynomial import fit_polynomial
+from fluesense_trainer.auto.scale import Scale, choose_scale
+from fluesense_trainer.auto.sources import Sources, gather_sources
+from fluesense_trainer.auto.tuning import self_tuned
+from fluesense_trainer.design import Design
+from fluesense_trainer.dynamics.atoms import Source
+from fluesense_trainer.dynamics.task import Task
+from fluesense_trainer.problem import Problem
+from fluesense_trainer.signals import Signal, constant, estimate, real
+
+log = logging.getLogger(__name__)
+
+BIAS_LIMIT = 3.0  # times the largest lasting bias in training, or the target's deviation
+SECOND_OPINION_WORTH = 0.01
+SHORT_RECORD_ROWS = 1000
+LEVELS_WORTH = 0.05
+
+
+@dataclass(frozen=True)
+class PlantModel:
+    """The target from the inputs alone. It bridges holds, and gives the gains."""
+
+    committee: Committee
+    sources: list[Source]
+    forced: list[str]  # inputs whose `effect` the data did not show
+
+
+def design_series(problem: Problem) -> Design:
+    sources = gather_sources(problem)
+    if problem.recipe.feedback:
+        return _with_feedback(problem, sources)
+    return _without_feedback(problem, sources)
+
+
+def _fit_plant(task: Task, sources: Sources) -> PlantModel:
+    log.info("searching inputs, delays and time constants")
+    model = fit_polynomial(task, sources.all, sources.plain)
+    committee = fit_lines(task, model.features or [constant(0)])
+    if model.atoms:
+        log.info("fitting lines and nets to %d features", len(model.features))
+        committee = nets_if_better(committee)
+    committee, forced = obeying_effects(committee)
+    return PlantModel(committee, model.sources, forced)
+
+
+def _without_feedback(problem: Problem, sources: Sources) -> Design:
+    levels = Task.of(problem, problem.labels, fills=sources.fills)
+    scale = choose_scale(levels, sources.all)
+    labels, window = scale.mark(problem.labels), max(problem.max_delay, 4)
+    tasks = [Task.of(problem, labels, steps, sources.fills) for steps in ((window // 4, window), None)]
+    plants = [_fit_plant(task, sources) for task in tasks if len(task.rows) >= len(levels.rows) / 4]
+    misses = [(problem.labels - scale.reading(plant.committee.estimates))[problem.rows] for plant in plants]
+    # At a tie the fit to changes wins: it cannot have taken drift for an input's doing.
+    plant = plants[-1] if misses[-1].std() < (1 - LEVELS_WORTH) * misses[0].std() else plants[0]
+    errors = (labels - plant.committee.estimates)[problem.rows]
+    return _design(plant, [plant.committee], scale, estimate(), errors, sources.fills)
+
+
+def _with_feedback(problem: Problem, sources: Sources) -> Design:
+    changes = Task.of(problem, problem.labels, (problem.lead, 2 * problem.lead), sources.fills)
+    scale = choose_scale(changes, sources.all)
+    labels, target = scale.mark(problem.labels), problem.recipe.target
+    plant = _fit_plant(replace(changes, labels=scale.mark(changes.labels)), sources)
+    committees, estimates = [plant.committee], plant.committee.estimates
+
+    log.info("fitting the correction from the analyser")
+    residual = scale.marked(real(target)) - estimate().delayed(problem.lead)
+    bias, errors = fit_correction(
+        problem.after_network(estimates), sources.fills, labels - estimates, residual, plant.sources
+    )
+
+    log.info("trying a direct forecast from the analyser's own past")
+    if direct := fit_direct(problem, sources, scale, float(np.nanstd(errors))):
+        after = problem.after_network(np.column_stack([estimates, direct.committee.estimates]))
+        opinion = direct.readiness * (direct.value - estimate() - bias)
+        pull = after.evaluate([opinion], sources.fills)[:, 0]
+        rows = np.isfinite(errors + pull)
+        share = float(np.clip(errors[rows] @ pull[rows] / (pull[rows] @ pull[rows] + 1e-30), 0, 1))
+        # A short record flatters whichever model fitted it more closely, so it counts for less.
+        share = 0.5 + (share - 0.5) * rows.sum() / (rows.sum() + SHORT_RECORD_ROWS)
+        blended = errors - share * np.nan_to_num(pull)
+        if relative_size(blended, errors) < 1 - SECOND_OPINION_WORTH + 3 / rows.sum() ** 0.5 * (
+            rows.sum() < 10000
+        ):
+            bias += (opinion * share).otherwise(constant(0))
+            committees, errors = [*committees, direct.committee], blended
+
+    bias += self_tuned(estimate() + bias, scale.marked(real(target)), problem.lead, errors)
+    bias_share = constant(0)
+    if plant.sources:  # with no model of the plant, the bias is the whole estimate
+        lasting = problem.after_network(estimates).evaluate([residual.lagged(5)])[problem.rows]
+        limit = BIAS_LIMIT * float(max(np.nanmax(np.abs(lasting)), np.nanstd(labels)))
+        bias, bias_share = bias.clipped(-limit, limit), bias * (1 / limit)
+    fills = sources.fills | {target: real(target).lagged(0)}
+    design = _design(plant, committees, scale, estimate() + bias, errors[np.isfinite(errors)], fills)
+    return replace(design, bias_share=bias_share)
+
+
+def _design(
+    plant: PlantModel,
+    committees: list[Committee],
+    scale: Scale,
+    marked: Signal,
+    errors: np.ndarray,
+    fills: dict[str, Signal],
+) -> Design:
+    features = [feature for committee in committees for feature in committee.features]
+    return Design(
+        features,
+        Heads([committee.net for committee in committees]),
+        "",
+        value=scale.unmarked(marked),
+        network_outputs=len(committees),
+        spread=scale.slope(marked),
+        fills=fills,
+        errors=errors,
+    )

@@ -1,0 +1,1 @@
+"""Finds how a target follows its inputs in time: delays, lags and their linear weights."""
