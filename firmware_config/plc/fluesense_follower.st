@@ -63,17 +63,19 @@ VAR
     HasLastBeat : BOOL;
     Whole : BOOL;
     Beat : BOOL;
+    OwnIsNumber : BOOL;
     Place : INT;
     Reach : REAL;
     Trim : REAL;
 END_VAR
     (* What lies in memory at the start may be days old, so the first heartbeat is no change.
-       Nor is the step from cleared memory to the first block that arrives. *)
-    Whole := Registers[AT_HEARTBEAT] = Registers[AT_HEARTBEAT_AGAIN];
+       Cleared memory is no block, or a driver that clears it at each fault would fake a beat. *)
+    Whole := Registers[AT_HEARTBEAT] = Registers[AT_HEARTBEAT_AGAIN]
+        AND (Registers[AT_HEARTBEAT] <> WORD#0 OR Registers[AT_QUALITY] <> WORD#0);
     Beat := Whole AND HasLastBeat AND Registers[AT_HEARTBEAT] <> LastBeat;
     IF Whole THEN
         LastBeat := Registers[AT_HEARTBEAT];
-        HasLastBeat := LastBeat <> WORD#0 OR Registers[AT_QUALITY] <> WORD#0;
+        HasLastBeat := TRUE;
     END_IF;
     Silence(IN := NOT Beat, PT := Period + Period + Period);
     Alive := Beat OR (Alive AND NOT Silence.Q);
@@ -84,7 +86,8 @@ END_VAR
     ELSE
         Place := AT_VALUE;
     END_IF;
-    Following := Enable AND Good
+    OwnIsNumber := ABS(Own) < 1.0E38;  (* no comparison with NaN holds *)
+    Following := Enable AND Good AND OwnIsNumber
         AND (NOT UseAdvice OR Registers[AT_ADVICE_USABLE] = WORD#1)
         AND (Registers[Place] AND WORD#16#7F80) <> WORD#16#7F80;  (* neither NaN nor infinite *)
 
@@ -93,7 +96,7 @@ END_VAR
     IF Following THEN
         Trim := FluesenseReal(HighWord := Registers[Place], LowWord := Registers[Place + 1]) - Own;
         Share := MIN(Share + CycleS / MAX(RampS, CycleS, 0.001), 1.0);
-    ELSIF CycleS > 0.0 THEN
+    ELSIF OwnIsNumber AND CycleS > 0.0 THEN
         Share := MAX(Share - CycleS / MAX(RampS, CycleS), 0.0);
     ELSE
         Share := 0.0;
