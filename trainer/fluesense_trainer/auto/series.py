@@ -65,7 +65,7 @@ def _without_feedback(problem: Problem, sources: Sources) -> Design:
     # At a tie the fit to changes wins: it cannot have taken drift for an input's doing.
     plant = plants[-1] if misses[-1].std() < (1 - LEVELS_WORTH) * misses[0].std() else plants[0]
     errors = (labels - plant.committee.estimates)[problem.rows]
-    return _design(plant, [plant.committee], scale, estimate(), errors, sources.fills)
+    return _design(plant, [plant.committee], scale, estimate(), errors, sources)
 
 
 def _with_feedback(problem: Problem, sources: Sources) -> Design:
@@ -78,7 +78,7 @@ def _with_feedback(problem: Problem, sources: Sources) -> Design:
     log.info("fitting the correction from the analyser")
     residual = scale.marked(real(target)) - estimate().delayed(problem.lead)
     bias, errors = fit_correction(
-        problem.after_network(estimates), sources.fills, labels - estimates, residual, plant.sources
+        problem.after_network(estimates), sources.fills, labels - estimates, residual, sources.plain
     )
 
     log.info("trying a direct forecast from the analyser's own past")
@@ -103,9 +103,8 @@ def _with_feedback(problem: Problem, sources: Sources) -> Design:
         lasting = problem.after_network(estimates).evaluate([residual.lagged(5)])[problem.rows]
         limit = BIAS_LIMIT * float(max(np.nanmax(np.abs(lasting)), np.nanstd(labels)))
         bias, bias_share = bias.clipped(-limit, limit), bias * (1 / limit)
-    fills = sources.fills | {target: real(target).lagged(0)}
-    design = _design(plant, committees, scale, estimate() + bias, errors[np.isfinite(errors)], fills)
-    return replace(design, bias_share=bias_share)
+    design = _design(plant, committees, scale, estimate() + bias, errors[np.isfinite(errors)], sources)
+    return replace(design, bias_share=bias_share, fills=design.fills | {target: real(target).lagged(0)})
 
 
 def _design(
@@ -114,16 +113,33 @@ def _design(
     scale: Scale,
     marked: Signal,
     errors: np.ndarray,
-    fills: dict[str, Signal],
+    sources: Sources,
 ) -> Design:
     features = [feature for committee in committees for feature in committee.features]
     return Design(
         features,
         Heads([committee.net for committee in committees]),
-        "",
+        _family(committees, scale),
         value=scale.unmarked(marked),
         network_outputs=len(committees),
         spread=scale.slope(marked),
-        fills=fills,
+        fills=sources.fills,
         errors=errors,
+        dropped=sources.dropped,
+        findings={"effects that the data did not show, and that were imposed": plant.forced}
+        if plant.forced
+        else {},
     )
+
+
+def _family(committees: list[Committee], scale: Scale) -> str:
+    def kind(committee: Committee) -> str:
+        model = f"the mean of {len(committee.members)} neural nets" if len(committee.net.outer) else "a line"
+        return f"{model} on {len(committee.features)} delayed and filtered readings"
+
+    plant, *direct = committees
+    parts = [kind(plant)]
+    parts += ["on a logarithmic scale"] * bool(scale.marks)
+    parts += ["corrected from the analyser"] * plant.task.problem.recipe.feedback
+    parts += [f"blended with a direct forecast by {kind(each)}" for each in direct]
+    return ", ".join(parts)

@@ -10,7 +10,7 @@ from fluesense_trainer.auto.polynomial import fit_polynomial
 from fluesense_trainer.dynamics.atoms import Source
 from fluesense_trainer.dynamics.task import Task
 from fluesense_trainer.problem import Problem, shifted
-from fluesense_trainer.signals import Signal, real, tag, tags_of
+from fluesense_trainer.signals import Signal, real, tags_of
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def gather_sources(problem: Problem) -> Sources:
     # A reagent follows the analysers through the controller, so it cannot explain them.
     free = [name for name in problem.inputs if name not in (*problem.analysers, *reagents)]
     dropped = _twins(problem, free)
-    plain = {name: Source(tag(name), frozenset([name])) for name in problem.inputs if name not in dropped}
+    plain = {name: Source.of(name) for name in problem.inputs if name not in dropped}
     causes = {name: plain[name] for name in free if name in plain}
     fills, forecasts = {}, {}
     for name in problem.analysers:

@@ -10,7 +10,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from fluesense_trainer.dynamics.task import Task
 from fluesense_trainer.select import stepwise
-from fluesense_trainer.signals import Signal
+from fluesense_trainer.signals import Signal, tag
 
 # Time constant, and the spacing of its delays, in scans. A slow lag blurs its delay.
 COARSE = {0: 1000, 2: 5, 8: 12, 25: 40}
@@ -28,6 +28,10 @@ class Source:
 
     signal: Signal
     needs: frozenset[str]  # the inputs that it costs
+
+    @classmethod
+    def of(cls, name: str) -> "Source":
+        return cls(tag(name), frozenset([name]))
 
 
 @dataclass(frozen=True)

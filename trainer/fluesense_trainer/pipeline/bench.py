@@ -15,7 +15,7 @@ class Bench:
     """An analyser that reads NaN is held. The half width is the design's `spread`."""
 
     def __init__(self, assembly: Assembly) -> None:
-        problem = assembly.problem
+        self.problem = problem = assembly.problem
         used = [tag for tag in problem.tags if tag.name in (assembly.used or problem.inputs[:1])]
         self.names = [tag.name for tag in used]
         self.analysers = [tag.name for tag in used if tag.max_hold_scans]
@@ -33,6 +33,13 @@ class Bench:
         tags += [Tag(name=flag) for flag in flags.values()]
         manifest = assembly.manifest(tags, assembly.design.spread, recalibrating=False)
         self.sensor = Sensor(manifest.model_copy(update={"warm_up_scans": 0}), assembly.network)
+
+    def recent(self, most_rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The last real readings that were learnt from, and the labels of those with no analyser held."""
+        problem = self.problem
+        rows = slice(max(problem.rows[-1] - most_rows, 0), problem.rows[-1] + 1)
+        readings = {name: problem.readings(name)[rows] for name in self.names}
+        return readings, np.where(problem.clear, problem.labels, np.nan)[rows]
 
     def rows(self, readings: Mapping[str, np.ndarray]) -> np.ndarray:
         flags = [np.isnan(readings[name]) for name in self.analysers]

@@ -24,9 +24,7 @@ def covering(errors: np.ndarray) -> float:
 
 def half_width(assembly: Assembly, bench: Bench) -> Signal:
     problem, design = assembly.problem, assembly.design
-    recent = slice(max(problem.rows[-1] - MOST_ROWS, 0), problem.rows[-1] + 1)
-    readings = {name: problem.readings(name)[recent] for name in bench.names}
-    labels = np.where(problem.clear, problem.labels, np.nan)[recent]
+    readings, labels = bench.recent(MOST_ROWS)
     results = bench.replay(readings)
     errors = design.errors
     if errors is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fluesense_trainer.dynamics.delays import find_delays, strongest
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.problem import Problem
@@ -62,6 +63,19 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[Response]:
             rise, fall = (after_step(assembly, bench, point, name, value) for value in (up, down))
             responses.append(Response(name, level, point[load], (rise - fall) / ((up - down) or np.inf)))
     return responses
+
+
+def delays_s(assembly: Assembly, responses: list[Response]) -> dict[str, float]:
+    """The method's own, else those that the readings show, else those of the model's responses."""
+    problem, own = assembly.problem, assembly.design.delays_s
+    scans = {
+        each.input: strongest(np.diff(each.curve, prepend=0)) + problem.horizon
+        for each in responses
+        if each.level == "middle"
+    }
+    if problem.max_delay + problem.horizon and scans.keys() - own.keys():
+        scans |= find_delays(problem, assembly.inputs)
+    return {name: own.get(name, count * (problem.recipe.period or 0.0)) for name, count in scans.items()}
 
 
 def after_step(

@@ -19,12 +19,6 @@ def summarise(trained: Trained) -> dict[str, Any]:
     dropped = dict.fromkeys(recipe.inputs, "the model does as well without it")
     dropped |= problem.dropped | design.dropped
 
-    def delay_s(name: str) -> float:
-        if name in design.delays_s:
-            return design.delays_s[name]
-        steepest = int(np.argmax(np.nan_to_num(np.abs(np.diff(middle[name].curve, prepend=0)))))
-        return (steepest + problem.horizon) * (recipe.period or 0.0)
-
     return {
         "format": SUMMARY_VERSION,
         "accepted": trained.accepted,
@@ -39,7 +33,7 @@ def summarise(trained: Trained) -> dict[str, Any]:
         "inputs": assembly.inputs,
         "dropped": {name: why for name, why in dropped.items() if name not in assembly.inputs},
         "substituted": [name for name in assembly.inputs if name in design.fills],
-        "delays_s": {name: delay_s(name) for name in assembly.inputs},
+        "delays_s": fitted.delays_s,
         "gains": {name: middle[name].gain for name in assembly.inputs},
         "load": load_tag(problem),
         "effects": fitted.effects,

@@ -5,6 +5,8 @@ import pkgutil
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from fluesense.errors import InputError
 from fluesense.model.manifest import Manifest
 from fluesense.sensor import Sensor
@@ -15,8 +17,9 @@ from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.pipeline.export import checked_tags, complete_manifest, sealed
 from fluesense_trainer.pipeline.intervals import half_width
-from fluesense_trainer.pipeline.responses import Response, step_responses
+from fluesense_trainer.pipeline.responses import Response, delays_s, step_responses
 from fluesense_trainer.pipeline.split import split
+from fluesense_trainer.pipeline.substitution import with_substitutes
 from fluesense_trainer.pipeline.trial import Trial, run_trial
 from fluesense_trainer.problem import LEAST_ROWS, Problem, pose
 from fluesense_trainer.recipe import Recipe
@@ -31,6 +34,7 @@ class Fitted:
     assembly: Assembly
     manifest: Manifest
     responses: list[Response]
+    delays_s: dict[str, float]
     effects: dict[str, Any] = field(default_factory=dict)  # plain JSON: what the data say of each effect
     dosing: dict[str, Any] | None = None  # plain JSON: the advice, or why there is none
 
@@ -49,6 +53,12 @@ class Trained:
 
 
 def train(recipe: Recipe, table: Table) -> Trained:
+    # BLAS adds in another order on more threads, and a model must not depend on the machine's cores.
+    with threadpool_limits(1):
+        return _train(recipe, table)
+
+
+def _train(recipe: Recipe, table: Table) -> Trained:
     parts = split(recipe, table)
     fitted = fit(pose(recipe, parts.learning))
     log.info("replaying the model file on unseen rows")
@@ -72,23 +82,26 @@ def fit(problem: Problem) -> Fitted:
         "auto:design_automatically" if problem.recipe.method == "auto" else "stages.presets:design_by_stages"
     )
     assembly = Assembly(problem, pkgutil.resolve_name(f"fluesense_trainer.{method}")(problem))
+    if problem.recipe.method == "auto":
+        assembly = with_substitutes(assembly)
     bench = Bench(assembly)
     plan = plan_dosing(assembly)
     tags = checked_tags(assembly, plan.tags)
     advice = plan.advice([tag.name for tag in tags])
     manifest = complete_manifest(assembly, tags, half_width(assembly, bench), advice=advice)
-    return Fitted(assembly, manifest, step_responses(assembly, bench), plan.effects, plan.summary)
+    responses = step_responses(assembly, bench)
+    return Fitted(assembly, manifest, responses, delays_s(assembly, responses), plan.effects, plan.summary)
 
 
 def _check_learnable(problem: Problem) -> None:
     target, rows = problem.recipe.target, problem.rows[problem.clear[problem.rows]]
     if len(rows) < LEAST_ROWS:
         raise InputError(
-            f"only {len(rows)} of {len(problem.table):,} rows can be learnt from: each needs a real reading of "
-            f"{target!r}, and all inputs valid for max_delay before it; export more history, shorten max_delay "
-            "or horizon, or check hold_when, range and period"
+            f"only {len(rows)} of {len(problem.table):,} rows can be learnt from: each needs a real reading "
+            f"of {target!r}, and all inputs valid for max_delay before it; export more history, shorten "
+            "max_delay or horizon, or check hold_when, range and period"
         )
     if (labels := problem.labels[rows]).min() == labels.max():
         raise InputError(
-            f"the target {target!r} is {labels[0]:g} throughout, so there is nothing to learn; check its column"
+            f"the target {target!r} is {labels[0]:g} throughout, with nothing to learn; check its column"
         )
