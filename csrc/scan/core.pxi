@@ -15,7 +15,8 @@ cdef class Core:
     cdef Interval interval
     cdef Advisor advisor
     cdef object run_network, run_network_on
-    cdef float[::1] readings, known, network_input, network_output
+    cdef readonly float[::1] readings  # of the last single scan
+    cdef float[::1] known, network_input, network_output
     cdef const double[::1] shared
     cdef Py_ssize_t[::1] places
     cdef int width, target

@@ -68,6 +68,7 @@ class Checks:
 class Core:
     tags: tuple[str, ...]
     memories: list[bytearray]
+    readings: Sequence[float]
     drift: float
     def __init__(self, manifest: Manifest, network: Network) -> None: ...
     def step(self, readings: Mapping[str, float | None]) -> Output: ...
