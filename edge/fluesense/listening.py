@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Self
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,12 @@ class Listener:
         with self._lock:
             for connection in list(self._activity):
                 self._evict(connection)
+
+    def linger(self, wait_s: float) -> None:
+        """Returns after `wait_s`, or as soon as nobody is connected."""
+        give_up = perf_counter() + wait_s
+        while self._activity and perf_counter() < give_up:
+            sleep(0.01)
 
     def _accept(self) -> None:
         while not self._closing.is_set():

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from time import perf_counter
 
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.cycle import Cycle
@@ -14,6 +13,7 @@ from fluesense.sensor import Sensor
 from fluesense.site.devices import lines_of
 from fluesense.site.schema import Site
 from fluesense.storage.history import Scan
+from fluesense.uptime import uptime_s
 
 LONGEST_SLEEP_S = 1.0  # so that `alive_at` moves even at hourly periods
 
@@ -33,7 +33,7 @@ class Engine:
         ]
         self.cycles: dict[float, Cycle] = {}
         self.listeners: list[Callable[[Cycle, Scan], None]] = []  # called under the lock, so be quick
-        self.alive_at = perf_counter()
+        self.alive_at = uptime_s()
         self._line_of = {link.name: line for line in self.lines for link in line.links}
         self._sleep = threading.Condition(self.lock)
         self._stopping = False
@@ -42,13 +42,13 @@ class Engine:
         self._arrange()
 
     def start(self) -> None:
-        self.alive_at = perf_counter()
+        self.alive_at = uptime_s()
         for thread in self.threads:
             thread.start()
 
     def stop(self, wait_s: float) -> None:
         """Every block turns bad, and is written so once. Ends in `wait_s` even if a scan is stuck."""
-        give_up = perf_counter() + wait_s
+        give_up = uptime_s() + wait_s
         for station in self.stations.values():
             station.stopped = True
         if not self.lock.acquire(timeout=wait_s):
@@ -67,7 +67,7 @@ class Engine:
         finally:
             self.lock.release()
         for thread in self.threads:
-            thread.join(max(give_up - perf_counter(), 0))
+            thread.join(max(give_up - uptime_s(), 0))
 
     def put_in_shadow(self, station: Station) -> None:
         with self.lock:
@@ -100,7 +100,7 @@ class Engine:
     def _run(self) -> None:
         with self._sleep:
             while not self._stopping:
-                now = self.alive_at = perf_counter()
+                now = self.alive_at = uptime_s()
                 for cycle in self.cycles.values():
                     if cycle.awaited and cycle.deadline <= now:
                         cycle.awaited.clear()
@@ -109,7 +109,7 @@ class Engine:
                     if cycle.deadline <= now:
                         self._open(cycle, now)
                 soonest = min(cycle.deadline for cycle in self.cycles.values())
-                self._sleep.wait(min(soonest - perf_counter(), LONGEST_SLEEP_S))
+                self._sleep.wait(min(soonest - uptime_s(), LONGEST_SLEEP_S))
 
     def _open(self, cycle: Cycle, now: float) -> None:
         cycle.open(now)

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from time import perf_counter
 
 from fluesense.errors import InputError
 from fluesense.gateway.engine import Engine
@@ -15,6 +14,7 @@ from fluesense.storage.documents import TooNew
 from fluesense.storage.history import History
 from fluesense.storage.recorder import Recorder
 from fluesense.storage.state import SavedSensor, State
+from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
 
@@ -77,14 +77,14 @@ class Keeper:
             log.info("resumed buffers and bias of %d of %d sensors", resumed, len(warmings))
 
     def run(self, ending: threading.Event) -> None:
-        save_at = perf_counter() + self._save_s
+        save_at = uptime_s() + self._save_s
         with closing(self._recorder):
             while True:
                 last = ending.wait(FLUSH_S)
                 with self.tolerating("history cannot be set aside"):
                     self._recorder.flush()
-                if self._keeps_state and (last or perf_counter() > save_at):
-                    save_at = perf_counter() + self._save_s
+                if self._keeps_state and (last or uptime_s() > save_at):
+                    save_at = uptime_s() + self._save_s
                     with self.tolerating("state is not kept"):
                         self._save()
                 if last:

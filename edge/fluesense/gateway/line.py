@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from time import perf_counter
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from fluesense.gateway.link import Link
 from fluesense.gateway.station import Station
 from fluesense.modbus.messages import LinkError, Refused, Request, write_request
 from fluesense.site.devices import client_for
+from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Line:
             return min(busy, key=lambda link: (link.failing, link.visited))
 
     def _visit(self, link: Link) -> None:
-        started = perf_counter()
+        started = uptime_s()
         resting = link.failing and (link.resting(started) or self._patience_s(link) < LEAST_WAIT_S)
         with self.work:
             wanted, link.wanted = link.wanted, {}
@@ -67,7 +67,7 @@ class Line:
         if not resting:
             link.visited = started
             link.failing_since = inf if answered else min(link.failing_since, started)
-            link.visit_s = perf_counter() - started if answered else link.visit_s
+            link.visit_s = uptime_s() - started if answered else link.visit_s
 
     def _attempt(self, link: Link, kind: str, work: Callable[[], str | None]) -> bool:
         """Whether the device answered, if only to refuse."""
@@ -87,8 +87,9 @@ class Line:
         try:
             poller.poll(places[0].union(*places[1:]) if places[1:] else places[0], partial(self._ask, link))
         finally:
-            if still := link.pulse and not link.pulse.beats(poller.readings):
+            if link.pulse and not link.pulse.beats(poller.readings):
                 poller.readings.fill(np.nan)
+        still = link.pulse and link.pulse.still
         stopped = "its heartbeat has not changed; is the PLC running?" if still else None
         return next(iter(poller.refusals.values()), stopped)
 
@@ -110,20 +111,20 @@ class Line:
         return problem
 
     def _ask(self, link: Link, request: Request, send_by: float | None = None) -> bytes:
-        started = perf_counter()
+        started = uptime_s()
         timeout_s = link.device.timeout
         if len(self.links) > 1:
             least_s = LEAST_WAIT_S if link.failing else max(LEAST_WAIT_S, USUAL_TIMES * link.request_s)
             timeout_s = min(timeout_s, max(self._patience_s(link), least_s))
         data = self._client.ask(link.device.unit, request, timeout_s, send_by)
-        link.request_s = perf_counter() - started
+        link.request_s = uptime_s() - started
         return data
 
     def _patience_s(self, link: Link) -> float:
         """How long this device may hold the line before a live one would miss its period."""
         others = [other for other in self.links if other is not link and not other.failing]
         deadlines = [cycle.deadline for other in others for cycle in other.cycles]
-        left_s = min(deadlines, default=inf) - perf_counter()
+        left_s = min(deadlines, default=inf) - uptime_s()
         if waiting := [other.visit_s for other in others if other.wanted or other.writes]:
             return (left_s - 2 * sum(waiting)) / 2
         return inf if self.closing else left_s

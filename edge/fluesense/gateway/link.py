@@ -2,7 +2,6 @@
 
 import logging
 from math import inf, isfinite, isnan, nan
-from time import perf_counter
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.poller import Poller
 from fluesense.gateway.station import Station
 from fluesense.site.schema import Site
+from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
 
@@ -25,16 +25,19 @@ class Pulse:
         self._within_s = within_s
         self._last = nan
         self._changed = -inf
+        self.still = False  # a first reading shows no beat, but no fault either
 
     def beats(self, readings: np.ndarray) -> bool:
         """Not until it has been seen to change, also after an outage, in which the PLC may have stopped."""
-        reading, now = float(readings[self.place]), perf_counter()
+        reading, now = float(readings[self.place]), uptime_s()
         if isnan(reading):
             self._changed = -inf
         elif reading != self._last and not isnan(self._last):
             self._changed = now
+        beating = now - self._changed <= self._within_s
+        self.still = not beating and not isnan(self._last)
         self._last = reading
-        return now - self._changed <= self._within_s
+        return beating
 
 
 class Link:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from math import inf
-from time import perf_counter
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from fluesense._scan import Decoder
 from fluesense.modbus.fields import Field, halves, merge
 from fluesense.modbus.messages import ILLEGAL_ADDRESS, ILLEGAL_VALUE, Refused, Request, read_request
 from fluesense.site.schema import Site
+from fluesense.uptime import uptime_s
 
 DEVICE_FAILURE = 4  # what some devices say to a hole in their map, and others when they are only busy
 FAILURES_BEFORE_SPLIT = 3
@@ -42,7 +42,7 @@ class Poller:
 
     def poll(self, places: frozenset[int], ask: Callable[[Request], bytes]) -> None:
         """Fills `readings`. A refused tag stays NaN; a LinkError leaves the rest NaN too, and passes on."""
-        if perf_counter() > self._merge_at:
+        if uptime_s() > self._merge_at:
             self._plans, self._merge_at = {}, inf
         plan = self._plans.get(places) or self._plans.setdefault(places, self._plan(places))
         step = 0
@@ -71,7 +71,7 @@ class Poller:
         read.refusals += 1
         lasting = refusal.code == DEVICE_FAILURE and read.refusals >= FAILURES_BEFORE_SPLIT
         if (lasting or refusal.code in (ILLEGAL_ADDRESS, ILLEGAL_VALUE)) and (spans := halves(read.span)):
-            self._merge_at = min(self._merge_at, perf_counter() + MERGE_AGAIN_S)
+            self._merge_at = min(self._merge_at, uptime_s() + MERGE_AGAIN_S)
             return [Read(span, self.readings) for span in spans]
         for field in read.span:
             self.refusals[field.place] = f"{field.table} address {field.address} is {refusal}"

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from time import perf_counter
 from typing import Self
 
 from fluesense.errors import InputError
@@ -20,6 +19,7 @@ from fluesense.site.fit import doubts, load_sensors
 from fluesense.site.schema import Listener, Site
 from fluesense.storage.documents import TooNew, lock
 from fluesense.storage.models import GATEWAY_LOCK, Journal
+from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ LEAST_WALL_PERIOD_S = 0.001
 STALL_CHECKS = 20  # about a second apart; counted, because a process that was paused has not stalled
 STALL_S = 3.0
 STOP_WAIT_S = 10.0
+LINGER_S = 1.5  # a PLC that polls each second then sees the bad block of a stop, not just silence
 
 
 class Gateway:
@@ -61,7 +62,7 @@ class Gateway:
             stack.callback(self.engine.stop, STOP_WAIT_S)
             self.engine.start()
             self._stack = stack.pop_all()
-        log.info("scanning %d sensors on %d tags", len(self.site.sensors), len(self.site.tags))
+        log.info("scanning %d tags for %s", len(self.site.tags), ", ".join(self.site.sensors))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -75,7 +76,7 @@ class Gateway:
         for thread in self._threads:
             if not thread.is_alive():
                 return f"the task {thread.name!r} has ended"
-        stalled = perf_counter() - self.engine.alive_at > STALL_S
+        stalled = uptime_s() - self.engine.alive_at > STALL_S
         self._stalled_checks = self._stalled_checks + 1 if stalled else 0
         return "a scan is stuck" if self._stalled_checks >= STALL_CHECKS else None
 
@@ -108,6 +109,7 @@ class Gateway:
                     idle_s=section.idle_timeout,
                 )
             self.port = stack.enter_context(server).port
+            stack.callback(server.linger, LINGER_S)
             self._threads.append(server.thread)
             log.info("serving Modbus on %s:%d", section.host, self.port)
         if status := self.site.status:

@@ -1,11 +1,11 @@
 """One sensor of a site: its model, and the block that it publishes."""
 
 import logging
-from time import perf_counter
 
 from fluesense._scan import ORDERS, Bit, Block, Output
 from fluesense.sensor import Sensor
 from fluesense.site.schema import Site
+from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Station:
             log.exception("sensor %s failed in a scan, and starts afresh", self.name)
             self.sensor.reset()
             output = _FAILED
-        now = perf_counter()
+        now = uptime_s()
         late = now >= deadline
         grade = self.block.encode(output, self.model_id, late * OVERRUN | self.shadow * SHADOW)
         self.expires = 2 * deadline - started
@@ -65,7 +65,7 @@ class Station:
         """The reason, if any, for which the last scan no longer holds. It needs no scan to be running."""
         if self.stopped:
             return STOPPED
-        return OVERRUN if self.expires < perf_counter() else 0
+        return OVERRUN if self.expires < uptime_s() else 0
 
     def served(self) -> bytes:
         return self.block.registers(self.served_order, self.withdrawal())

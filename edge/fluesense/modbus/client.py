@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from time import perf_counter, sleep
+from time import sleep
 from typing import Self
 
 from fluesense.modbus.fields import Table
@@ -19,6 +19,7 @@ from fluesense.modbus.messages import (
 )
 from fluesense.modbus.streams import SocketStream, Stream
 from fluesense.modbus.unanswered import Unanswered
+from fluesense.uptime import uptime_s
 
 # A silent stream is reopened, but not one this new: some devices ignore a connection's first moments.
 GRACE_S = 1.5
@@ -74,11 +75,9 @@ class Client:
             if request.data_bytes and not self._framing.numbered:
                 self._resynchronise(unit, request, timeout_s)
             stream = self._ready_stream(timeout_s)
-            if send_by is not None and perf_counter() > send_by:
+            if send_by is not None and uptime_s() > send_by:
                 raise LinkError("its turn came too late")
-            self._rest_until[unit, request.shape] = perf_counter() + min(
-                REST_TIMEOUTS * timeout_s, MAX_REST_S
-            )
+            self._rest_until[unit, request.shape] = uptime_s() + min(REST_TIMEOUTS * timeout_s, MAX_REST_S)
             reply = self._exchange(stream, unit, request, timeout_s)
             del self._rest_until[unit, request.shape]
         except OSError as error:
@@ -92,7 +91,7 @@ class Client:
 
     def _resynchronise(self, unit: int, request: Request, timeout_s: float) -> None:
         unanswered = self._unanswered[unit]
-        if perf_counter() < self._rest_until.get((unit, request.shape), 0.0):
+        if uptime_s() < self._rest_until.get((unit, request.shape), 0.0):
             raise LinkError("no reply to the last request, which may still come")
         while request.shape in unanswered.runs:
             fence = unanswered.fence(request)
@@ -108,18 +107,18 @@ class Client:
         self.close()
         self._stream = self._opener(timeout_s)
         sleep(self._pacing.after_connect_s)
-        self._trusted_until = perf_counter() + GRACE_S
+        self._trusted_until = uptime_s() + GRACE_S
         self._await_quiet(self._stream, timeout_s)
         return self._stream
 
     def _await_quiet(self, stream: Stream, timeout_s: float) -> None:
         """Discards whatever came unasked, and leaves the pause between frames."""
-        give_up = max(perf_counter(), self._quiet_until) + timeout_s
+        give_up = max(uptime_s(), self._quiet_until) + timeout_s
         while True:
-            wait_s = max(self._quiet_until - perf_counter(), 0.0)
+            wait_s = max(self._quiet_until - uptime_s(), 0.0)
             if stream.receive(wait_s):
-                self._quiet_until = perf_counter() + self._pacing.between_requests_s
-                if perf_counter() > give_up:
+                self._quiet_until = uptime_s() + self._pacing.between_requests_s
+                if uptime_s() > give_up:
                     raise LinkError("the line is never quiet: noise, or another master")
             elif not wait_s:
                 return
@@ -129,19 +128,19 @@ class Client:
         frame = framing.frame(unit, request.pdu)
         unanswered.note(request)
         stream.send(frame)
-        sent = perf_counter()
+        sent = uptime_s()
         deadline = sent + timeout_s + pacing.byte_s * (2 * len(frame) + request.data_bytes)
         heard = False
-        while (wait_s := deadline - perf_counter()) > 0:
+        while (wait_s := deadline - uptime_s()) > 0:
             data = stream.receive(wait_s)
             heard = heard or bool(data)
             for reply in framing.replies(data, unit, unanswered):
                 if self._answers(reply, request, unanswered):
-                    now = perf_counter()
+                    now = uptime_s()
                     self._quiet_until = now + pacing.between_requests_s
                     self._trusted_until = now + GRACE_S if pacing.shared else 0.0
                     return reply
-        self._quiet_until = perf_counter() + pacing.between_requests_s
+        self._quiet_until = uptime_s() + pacing.between_requests_s
         if sent > self._trusted_until or not (request.data_bytes or pacing.shared):
             self.close(abandon=True)
         what = "only noise or a wrong reply" if heard else "no reply"

@@ -31,7 +31,9 @@ class Unanswered:
 
     def shape_of(self, reply: bytes) -> bytes | None:
         """The shape of the oldest request that `reply` could answer."""
-        fitting = [(run.first, shape) for shape, run in self.runs.items() if fits(reply, shape, run.data_bytes)]
+        fitting = [
+            (run.first, shape) for shape, run in self.runs.items() if fits(reply, shape, run.data_bytes)
+        ]
         return min(fitting)[1] if fitting else None
 
     def settle(self, shape: bytes) -> None:
