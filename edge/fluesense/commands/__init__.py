@@ -1,4 +1,4 @@
-"""The gateway"s commands. Each module imports its work inside the command, to keep `--help` quick."""
+"""The gateway's commands. Each module imports its work inside the command, to keep `--help` quick."""
 
 COMMANDS = {
     name: f"fluesense.commands.{name}:{name}"

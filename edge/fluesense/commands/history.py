@@ -17,5 +17,12 @@ def history(site_file: Path, sensor: str | None, out: Path, since: str | None, u
     from fluesense.site.schema import load_site
 
     site = load_site(site_file)
-    rows = export(site, site.sensor_named(sensor), out, since, until)
+    rows, redefined = export(site, site.sensor_named(sensor), out, since, until)
     click.echo(f"wrote {rows:,} rows to {out}", err=True)
+    for time in sorted(set(redefined.values())):
+        tags = ", ".join(tag for tag in redefined if redefined[tag] == time)
+        click.echo(
+            f"note: the site file read {tags} another way before {time}; if those readings were wrong, "
+            f"add --since {time}",
+            err=True,
+        )

@@ -9,8 +9,11 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from fluesense.commissioning.register_map import dosed, timeout_s
+from fluesense.durations import format_duration
 from fluesense.errors import InputError
 from fluesense.files import replacing
+from fluesense.model.manifest import Manifest
 from fluesense.sensor import Sensor
 from fluesense.site.fit import check_fit, read_model, units_differ
 from fluesense.site.schema import SensorEntry, Site
@@ -104,7 +107,7 @@ def _install(
     current = _in_place(site, names[0])
     before = Running.load(folder).checksums.get(names[0])
     if current and current[1].checksum != sensor.checksum:
-        _check_same_quantity(site.sensors[names[0]], current[1], sensor, source)
+        _check_same_quantities(site.sensors[names[0]], current[1].manifest, sensor.manifest, source)
         archive(folder, before := current[1].checksum, current[0])
     archive(folder, sensor.checksum, content)
     change = Change(
@@ -132,18 +135,35 @@ def _install(
     _prune(site, journal)
     when = "now" if answer else "from the gateway's next start"
     kept = "; `fluesense rollback` goes back" if change.before and action == "deploy" else ""
-    return f"{', '.join(names)}: model {sensor.model_id} runs {when}{kept}"
+    notes = _for_the_plc(current[1].manifest, sensor.manifest) if current else []
+    return "\nnote: ".join([f"{', '.join(names)}: model {sensor.model_id} runs {when}{kept}", *notes])
 
 
-def _check_same_quantity(entry: SensorEntry, current: Sensor, new: Sensor, source: Path) -> None:
+def _check_same_quantities(entry: SensorEntry, was: Manifest, now: Manifest, source: Path) -> None:
     """The PLC would take the new number for the old quantity."""
-    was, now = current.manifest, new.manifest
-    if entry.site_tag(was.target) != entry.site_tag(now.target) or units_differ(was.unit, now.unit):
-        raise InputError(
-            f"{source}: estimates {now.target} {now.unit}".rstrip()
-            + f", but the model in place estimates {was.target} {was.unit}".rstrip()
-            + "; if that is meant, name the new file in the site file and restart the gateway"
-        )
+    quantities = {"estimates": [(each.target, each.unit) for each in (was, now)]}
+    if was.advice and now.advice:
+        quantities["advises"] = [dosed(each) for each in (was, now)]
+    for verb, (old, new) in quantities.items():
+        if entry.site_tag(old[0]) != entry.site_tag(new[0]) or units_differ(old[1], new[1]):
+            raise InputError(
+                f"{source}: {verb} {' '.join(new).strip()}, but the model in place {verb} "
+                f"{' '.join(old).strip()}; if that is meant, name the new file in the site file and restart "
+                "the gateway"
+            )
+
+
+def _for_the_plc(was: Manifest, now: Manifest) -> list[str]:
+    """Changes that are allowed, but that the PLC's program may have to follow."""
+    notes = []
+    if was.period_s != now.period_s:
+        notes.append(f"its period differs: set the PLC's timeout to {format_duration(timeout_s(now))}")
+    old, new = (format_duration(each.horizon_scans * (each.period_s or 0.0)) for each in (was, now))
+    if old != new:
+        notes.append(f"it estimates {new} ahead, where the last one estimated {old} ahead")
+    if was.advice and was.advice.control and not (now.advice and now.advice.control):
+        notes.append("it gives no dosing advice, so register 12 stays 0")
+    return notes
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -1,32 +1,40 @@
 """A sensor's history as a file that `train` and `verify` read with the model's own recipe."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from math import inf, isfinite
+from functools import cache
+from itertools import groupby, islice
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from fluesense._scan import QUALITIES, reason_names
-from fluesense.commissioning.tables import write_csv
+from fluesense._scan import QUALITIES, RECORD_FIELDS, reason_names
+from fluesense.commissioning.numbers import as_csv
+from fluesense.commissioning.tables import csv_bytes
 from fluesense.durations import parse_duration
 from fluesense.errors import InputError
+from fluesense.files import replacing
 from fluesense.sensor import Sensor
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
 from fluesense.spreadsheet import as_text
-from fluesense.storage.history import FILE, RECORD, History, Layout
+from fluesense.storage.history import BATCH_ROWS, FILE, History, Layout, Scan
 
-_MISSING = np.float32("nan").tobytes()  # put after a scan's readings, as column -1
 OUTPUT_COLUMNS = [
     f"fluesense_{name}" for name in ("value", "lower", "upper", "advice", "quality", "reasons", "model_id")
 ]
 
 
-def export(site: Site, name: str, out: Path, since: str | None, until: str | None) -> int:
-    """Returns the number of rows."""
+class Exported(NamedTuple):
+    rows: int
+    redefined: dict[str, str]  # tags that were moved or rescaled, each with the time of its last change
+
+
+def export(site: Site, name: str, out: Path, since: str | None, until: str | None) -> Exported:
     path = site.data_folder / FILE
     if not path.exists():
         raise InputError(f"{path}: there is no history yet; it is recorded while `fluesense run` runs")
@@ -34,14 +42,11 @@ def export(site: Site, name: str, out: Path, since: str | None, until: str | Non
     try:
         with closing(History(site.data_folder)) as history:
             layouts = [layout for layout in history.layouts().values() if name in layout.sensors]
-            tags = _columns(site, name, layouts)
             latest_s = (history.latest_times() or [0.0])[0]
             span = _moment("--since", since, latest_s, -inf), _moment("--until", until, latest_s, inf)
-            rows = _Rows(history, name, tags, span)
-            write_csv(out, rows)
+            return _write(out, name, _columns(site, name, layouts), _batches(history.scans(*span), name))
     except sqlite3.Error as error:
         raise InputError(f"{path}: cannot be read ({error}); run this as the gateway's user") from error
-    return rows.count
 
 
 def _columns(site: Site, name: str, layouts: list[Layout]) -> dict[str, str]:
@@ -67,44 +72,51 @@ def _moment(option: str, text: str | None, latest_s: float, default: float) -> f
             ) from None
 
 
-def _cell(number: float | np.float32) -> str:
-    return str(np.float32(number)) if isfinite(number) else ""
+def _batches(scans: Iterable[Scan], name: str) -> Iterator[list[Scan]]:
+    """The sensor's scans, in lists of one layout."""
+    own = (scan for scan in scans if name in scan.layout.sensors)
+    # A restart within one period scans twice under one time.
+    once = (next(same) for _, same in groupby(own, key=lambda scan: scan.time_s))
+    for _, alike in groupby(once, key=lambda scan: scan.layout):
+        while batch := list(islice(alike, BATCH_ROWS)):
+            yield batch
 
 
-class _Rows:
-    def __init__(self, history: History, name: str, tags: dict[str, str], span: tuple[float, float]) -> None:
-        self.count = 0
-        self._history, self._name, self._tags, self._span = history, name, tags, span
-        self._places: dict[Layout, tuple[np.ndarray, int]] = {}
+def _write(out: Path, name: str, tags: dict[str, str], batches: Iterable[list[Scan]]) -> Exported:
+    rows = 0
+    sources: dict[str, str] = {}
+    redefined = {}
+    with replacing(out) as stream:
+        stream.write(csv_bytes([["time", *map(as_text, tags), *OUTPUT_COLUMNS]]))
+        for batch in batches:
+            stream.write(_lines(batch, name, tags.values()).encode())
+            rows += len(batch)
+            for tag in tags.values():
+                if (source := batch[0].layout.tags.get(tag)) and sources.setdefault(tag, source) != source:
+                    sources[tag], redefined[tag] = source, _time(batch[0])
+        if not rows:
+            raise InputError(f"the history holds no scan of {name} in that time; widen --since or --until")
+    return Exported(rows, redefined)
 
-    def __iter__(self) -> Iterator[list[str]]:
-        yield ["time", *map(as_text, self._tags), *OUTPUT_COLUMNS]
-        last_s = -inf
-        for scan in self._history.scans(*self._span):
-            # A restart within one period scans twice under one time.
-            if self._name not in scan.layout.sensors or scan.time_s == last_s:
-                continue
-            last_s = scan.time_s
-            columns, place = self._places_in(scan.layout)
-            readings = np.frombuffer(scan.readings + _MISSING, np.float32)[columns]
-            *numbers, grade, bits, model_id = RECORD.unpack_from(scan.outputs, place * RECORD.size)
-            moment = datetime.fromtimestamp(scan.time_s, UTC).astimezone()
-            yield [
-                moment.isoformat(timespec="milliseconds" if scan.layout.period_s % 1 else "seconds"),
-                *map(_cell, readings),
-                *map(_cell, numbers),
-                QUALITIES[int(grade)],
-                "|".join(reason_names(int(bits))),
-                str(int(model_id)),
-            ]
-            self.count += 1
-        if not self.count:
-            raise InputError(
-                f"the history holds no scan of {self._name} in that time; widen --since or --until"
-            )
 
-    def _places_in(self, layout: Layout) -> tuple[np.ndarray, int]:
-        if layout not in self._places:
-            columns = np.array([layout.columns.get(tag, -1) for tag in self._tags.values()])
-            self._places[layout] = columns, layout.sensors.index(self._name)
-        return self._places[layout]
+def _lines(batch: list[Scan], name: str, tags: Iterable[str]) -> str:
+    layout, count = batch[0].layout, len(batch)
+    readings = np.frombuffer(b"".join([scan.readings for scan in batch]), np.float32).reshape(count, -1)
+    readings = np.column_stack([readings, np.full(count, np.nan)])  # column -1, for a tag that was not read
+    records = np.frombuffer(b"".join([scan.outputs for scan in batch])).reshape(count, -1, len(RECORD_FIELDS))
+    numbers, codes = np.hsplit(records[:, layout.sensors.index(name)], [RECORD_FIELDS.index("grade")])
+    cells = as_csv(np.hstack([readings[:, [layout.columns.get(tag, -1) for tag in tags]], numbers]))
+    return "".join(
+        f"{_time(scan)},{line},{_verdict(*code)}\r\n"
+        for scan, line, code in zip(batch, cells, codes.astype(int).tolist(), strict=True)
+    )
+
+
+def _time(scan: Scan) -> str:
+    moment = datetime.fromtimestamp(scan.time_s, UTC).astimezone()
+    return moment.isoformat(timespec="milliseconds" if scan.layout.period_s % 1 else "seconds")
+
+
+@cache
+def _verdict(grade: int, bits: int, model_id: int) -> str:
+    return f"{QUALITIES[grade]},{'|'.join(reason_names(bits))},{model_id}"

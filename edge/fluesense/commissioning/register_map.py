@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fluesense._scan import REASONS
 from fluesense.durations import format_duration
+from fluesense.model.manifest import Manifest
 from fluesense.sensor import Sensor
 from fluesense.site.schema import Site
 from fluesense.site.tags import ref_of
@@ -43,8 +44,14 @@ class Register(NamedTuple):
     meaning: str
 
 
-def timeout_s(sensor: Sensor) -> float:
-    return HEARTBEAT_PERIODS * (sensor.manifest.period_s or 0.0)
+def timeout_s(manifest: Manifest) -> float:
+    return HEARTBEAT_PERIODS * (manifest.period_s or 0.0)
+
+
+def dosed(manifest: Manifest) -> tuple[str, str]:
+    """The tag that the advice is for, and its unit. Empty without dosing."""
+    name = manifest.advice.input if manifest.advice else ""
+    return name, next((tag.unit for tag in manifest.tags if tag.name == name), "")
 
 
 def blocks(site: Site, name: str) -> Iterator[tuple[str, int, str]]:
@@ -61,13 +68,11 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
     facts = {
         "reasons": ", ".join(REASONS),
         "period": format_duration(manifest.period_s or 0.0),
-        "timeout": format_duration(timeout_s(sensor)),
+        "timeout": format_duration(timeout_s(manifest)),
         "model_id": sensor.model_id,
         "int_scale": site.sensors[name].int_scale,
     }
-    dosed = (manifest.recipe.get("dosing") or {}).get("input")
-    units = dict.fromkeys(("value", "lower", "upper"), manifest.unit)
-    units["advice"] = next((tag.unit for tag in manifest.tags if tag.name == dosed), "")
+    units = dict.fromkeys(("value", "lower", "upper"), manifest.unit) | {"advice": dosed(manifest)[1]}
     for device, start, order in blocks(site, name):
         for offset, register, kind, meaning in BLOCK:
             yield Register(
@@ -79,6 +84,6 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
                 type=kind,
                 order=order if kind == "float32" else "",
                 unit=units.get(register, ""),
-                heartbeat_timeout_s=f"{timeout_s(sensor):g}",
+                heartbeat_timeout_s=f"{timeout_s(manifest):g}",
                 meaning=meaning.format(**facts),
             )

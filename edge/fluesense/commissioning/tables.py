@@ -4,9 +4,6 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-
-from fluesense.files import replacing
 
 
 def _columns_taken(text: str) -> int:
@@ -25,9 +22,7 @@ def as_table(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
     """With the byte-order mark that Excel needs to show Chinese."""
-    with replacing(path) as stream:
-        text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
-        csv.writer(text).writerows(rows)
-        text.detach()
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue().encode("utf-8-sig")

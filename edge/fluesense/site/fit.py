@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 from pathlib import Path
 
 from fluesense.errors import InputError, nearest
@@ -10,6 +11,8 @@ from fluesense.model.file import MAX_MODEL_BYTES
 from fluesense.model.manifest import Manifest
 from fluesense.sensor import Sensor
 from fluesense.site.schema import Site
+
+MAX_SHARED_NOTES = 5
 
 
 def recipe_tags(manifest: Manifest) -> list[str]:
@@ -102,4 +105,21 @@ def doubts(site: Site, sensors: dict[str, Sensor]) -> list[str]:
             f"tags.{suspects[0]}.address = {address} counts from 0, as on the wire; if the device's manual "
             f"counts from 30001 or 40001, write ref = {address}"
         )
-    return found
+    return found + _shared_registers(site)
+
+
+def _shared_registers(site: Site) -> list[str]:
+    """A line that was copied and not changed, or floats numbered 1, 2, 3."""
+    found = []
+    for device in site.devices:
+        numbers = sorted(
+            (field.table, field.address, field.end, name)
+            for name, field in site.fields_of(device).items()
+            if field.bit is None
+        )
+        for (table, _, end, name), (next_table, start, _, next_name) in pairwise(numbers):
+            if table == next_table and start < end:
+                found.append(
+                    f"tags.{name} and tags.{next_name} both read {table} address {start} of {device}"
+                )
+    return found[:MAX_SHARED_NOTES]

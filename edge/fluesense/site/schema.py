@@ -13,7 +13,7 @@ from fluesense.errors import InputError, nearest
 from fluesense.modbus import fields
 from fluesense.site.devices import Device
 from fluesense.site.tags import Tag, Write
-from fluesense.site.words import FilePath, OneOrMore, Order, SizeBytes, is_loopback, plain_host
+from fluesense.site.words import FilePath, OneOrMore, Order, SizeBytes, Whole, is_loopback, plain_host
 
 MAX_DEVICES, MAX_TAGS, MAX_SENSORS = 256, 20_000, 1_000
 
@@ -61,7 +61,7 @@ class Storage(Section):
 
 class SensorEntry(Section):
     model: FilePath
-    serve: Annotated[int, Field(ge=0, le=fields.ADDRESSES - BLOCK_REGISTERS)] | None = None
+    serve: Annotated[Whole, Field(ge=0, le=fields.ADDRESSES - BLOCK_REGISTERS)] | None = None
     write: Write | None = None
     tags: dict[str, str] = {}
     shadow: bool = False

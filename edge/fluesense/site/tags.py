@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from fluesense._scan import BLOCK_REGISTERS, MAX_SENTINELS
 from fluesense.config import Section
 from fluesense.modbus import fields
-from fluesense.site.words import Address, OneOrMore, Order, Table, Type
+from fluesense.site.words import Address, OneOrMore, Order, Table, Type, Whole
 
 REF_DIGITS: dict[fields.Table, str] = {"coil": "0", "discrete": "1", "input": "3", "holding": "4"}
 _REF_TABLES = {digit: table for table, digit in REF_DIGITS.items()}
@@ -74,7 +74,7 @@ class Write(Location):
 
 class Tag(Location):
     type: Type | None = None
-    bit: Annotated[int, Field(ge=0)] | None = None
+    bit: Annotated[Whole, Field(ge=0)] | None = None
     scale: float = 1.0
     offset: float = 0.0
     unit: str = ""

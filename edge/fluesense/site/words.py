@@ -69,6 +69,12 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):  # which would pass for 0 or 1
+        raise ValueError("write a number, or remove the key")
+    return value
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -96,6 +102,7 @@ Parity = Annotated[Literal["N", "E", "O"], _one_of(("N", "E", "O"), none="N", ev
 Endpoint = Annotated[tuple[str, int], BeforeValidator(host_and_port)]
 FilePath = Annotated[Path, BeforeValidator(_path)]
 SizeBytes = Annotated[int, BeforeValidator(_size_bytes)]
-Address = Annotated[int, Field(ge=0, lt=fields.ADDRESSES)]
+Whole = Annotated[int, BeforeValidator(_no_truth)]
+Address = Annotated[Whole, Field(ge=0, lt=fields.ADDRESSES)]
 Timeout = Annotated[Seconds, Field(ge=0.001, le=60)]
 OneOrMore = BeforeValidator(_listed)

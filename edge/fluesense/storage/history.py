@@ -3,7 +3,6 @@
 import json
 import shutil
 import sqlite3
-import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -11,7 +10,6 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from fluesense._scan import RECORD_FIELDS
 from fluesense.storage.documents import TooNew
 
 FILE = "history.sqlite"
@@ -21,7 +19,6 @@ ROWS_SHARE = 0.8  # of the limit; the rest is for the write-ahead log
 DISK_RESERVE_BYTES = 50_000_000  # with less free, history stops growing, so that state and deploys have room
 LEAST_PAGES = 200
 BATCH_ROWS = 500
-RECORD = struct.Struct(f"{len(RECORD_FIELDS)}d")
 
 _SCHEMA = f"""
     BEGIN;
@@ -58,7 +55,7 @@ class Scan(NamedTuple):
     time_s: float  # Unix time, on a multiple of the period; it runs ahead of `wall_s` under --speed
     wall_s: float
     readings: bytes  # float32 for each tag, which is what a sensor takes
-    outputs: bytes  # a RECORD for each sensor
+    outputs: bytes  # `Block.record()` of each sensor
 
 
 class History:
