@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from math import nan
 
 from fluesense._scan import Bit
+from fluesense.uptime import uptime_s
 from tests.gateway.devices import LINKS, Device
 from tests.gateway.sites import GOOD, floats, running, until, write_site
 from tests.models import make_model
@@ -47,7 +48,7 @@ class Saboteur:
         self.armed = False
         self.inject(fault := self.plan.pop(), ask, pdu)
         self.injected[fault] += 1
-        self.mended_at = time.perf_counter()
+        self.mended_at = uptime_s()
         return None
 
     def inject(self, fault, ask, pdu):

@@ -1,4 +1,4 @@
-"""A Modbus device that misbehaves on request, over a real socket or pty. It uses none of our code."""
+"""A Modbus device that misbehaves on request, over a real socket or pty. It uses none of our Modbus."""
 
 import os
 import queue
@@ -6,10 +6,11 @@ import select
 import socket
 import struct
 import threading
-import time
 import tty
 from contextlib import suppress
 from dataclasses import dataclass
+
+from fluesense.uptime import uptime_s
 
 LINKS = ["tcp", "tcp_id_0", "rtu_over_tcp", "serial"]
 
@@ -83,7 +84,8 @@ class Device:
         self._reserved.close()
 
     def keys(self, **more):
-        """Its table in a site file."""
+        """Its table in a site file. The timeout is one that a busy machine does not reach."""
+        more = {"timeout": "20s"} | more
         if self.link == "serial":
             return {"serial": str(self._port_path), "baud": 115200} | more
         return {"rtu_over_tcp" if self.link == "rtu_over_tcp" else "tcp": f"127.0.0.1:{self.port}"} | more
@@ -168,7 +170,7 @@ class Device:
                         if source is self._listener:
                             peer = source.accept()[0]
                             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                            self._peers[peer], self.accepted_at = b"", time.perf_counter()
+                            self._peers[peer], self.accepted_at = b"", uptime_s()
                         elif source in self._peers:
                             self._receive(source)
 
@@ -190,7 +192,7 @@ class Device:
             if not tcp and with_crc(body) != frame:
                 buffer = b""
                 break
-            ask = Ask(body[0], body[1:], int.from_bytes(frame[:2]), frame, peer, time.perf_counter())
+            ask = Ask(body[0], body[1:], int.from_bytes(frame[:2]), frame, peer, uptime_s())
             self.asks.append(ask)
             self._queue.put(ask)
         self._peers[peer] = buffer

@@ -69,6 +69,6 @@ def run_kills(path, models, kills):
                     rows = history.execute("SELECT COUNT(*) FROM scans").fetchone()[0]
                 assert not rows or history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             assert rows >= tally["history rows"]
-            assert not rows or export(site, "s", path.with_name("out.csv"), None, None)
+            assert not rows or export(site, "s", path.with_name("out.csv"), None, None).rows
             tally["history rows"] = rows
     return tally

@@ -9,6 +9,7 @@ import time
 from collections import namedtuple
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -130,7 +131,7 @@ def process(path, *options, **popen):
 
 def invoke(*arguments, status=0):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == status, result.output
+    assert result.exit_code in np.atleast_1d(status), result.output
     return result.output
 
 

@@ -18,9 +18,7 @@ def cells(output, first):
 @pytest.mark.parametrize("link", ["tcp", "serial"])
 def test_live_values_stand_beside_their_training_range(tmp_path, device, link):
     plc = device(link)
-    site = simple_site(
-        tmp_path, plc.keys(timeout="20s"), {"write": {"device": "plc", "address": 200}}, model=MODEL
-    )
+    site = simple_site(tmp_path, plc.keys(), {"write": {"device": "plc", "address": 200}}, model=MODEL)
     assert cells(invoke("check", site, "--live"), "a") == ["a", "3", "MW", "2 to 4", "ok"]
     assert {ask.function for ask in plc.asks} == {3}
     assert not site.with_name("site.toml.data").exists()
@@ -29,7 +27,7 @@ def test_live_values_stand_beside_their_training_range(tmp_path, device, link):
 def test_a_wrong_order_or_address_is_explained(tmp_path, device):
     plc = device()
     plc.registers[0:4] = bytes.fromhex("00004040")
-    site = simple_site(tmp_path, plc.keys(timeout="20s"), model=MODEL, tags=floats(a=0, b=1001))
+    site = simple_site(tmp_path, plc.keys(), model=MODEL, tags=floats(a=0, b=1001))
     output = invoke("check", site, "--live")
     assert cells(output, "a")[-1] == 'outside the training range; with order = "CDAB" it would be 3'
     assert cells(output, "b")[-1] == "outside the training range; with address = 1000 it would be 5"
@@ -39,7 +37,7 @@ def test_unusable_tags_fail_the_live_check(tmp_path, device):
     plc = device()
     plc.put(1000, 11)
     plc.behave = lambda ask: plc.answer(ask) if ask.address else plc.refuse(ask, 2)
-    link = plc.keys(timeout="20s", heartbeat={"tag": "beat", "within": "1ms"})
+    link = plc.keys(heartbeat={"tag": "beat", "within": "1ms"})
     output = invoke(
         "check",
         simple_site(tmp_path, link, model=MODEL, tags=floats(a=0, b=1000, beat=500)),
@@ -63,7 +61,7 @@ def test_probe_shows_every_type_and_order_and_only_reads(tmp_path, device):
     assert cells(output, "float32")[1] == "123456"
     assert cells(output, "uint32")[1:] == [str(n) for n in (0x47F12000, 0x200047F1, 0xF1470020, 0x0020F147)]
     assert cells(output, "int16")[1:] == ["18417", "18417", "-3769", "-3769"]
-    site = simple_site(tmp_path, plc.keys(timeout="20s"), tags=floats(a=10))
+    site = simple_site(tmp_path, plc.keys(), tags=floats(a=10))
     assert invoke("probe", site, "a") == invoke("probe", site, "plc", "--address", 10) == output
     assert invoke("probe", site, "--table", "coil", "--address", 10).endswith("(ref 00011): 1\n")
     assert {ask.function for ask in plc.asks} == {1, 3}

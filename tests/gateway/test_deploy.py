@@ -27,7 +27,7 @@ def test_a_deploy_is_warm_from_its_first_scan_and_rolls_back_step_by_step(tmp_pa
     delayed = make_model(tmp_path / "delayed.onnx", {"a": 10, "spare": 1}, **options)
     with running(site) as gateway:
         first = gateway.until(quality=GOOD, value=13)
-        until(lambda: len(gateway.scans) > 15)
+        until(lambda: sum(scan.blocks["s"].quality == GOOD for scan in gateway.scans) > 10)
         assert "runs now" in invoke("deploy", site, "s", delayed)
         gateway.until(quality=GOOD, value=130, model_id=Sensor.load(delayed).model_id)
         invoke("deploy", site, "s", model(tmp_path, 2))
@@ -43,10 +43,11 @@ def test_a_deploy_is_warm_from_its_first_scan_and_rolls_back_step_by_step(tmp_pa
 
 
 def test_a_model_of_another_period_changes_the_schedule(tmp_path, device):
-    site = simple_site(tmp_path, device().keys(timeout="20s"), period_s=60)
+    site = simple_site(tmp_path, device().keys(), period_s=60)
     with running(site) as gateway:
         gateway.until(quality=GOOD, heartbeat=1)
-        invoke("deploy", site, "s", model(tmp_path, 2, period_s=0.02))
+        output = invoke("deploy", site, "s", model(tmp_path, 2, period_s=0.02, horizon_scans=2))
+        assert "timeout to 60ms" in output and "40ms ahead" in output
         until(lambda: gateway.until(quality=GOOD, value=16).heartbeat > 5)
 
 
@@ -77,6 +78,12 @@ def test_a_bad_file_never_displaces_the_running_model(tmp_path, device):
         assert "the running gateway refuses" in invoke("deploy", site, "s", candidate, status=2)
         assert (tmp_path / "s.onnx").read_bytes() == running_model
         gateway.until(quality=GOOD, value=13, model_id=before.model_id)
+
+
+def test_advice_for_another_reagent_is_refused(tmp_path, device):
+    site = simple_site(tmp_path, device().keys(), model={"advice": {"input": "a"}})
+    output = invoke("deploy", site, "s", model(tmp_path, 2, advice={"input": "b"}), status=2)
+    assert "advises b, but the model in place advises a" in output
 
 
 def test_a_file_overwritten_by_hand_changes_nothing_and_can_be_undone(tmp_path, device):

@@ -5,7 +5,6 @@ import gzip
 import re
 import struct
 import subprocess
-import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from fluesense._scan import QUALITIES, reason_names
 from fluesense.modbus.bank import RegisterBank
 from fluesense.sensor import Sensor
+from fluesense.uptime import uptime_s
 from tests.gateway.sites import floats, invoke, needs, running, unpack, until, write_site
 from tests.support import data_set
 
@@ -25,7 +25,7 @@ inputs = {TURBINE[:9]}
 columns = {TURBINE}
 period = "1h"
 max_delay = "0s"
-method = "linear"
+method = "lm_net"
 """
 SCR_RECIPE = """
 target = "nox_in"
@@ -61,9 +61,9 @@ def mbpoll_blocks(port):
 
 def feed(folder, monkeypatch, names, rows):
     """One row a scan. The schedule's clock moves only between rows, so a busy machine misses no scan."""
-    now = [time.perf_counter()]
+    now = [uptime_s()]
     for module in ("engine", "station"):
-        monkeypatch.setattr(f"fluesense.gateway.{module}.perf_counter", lambda: now[0])
+        monkeypatch.setattr(f"fluesense.gateway.{module}.uptime_s", lambda: now[0])
     monkeypatch.setattr("fluesense.gateway.cycle.CLOCK_STEP_S", float("inf"))
     wall_period_s, blocks = 0.002, []
     with RegisterBank() as plc:
@@ -105,6 +105,7 @@ def assert_equal_to_predict(folder, data, blocks):
 def assert_history_reads_back(folder, blocks):
     invoke("history", folder / "site.toml", "--out", folder / "history.csv")
     assert_equal_to_predict(folder, folder / "history.csv", blocks)
+    assert "not a certification" in invoke("verify", folder / "m.onnx", folder / "history.csv")
 
 
 def train(folder, recipe, *files):
@@ -139,3 +140,13 @@ def test_scr_reference_with_delays_feedback_and_a_purge(tmp_path, monkeypatch):
     assert {"warming_up", "analyser_held"} <= {name for block in blocks for name in reason_names(block.bits)}
     assert_equal_to_predict(tmp_path, tmp_path / "later.csv", blocks)
     assert_history_reads_back(tmp_path, blocks)
+    (tmp_path / "recipe.toml").write_text(SCR_RECIPE.replace("300s", "30s"))
+    again = [
+        "train",
+        tmp_path / "recipe.toml",
+        "--data",
+        tmp_path / "history.csv",
+        "--out",
+        tmp_path / "n.onnx",
+    ]
+    assert f"on {len(blocks)} rows" in invoke(*again, status=(0, 3))  # too few rows to insist on acceptance

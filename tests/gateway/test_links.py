@@ -19,6 +19,7 @@ from fluesense.gateway.supervisor import BURST_LINES, Ration
 from fluesense.modbus.messages import LinkError, read_request, write_request
 from fluesense.site.devices import Device, client_for
 from fluesense.site.schema import load_site
+from fluesense.uptime import uptime_s
 from tests.gateway.devices import LINKS
 from tests.gateway.sites import BAD, GOOD, floats, needs, process, running, simple_site, until, write_site
 from tests.models import make_model
@@ -26,7 +27,7 @@ from tests.support import ROOT
 
 
 def client_of(plc, **keys):
-    return client_for([Device.model_validate(plc.keys(**{"timeout": "10s"} | keys))])
+    return client_for([Device.model_validate(plc.keys(**keys))])
 
 
 def read_until_answered(client, address, timeout_s=0.2):
@@ -87,7 +88,7 @@ def test_an_oversize_or_outdated_write_is_not_sent(device):
         with pytest.raises(ValueError, match="123"):
             client.write(1, 0, bytes(248))
         with pytest.raises(LinkError, match="too late"):
-            client.ask(1, write_request(200, bytes(32)), 10, send_by=time.perf_counter())
+            client.ask(1, write_request(200, bytes(32)), 10, send_by=uptime_s())
         client.read(1, "holding", 0, 1)
     assert [ask.function for ask in plc.asks] == [3]
 
@@ -105,7 +106,7 @@ def test_rs485_gets_its_silence_and_an_echo_is_passed_over(device):
 
     def behave(ask):
         plc.send(ask, ask.frame)
-        replied.append(time.perf_counter())
+        replied.append(uptime_s())
         plc.answer(ask)
 
     plc.behave = behave
@@ -166,7 +167,8 @@ def test_a_dead_unit_does_not_delay_its_neighbour(tmp_path, device, link, quirks
 
         until(three_in_a_row)
         dead.clear()
-        plc.hang_up() if link == "tcp" else None
+        if link == "tcp":
+            plc.hang_up()  # so that the stop need not wait for the timeout
 
 
 def test_requests_never_overlap_on_a_shared_line(tmp_path, device):
@@ -174,11 +176,11 @@ def test_requests_never_overlap_on_a_shared_line(tmp_path, device):
 
     def behave(ask):
         time.sleep(0.003)
-        replied.append(time.perf_counter())
+        replied.append(uptime_s())
         plc.answer(ask)
 
     plc.behave = behave
-    devices = {name: plc.keys(unit=unit, timeout="10s") for unit, name in enumerate(("plc", "other"), 1)}
+    devices = {name: plc.keys(unit=unit) for unit, name in enumerate(("plc", "other"), 1)}
     tags = floats(a=0) | floats("other", b=1000)
     sensor = {"write": {"device": "plc", "address": 200}}
     with running(simple_site(tmp_path, None, sensor, period_s=60, devices=devices, tags=tags)) as gateway:
@@ -243,6 +245,13 @@ def test_a_stopped_plc_that_still_answers_is_noticed(tmp_path, device):
         beating.clear()
         gateway.until(quality=BAD, bits=Bit.INPUT_MISSING)
         until(lambda: "is the PLC running?" in gateway.gateway.feed.link_states()[0].fault)
+
+
+def test_the_first_reading_of_a_heartbeat_is_neither_trusted_nor_a_fault(tmp_path, device):
+    link = device().keys(heartbeat={"tag": "beat"})
+    with running(simple_site(tmp_path, link, period_s=60, tags=floats(a=0, beat=2, b=1000))) as gateway:
+        gateway.until(quality=BAD, heartbeat=1)
+        assert not gateway.gateway.feed.link_states()[0].fault
 
 
 def test_an_outage_takes_little_processor_and_few_lines_of_log(tmp_path, device):

@@ -51,9 +51,7 @@ def test_mbpoll_writes_the_inputs_and_reads_both_blocks(tmp_path):
 
 def test_it_answers_nothing_but_reads_of_its_blocks(tmp_path, device):
     sensors = {name: {"model": "s.onnx", "serve": at} for name, at in (("s", 10), ("t", 40))}
-    with running(
-        simple_site(tmp_path, device().keys(timeout="20s"), period_s=60, sensors=sensors)
-    ) as gateway:
+    with running(simple_site(tmp_path, device().keys(), period_s=60, sensors=sensors)) as gateway:
         gateway.until(40, quality=GOOD)
         both = gateway.client.read(7, "input", 16, 31)
         assert struct.unpack(">31H", both)[::30] == (GOOD, GOOD)

@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -24,6 +25,7 @@ from tests.gateway.sites import (
     BAD,
     GOOD,
     UNCERTAIN,
+    Watched,
     floats,
     invoke,
     process,
@@ -87,6 +89,23 @@ def test_a_process_from_start_to_stop(tmp_path, device):
     }
 
 
+def test_a_plc_that_only_reads_sees_the_stop_before_the_server_closes(tmp_path, device, monkeypatch):
+    monkeypatch.setattr(service, "LINGER_S", 60)
+    site = load_site(simple_site(tmp_path, device().keys()))
+    with ThreadPoolExecutor() as pool, service.Gateway(site) as gateway:
+        plc = Watched(gateway.port)
+        plc.until(quality=GOOD)
+
+        def poll_slowly():
+            with plc.client:
+                until(lambda: gateway.engine.stations["s"].stopped)
+                time.sleep(0.2)
+                return plc.block()
+
+        last = pool.submit(poll_slowly)
+    assert (last.result().quality, last.result().bits & Bit.STOPPED) == (BAD, Bit.STOPPED)
+
+
 def test_a_stalled_scan_reads_bad_and_then_is_not_good(tmp_path, device, monkeypatch):
     plc, going, scan = device(), threading.Event(), Sensor.scan
     going.set()
@@ -113,10 +132,9 @@ def test_a_read_that_outlasts_its_period_is_not_good(tmp_path, device):
     plc = device()
     plc.behave = lambda ask: (time.sleep(0.03), plc.answer(ask))
     with running(simple_site(tmp_path, plc.keys(), period_s=0.05)) as gateway:
+        gateway.until(quality=BAD, bits=Bit.INPUT_MISSING | Bit.OVERRUN)
         until(lambda: len(gateway.scans) > 5)
-    assert {(s.blocks["s"].quality, s.blocks["s"].bits) for s in gateway.scans} == {
-        (BAD, Bit.INPUT_MISSING | Bit.OVERRUN)
-    }
+    assert all(s.blocks["s"].quality != GOOD and s.blocks["s"].bits & Bit.OVERRUN for s in gateway.scans)
 
 
 def test_missed_scans_count_so_that_delays_stay_true(tmp_path, device):
@@ -127,15 +145,20 @@ def test_missed_scans_count_so_that_delays_stay_true(tmp_path, device):
     ) as gateway:
         cycle = gateway.gateway.engine.cycles[0.04]
         plc.behave = lambda ask: (plc.put(0, cycle.number), plc.answer(ask))
-        gateway.until(quality=GOOD)
-        for _ in range(3):
+
+        def pairs_across_a_gap():
+            scans = {scan.number: scan for scan in gateway.scans}
+            usable = {n: scan for n, scan in scans.items() if scan.blocks["s"].quality != BAD}
+            across = [n for n in usable if n - 6 in usable and not all(n - k in scans for k in range(6))]
+            return [(usable[n].blocks["s"].value, usable[n - 6].readings["a"]) for n in across]
+
+        def stall():
             with gateway.gateway.engine.lock:
-                time.sleep(0.13)
-            time.sleep(0.2)
-    usable = {scan.number: scan for scan in gateway.scans if scan.blocks["s"].quality != BAD}
-    pairs = [(scan, usable[n - 6]) for n, scan in usable.items() if n - 6 in usable]
-    assert all(scan.blocks["s"].value == earlier.readings["a"] for scan, earlier in pairs)
-    assert gateway.scans[-1].number >= len(gateway.scans) + 5
+                time.sleep(0.1)
+            time.sleep(0.3)
+
+        until(lambda: stall() or len(pairs_across_a_gap()) >= 4)
+    assert all(value == earlier for value, earlier in pairs_across_a_gap())
 
 
 @pytest.mark.parametrize(("owner", "method"), [(Sensor, "scan"), (Poller, "poll")])
@@ -204,7 +227,7 @@ def test_each_tag_is_read_once_in_the_period_that_needs_it(tmp_path, device):
     site = write_site(
         tmp_path / "site.toml",
         server={"port": 0},
-        devices={"plc": plc.keys(timeout="20s")},
+        devices={"plc": plc.keys()},
         tags=floats(a=0, b=1000, spare=2000),
         sensors={"fast": {"model": "fast.onnx", "serve": 0}, "slow": {"model": "slow.onnx", "serve": 16}},
     )

@@ -96,6 +96,7 @@ def test_other_spellings_mean_the_same(site, old, new):
             "tags.load.device = 'PLC' is no device",
         ),
         ("address = 0,", "address = 0, ref = 40001,", "either `address`"),
+        ("serve = 0", "serve = true", "serve = True: write a number"),
         ("address = 0,", "ref = 40000,", "references start at"),
         ("address = 0,", "ref = 1,", "names no table"),
         ("address = 0,", "address = 65535,", "end past 65535"),
@@ -146,6 +147,12 @@ def test_run_refuses_a_model_that_may_not_be_used(site, tmp_path, fields, messag
 
 def test_an_address_that_looks_like_a_reference_is_pointed_out(site):
     assert "write ref = 40001" in invoke("check", site("address = 0,", "address = 40001,"))
+
+
+def test_tags_that_share_a_register_are_pointed_out(site):
+    assert "both read" not in invoke("check", site())
+    output = invoke("check", site('table = "input", address = 10', "address = 1"))
+    assert "tags.load and tags.o2 both read holding address 1" in output
 
 
 @pytest.mark.parametrize("table", ["coil", "discrete", "input", "holding"])

@@ -9,10 +9,15 @@ import time
 from contextlib import closing
 from datetime import datetime
 from itertools import pairwise
+from math import isfinite
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fluesense._scan import Bit
+from fluesense.commissioning.numbers import as_csv
 from fluesense.gateway import keeper
 from fluesense.storage.history import History, Layout, Scan
 from tests.gateway.sites import BAD, GOOD, floats, invoke, process, running, simple_site, until
@@ -58,6 +63,29 @@ def test_the_export_has_the_models_names_and_every_tag_at_the_models_period(tmp_
     )
     assert not list(tmp_path.glob("*none.csv*"))
     assert "would overwrite" in invoke("history", site, "--out", tmp_path / "s.onnx", status=2)
+
+
+@given(st.lists(st.floats(width=32), min_size=1))
+def test_an_exported_number_reads_back_as_the_same_float32(numbers):
+    cells = as_csv(np.array([numbers, numbers]))[1].split(",")
+    assert [np.float32(cell) if cell else None for cell in cells] == [
+        number if isfinite(number) else None for number in numbers
+    ]
+
+
+def test_an_exported_number_has_no_needless_digits():
+    assert as_csv(np.float32([[7.1, -0.05, 1234.56, 0, 16777216]])) == ["7.1,-0.05,1234.56,0.0,16777216.0"]
+
+
+def test_the_export_says_when_a_tag_was_read_another_way(tmp_path, device):
+    site = simple_site(tmp_path, device().keys(), period_s=10)
+    for change in ("", "scale = 2,"):
+        site.write_text(site.read_text().replace('"address" = 0,', f'"address" = 0, {change}'))
+        with running(site, speed=200) as gateway:
+            until(lambda: len(gateway.scans) > 1 and gateway.scans[-1].blocks["s"].quality == GOOD)
+    output = invoke("history", site, "--out", tmp_path / "all.csv")
+    assert "read a another way" in output
+    assert {row["a"] for row in exported(site, *output.split()[-2:])} - {""} == {"6.0"}
 
 
 def test_history_keeps_the_newest_within_its_limit_even_a_lowered_one(tmp_path):
@@ -121,13 +149,18 @@ def test_a_restart_without_a_link_holds_the_last_numbers_as_bad(tmp_path, device
 
 
 def test_a_full_disk_never_stops_the_scan(tmp_path, device):
-    site = simple_site(tmp_path, device().keys())
+    site = simple_site(tmp_path, device().keys(), model={"delays": {"a": 1}, "max_gap_scans": 10_000})
     with process(site, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, -1))) as gateway:
         until(lambda: "history is not recorded" in gateway.log.read_text())
         heartbeat = gateway.until(quality=GOOD).heartbeat
         resource.prlimit(gateway.run.pid, resource.RLIMIT_FSIZE, (-1, -1))
         until(lambda: "recorded again" in gateway.log.read_text())
-        assert len(exported(site)) >= heartbeat
+        gateway.client.close()
+        gateway.run.terminate()
+        assert gateway.run.wait(20) == 0
+    # Those of the failure were held back, so the record begins with the very first scan.
+    rows = exported(site)
+    assert len(rows) >= heartbeat and "warming_up" in "".join(row["fluesense_reasons"] for row in rows)
 
 
 def test_a_folder_that_cannot_be_written_is_harmless(tmp_path, device):
