@@ -13,6 +13,7 @@ from fluesense_trainer.signals import Signal
 FOLDS = 5
 BLOCKS_IN_A_FOLD = 2
 MOST_ROWS = 16_000
+ROUNDING = 2e-6
 
 
 @dataclass(frozen=True)
@@ -94,4 +95,7 @@ class Task:
         for start, end in pairwise(edges):
             part = columns[:, start:end]
             moments[self.folds[start]] += part @ part.T
+        # Otherwise float32 rounding can leave some blend of columns with a negative variance.
+        places = np.arange(len(columns) - 1)
+        moments[:, places, places] *= 1 + ROUNDING
         return moments

@@ -23,7 +23,9 @@ def forward(
         best = start[step] if step < len(start) else int(np.argmax(gains))
         if step >= len(start) and gains[best] <= 1e-9 * moments[-1, -1]:
             break
-        row = (moments[best] - rows[:step, best] @ rows[:step]) / np.sqrt(max(left[best], 1e-12 * own[best]))
+        row = moments[best] - rows[:step, best] @ rows[:step]
+        row[best] = max(left[best], LEAST_NEW_SHARE * own[best], 1e-30)  # a starting column may add nothing
+        row /= np.sqrt(row[best])
         rows[step] = row
         left -= row[:-1] ** 2
         pull -= row[:-1] * row[-1]
