@@ -1,11 +1,11 @@
 """Finds bad samples: rows that models fitted without them miss by far, again and again."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fluesense_trainer.models.levenberg import robust_deviation
+from fluesense_trainer.models.lm_net import fit_net, hidden_sizes
 from fluesense_trainer.select.hidden_size import random_folds
 from fluesense_trainer.threads import in_threads
 
@@ -18,8 +18,6 @@ LARGEST_SHARE = 0.5  # the relative error that earns a vote
 LEAST_DEVIATIONS, SURE_DEVIATIONS = 4.0, 10.0
 MOST_BAD_SHARE = 0.2
 
-Estimator = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -28,17 +26,17 @@ class Verdict:
     expected: np.ndarray  # the median estimate
 
 
-def vote(y: np.ndarray, estimator: Estimator, seed: int, logarithms: bool) -> Verdict:
-    """`estimator(fitted, judged, rng)` gives estimates of `y[judged]`, from the rows `fitted`.
-
-    A bad row also spoils the estimates of good ones, so those found stand a second vote, with none of them fitted.
-    """
+def vote(x: np.ndarray, y: np.ndarray, seed: int, logarithms: bool) -> Verdict:
+    """A bad row also spoils the estimates of good ones, so there is a second vote without those found."""
+    units = hidden_sizes(x.shape[1])[1]
 
     def poll(trusted: np.ndarray) -> Verdict:
         def one_round(number: int) -> np.ndarray:
             rng, estimates = np.random.default_rng([seed, number]), np.empty(len(y))
             for fitted, judged in random_folds(len(y), FOLDS if len(y) < MANY_ROWS else FOLDS // 4, rng):
-                estimates[judged] = estimator(rng.permutation(fitted[trusted[fitted]])[:MANY_ROWS], judged, rng)
+                rows = rng.permutation(fitted[trusted[fitted]])[:MANY_ROWS]
+                net, _ = fit_net(x[rows], y[rows], units, rng, most_steps=5, tolerance=0.03, robust=True)
+                estimates[judged] = net.predict(x[judged])
             return estimates
 
         estimates = np.array(in_threads(one_round, range(ROUNDS)))
@@ -46,9 +44,15 @@ def vote(y: np.ndarray, estimator: Estimator, seed: int, logarithms: bool) -> Ve
         deviations = misses / max(robust_deviation(misses), 0.01 * y.std())
         # Against the smaller of the two, so that too high and too low count alike.
         limits = np.log1p(LARGEST_SHARE) if logarithms else LARGEST_SHARE * np.abs(np.minimum(estimates, y))
-        votes = ((misses > limits) & (deviations > LEAST_DEVIATIONS) | (deviations > SURE_DEVIATIONS)).sum(axis=0)
+        votes = ((misses > limits) & (deviations > LEAST_DEVIATIONS) | (deviations > SURE_DEVIATIONS)).sum(
+            axis=0
+        )
         # If so many seem bad, the fault is the model's.
-        return Verdict((votes >= VOTES) & (np.mean(votes >= VOTES) <= MOST_BAD_SHARE), votes, np.median(estimates, axis=0))
+        return Verdict(
+            (votes >= VOTES) & (np.mean(votes >= VOTES) <= MOST_BAD_SHARE),
+            votes,
+            np.median(estimates, axis=0),
+        )
 
     first = poll(np.ones(len(y), bool))
     return poll(~first.bad) if first.bad.any() else first

@@ -1,0 +1,155 @@
+"""The user's table of past designs, and a new duty in that table's terms."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fluesense.errors import InputError, nearest
+from fluesense_trainer.data.names import Names
+from fluesense_trainer.data.read import read_table
+from fluesense_trainer.data.reading import Reading
+from fluesense_trainer.data.words import COUNTER, fold, says, split_unit
+
+LEAST_DESIGNS = 10  # fewer errors cannot bound a further one with 90% probability
+MOST_DESIGNS = 5000
+MOST_COLUMNS = 40
+MOST_MISSING_SHARE = 0.2
+LARGEST_NUMBER = 1e15
+
+# How each column that the law needs is told by its header, after folding.
+ROLES = {
+    "volume": r"^(?!.*(gas|flow|烟气|流量)).*(volume|体积)|^vol\b|催化剂用?量",
+    "gas": r"^(?!.*(temp|velocity|speed|温)).*(fluegas|gasflow|gasvolume|flueflow|^gas|^flow)|烟气(体积)?流?量",
+    "efficiency": r"eff|removal|效率|脱[硝除]率",
+    "nox_in": r"nox.?in|inlet.?nox|[入进]口.*nox|nox.*[入进]口",
+    "nox_out": r"nox.?out|outlet.?nox|出口.*nox|nox.*出口",
+}
+
+
+@dataclass(frozen=True)
+class Designs:
+    path: Path
+    rows: np.ndarray  # each usable design's place in the file, from 1
+    volume: np.ndarray
+    columns: dict[str, np.ndarray]  # all but the volume
+    roles: dict[str, str]  # role: column
+    full_removal: float  # 100 where the efficiency is in percent, else 1
+    notes: list[str]
+
+
+def _find(path: Path, wanted: str, names: Sequence[str], roles: Mapping[str, str], place: str) -> str:
+    """A column by its header, with or without its unit, or by its role."""
+    found = Names((name, [name.split("/")[0]]) for name in names).find(wanted)
+    if len(found) == 1:
+        return names[found[0]]
+    if found:
+        raise InputError(f"{place}: fits {' and '.join(names[i] for i in found)} in {path}; write it in full")
+    if wanted not in roles:
+        raise InputError(f"{place}: {path} has no such column of numbers; {nearest(wanted, names)}")
+    return roles[wanted]
+
+
+def _roles(path: Path, names: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
+    roles = {role: _find(path, name, names, {}, f"--{role} {name}") for role, name in stated.items()}
+    if len(set(roles.values())) < len(roles):
+        raise InputError(f"--{' and --'.join(roles)} name a column twice; give each its own")
+    for role, words in ROLES.items():
+        if role in roles:
+            continue
+        found = [name for name in names if re.search(words, fold(name)) and name not in roles.values()]
+        found = [name for name in found if fold(split_unit(name)[0]) == role] or found
+        if len(found) == 1:
+            roles[role] = found[0]
+        elif found and not role.startswith("nox"):
+            raise InputError(f"{path}: {' or '.join(found)} may be the {role}; name one with --{role} COLUMN")
+    for role in ("volume", "gas", *["efficiency"] * (not {"nox_in", "nox_out"} <= roles.keys())):
+        if role not in roles:
+            raise InputError(
+                f"{path}: found no column for the {role}; name it with --{role} COLUMN, from {', '.join(names)}"
+            )
+    return roles
+
+
+def read_designs(path: Path, reading: Reading, stated: Mapping[str, str]) -> Designs:
+    """`stated` names the columns of those roles that the user has given."""
+    table = read_table([path], reading, None)
+    names, notes = [name for name in table.names if not says(COUNTER, name)], list(table.notes)
+    if len(table) > MOST_DESIGNS or len(names) > MOST_COLUMNS:
+        raise InputError(
+            f"{path}: has {len(table):,} rows of {len(names)} columns, and the limit is {MOST_DESIGNS:,} "
+            f"designs of {MOST_COLUMNS}; leave some out"
+        )
+    roles = _roles(path, names, stated)
+    columns = {name: table[name].astype(float) for name in names}
+    if "efficiency" not in roles:
+        inlet, outlet = columns[roles["nox_in"]], columns[roles["nox_out"]]
+        roles["efficiency"] = "efficiency"
+        columns["efficiency"] = 100 * (1 - outlet / np.where(inlet > 0, inlet, np.nan))
+    volume, efficiency = columns.pop(roles["volume"]), columns[roles["efficiency"]]
+    full = 1.0 if np.sum(efficiency <= 1) > np.sum(efficiency > 1) else 100.0
+    usable = (volume > 0) & (columns[roles["gas"]] > 0) & (efficiency > full / 100) & (efficiency < full)
+    needs = f"a volume and a gas flow above 0, and an efficiency between {full / 100:g} and {full:g}"
+    if usable.sum() < LEAST_DESIGNS:
+        raise InputError(
+            f"{path}: {usable.sum()} designs have {needs}, and {LEAST_DESIGNS} are the least; add more"
+        )
+    if not usable.all():
+        listed = ", ".join(map(str, np.flatnonzero(~usable)[:20] + 1))
+        notes.append(f"Rows left out, for want of {needs}: {listed}{', ...' * int((~usable).sum() > 20)}.")
+    filled = {}
+    for name, column in columns.items():
+        missing = np.isnan(column[usable])
+        if missing.mean() > MOST_MISSING_SHARE:
+            notes.append(f"{name}: not used, as {missing.mean():.0%} of the designs lack it.")
+        else:
+            filled[name] = np.where(missing, np.nanmedian(column[usable]), column[usable])
+    roles = {role: name for role, name in roles.items() if name in filled or role == "volume"}
+    return Designs(path, np.flatnonzero(usable) + 1, volume[usable], filled, roles, full, notes)
+
+
+def read_duty(pairs: Sequence[str], designs: Designs) -> dict[str, float]:
+    """From words such as `gas=1200000`. The efficiency may follow from inlet and outlet NOx."""
+    roles, duty = designs.roles, {}
+    for pair in pairs:
+        wanted, _, text = unicodedata.normalize("NFKC", pair).rpartition("=")
+        if not wanted:
+            raise InputError(f"{pair}: write each part of the duty as NAME=VALUE, such as gas=1200000")
+        name = _find(designs.path, wanted, [*designs.columns, roles["volume"]], roles, pair)
+        if name == roles["volume"] or name in duty:
+            raise InputError(
+                f"{pair}: {name} is {'given twice' if name in duty else 'the answer'}; remove it"
+            )
+        duty[name] = _number(pair, text, designs.full_removal / 100 if name == roles["efficiency"] else None)
+        if duty[name] <= 0 < designs.columns[name].min():
+            raise InputError(f"{pair}: {name} is above 0 in every design; correct it, or leave it out")
+    if roles["efficiency"] not in duty and (implied := implied_efficiency(duty, designs)) is not None:
+        duty[roles["efficiency"]] = implied
+    for role in ("gas", "efficiency"):
+        if roles[role] not in duty:
+            usual = np.median(designs.columns[roles[role]])
+            raise InputError(f"the duty lacks {roles[role]}; add it, such as {role}={usual:.7g}")
+    if not designs.full_removal / 100 < (efficiency := duty[roles["efficiency"]]) < designs.full_removal:
+        raise InputError(
+            f"the duty's {roles['efficiency']} is {efficiency:g}; give it as {designs.path} does, between "
+            f"{designs.full_removal / 100:g} and {designs.full_removal:g}"
+        )
+    return duty
+
+
+def _number(pair: str, text: str, percent: float | None) -> float:
+    try:
+        number = float(text[:-1]) * (percent or 1) if text.endswith("%") else float(text)
+    except ValueError:
+        number = np.nan
+    if not abs(number) < LARGEST_NUMBER:
+        raise InputError(f"{pair}: {text!r} is no usable number; write it plainly, such as 1200000 or 0.75")
+    return number
+
+
+def implied_efficiency(duty: Mapping[str, float], designs: Designs) -> float | None:
+    inlet, outlet = (duty.get(designs.roles.get(role, "")) for role in ("nox_in", "nox_out"))
+    return designs.full_removal * (1 - outlet / inlet) if inlet and outlet is not None else None
