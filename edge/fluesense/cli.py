@@ -1,5 +1,7 @@
 """The `fluesense` command. Subcommands load only when called, so that it starts quickly."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -55,6 +57,7 @@ class Commands(click.Group):
 @click.version_option(package_name="fluesense")
 def main() -> None:
     """Soft sensors for flue-gas treatment: from a historian export to PLC registers."""
+    atexit.register(gc.freeze)  # collecting every module's objects at exit is a fifth of a short command
     # A Western Windows console cannot show a Chinese tag name, which must not end the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
