@@ -14,8 +14,9 @@ class Plant:
     """A feed that a test sets by hand."""
 
     def __init__(self):
-        recipe = {"dosing": {"input": "nh3"}, "tags": {"nh3": {"unit": "kg/h"}}}
-        sensor = make_sensor({"nh3": 1.0}, unit="mg/Nm3", recipe=recipe)
+        recipe = {"dosing": {"input": "nh3", "setpoint": 40}, "tags": {"nh3": {"unit": "kg/h"}}}
+        tags = {"o2": {"envelope": (-1, 6)}, "load": {"range": (0, 700)}}
+        sensor = make_sensor({"nh3": 1.0}, unit="mg/Nm3", recipe=recipe, tags=tags)
         output = Output(41.5, 39.0, 44.0, Grade.GOOD, advice=88.0, flow=85.0)
         self.sensors = [SensorState("outlet", sensor, output, (0, 0, 7), 0, 0.002, 40.5)]
         self.links = [LinkState("plc", "127.0.0.1:1502", "", 7, 0, 0.001)]

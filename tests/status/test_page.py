@@ -11,6 +11,7 @@ def test_the_page_in_chromium(server, plant):
     with chromium() as browser, visit(browser, server.url, locale="en-GB") as page:
         shows_the_sensor(page)
         speaks_both_languages(page, plant)
+        names_the_inputs_at_fault(page, plant)
         keeps_names_as_text(page, plant)
         never_shows_good_without_its_gateway(page, server, plant)
 
@@ -28,6 +29,7 @@ def shows_the_sensor(page):
     expect(page.locator("#links")).to_contain_text("127.0.0.1:1502")
     for trend in (".line-value", ".band", ".line-analyser", ".line-advice"):
         expect(page.locator(f'svg {trend}[d*="L"]')).to_have_count(1)
+    expect(page.locator('svg .setpoint[d*="H"]')).to_have_count(1)
 
 
 def speaks_both_languages(page, plant):
@@ -42,6 +44,15 @@ def speaks_both_languages(page, plant):
     assert all(text.endswith("。") for text in reasons.all_inner_texts())
     page.click("#language")
     plant.set(output=good)
+
+
+def names_the_inputs_at_fault(page, plant):
+    sensor, good = plant.sensors[0].sensor, plant.sensors[0].output
+    plant.set(output=sensor.step({"o2": 9.5, "load": 500}))
+    lines = ["No reading: nh3", "o2 reads 9.50, outside -1.00 to 6.00"]
+    expect(page.locator(".suspects li")).to_have_text(lines)
+    plant.set(output=good)
+    expect(page.locator(".suspects li")).to_have_count(0)
 
 
 def keeps_names_as_text(page, plant):

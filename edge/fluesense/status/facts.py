@@ -1,9 +1,13 @@
 """The gateway's state as plain data, for the page and for the health check."""
 
+from collections.abc import Iterator
+from math import isnan
 from typing import Any
 
 from fluesense._scan import Bit, Grade
 from fluesense.status.feed import Feed, SensorState
+
+ABOUT_INPUTS = int(Bit.INPUT_MISSING | Bit.INPUT_INVALID | Bit.OUTSIDE_ENVELOPE | Bit.INHIBITED)
 
 
 def state_of(feed: Feed) -> dict[str, Any]:
@@ -47,6 +51,7 @@ def _describe(state: SensorState) -> dict[str, Any]:
         "analyser": state.reading,
         "quality": out.quality,
         "reasons": out.reasons,
+        "suspects": list(_suspects(state)) if out.bits & ABOUT_INPUTS else [],
         "drift": state.sensor.drift,
         "counts": tuple(state.counts),
         "overruns": state.overruns,
@@ -54,5 +59,14 @@ def _describe(state: SensorState) -> dict[str, Any]:
     }
     if dosing := manifest.recipe.get("dosing"):
         unit = manifest.recipe.get("tags", {}).get(dosing["input"], {}).get("unit", "")
-        described["dosing"] = {"input": dosing["input"], "unit": unit, "advice": out.advice, "flow": out.flow}
+        described["dosing"] = dosing | {"unit": unit, "advice": out.advice, "flow": out.flow}
     return described
+
+
+def _suspects(state: SensorState) -> Iterator[dict[str, Any]]:
+    """The tags that the last scan lacked, or read outside their bounds. A reason's bit names no tag."""
+    for tag, reading in zip(state.sensor.manifest.tags, state.sensor.readings, strict=True):
+        limits = filter(None, (tag.range, tag.run_when, tag.envelope))
+        broken = next(((low, high) for low, high in limits if reading < low or reading > high), None)
+        if broken or isnan(reading):
+            yield {"tag": tag.name, "reading": reading, "outside": broken}

@@ -10,7 +10,7 @@ from fluesense.sensor import Sensor
 
 class SensorState(NamedTuple):
     name: str
-    sensor: Sensor  # the running model: only its manifest, model_id and drift are read
+    sensor: Sensor  # the running model: it is only read
     output: Output  # as the PLC sees it now, so bad while the scan is stalled
     counts: Sequence[int] = (0, 0, 0)  # completed scans by grade: bad, uncertain, good
     overruns: int = 0  # scans that were late or missed

@@ -4,7 +4,7 @@ import { amount, duration, say } from "./words.js";
 
 const FIELDS = ["age", "value", "lower", "upper", "analyser", "advice", "flow", "grade", "bits"];
 const ANALYSER_HELD = 8;
-const LEFT = 48, RIGHT = 16, TOP = 8, AXIS = 30, DOSING = 76, GAP = 16;
+const LEFT = 48, RIGHT = 16, TOP = 8, AXIS = 30, DOSING = 84, GAP = 30;
 const TICK_S = { 600: 120, 7200: 1800, 86400: 14400 };
 
 export function decode(buffer, sensors) {
@@ -38,7 +38,7 @@ function scale(numbers, top, bottom) {
   const least = Math.min(...known), most = Math.max(...known);
   const margin = Math.max((most - least) * 0.08, Math.abs(most) * 0.005) || 1;
   const low = least - margin, high = most + margin;
-  const rough = (high - low) / Math.max(3, (bottom - top) / 28), power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / Math.max(5, (bottom - top) / 26), power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const ticks = [];
   for (let n = Math.ceil(low / step); n * step <= high; n++) ticks.push(+(n * step).toPrecision(6));
@@ -60,10 +60,13 @@ export function draw(svg, caption, samples, sensor, spanS) {
       return `M${from} ${top}H${Math.max(x(-points[last].age), from + 1)}V${bottom}H${from}Z`;
     }));
 
-  function panel(fields, top, bottom) {
-    const { y, ticks } = scale(shown(lead).flatMap((point) => fields.map((field) => point[field])), top, bottom);
+  function panel(fields, top, bottom, setpoint) {
+    const numbers = shown(lead).flatMap((point) => fields.map((field) => point[field]));
+    const { y, ticks } = scale([...numbers, setpoint], top, bottom);
+    boxes("held", (point) => point.bits & ANALYSER_HELD, top, bottom);
     path("grid", ticks.map((tick) => `M${LEFT} ${y(tick)}H${right}`));
     for (const tick of ticks) label(LEFT - 6, y(tick) + 4, "end", tick);
+    if (Number.isFinite(setpoint)) path("setpoint", [`M${LEFT} ${y(setpoint)}H${right}`]);
     const runs = (field, all) =>
       stretches(all, (point) => Number.isFinite(point[field])).map(([first, last]) => all.slice(first, last + 1));
     const trace = (run, field, shift) =>
@@ -75,13 +78,14 @@ export function draw(svg, caption, samples, sensor, spanS) {
     };
   }
 
-  boxes("held", (point) => point.bits & ANALYSER_HELD, TOP, floor);
-  const main = panel(["lower", "upper", "analyser"], TOP, sensor.dosing ? floor - DOSING - GAP : floor);
+  const mainFloor = sensor.dosing ? floor - DOSING - GAP : floor;
+  const main = panel(["lower", "upper", "analyser"], TOP, mainFloor, sensor.dosing?.setpoint);
   main.band();
   main.line("value", lead);
   main.line("analyser");
   if (sensor.dosing) {
     const dosing = panel(["advice", "flow"], floor - DOSING, floor);
+    label(LEFT, floor - DOSING - 6, "start", `${sensor.dosing.input} ${sensor.dosing.unit}`);
     dosing.line("advice");
     dosing.line("flow");
   }

@@ -53,6 +53,14 @@ function buildCards() {
   translate();
 }
 
+function suspectLines(suspects) {
+  const missing = suspects.filter(({ outside }) => !outside).map(({ tag }) => tag);
+  const lines = suspects
+    .filter(({ outside }) => outside)
+    .map(({ tag, reading, outside }) => say("outside", tag, ...[reading, ...outside].map(amount)));
+  return missing.length ? [say("no_reading", missing.join(", ")), ...lines] : lines;
+}
+
 function showSensor(sensor, place) {
   const card = graded(cards[place], lost ? "unknown" : sensor.quality);
   const part = (name) => card.querySelector(`.${name}`);
@@ -73,9 +81,11 @@ function showSensor(sensor, place) {
   live("model", sensor.model_id);
   part("drift").classList.toggle("due", reasons.includes("retraining_due"));
   fill(part("reasons"), reasons.map((reason) => make("li", { title: reason }, say(reason))));
+  fill(part("suspects"), suspectLines(lost ? [] : sensor.suspects).map((line) => make("li", {}, line)));
   card.classList.toggle("doses", Boolean(dosing));
   for (const element of card.querySelectorAll(".dosing")) element.hidden = !dosing;
   if (dosing) {
+    part("key-setpoint").hidden = !Number.isFinite(dosing.setpoint);  // it may be a tag's name
     write(part("advice-name"), say("advice_for", dosing.input));
     live("advice", dosing.advice === null ? "—" : `${amount(dosing.advice)} ${dosing.unit}`);
   }

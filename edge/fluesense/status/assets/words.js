@@ -28,6 +28,9 @@ const WORDS = {
   advice: ["Advice", "建议值"],
   advice_for: ["Advice for {}", "{} 建议值"],
   flow: ["Measured flow", "实测流量"],
+  setpoint: ["Set point", "设定值"],
+  no_reading: ["No reading: {}", "无读数：{}"],
+  outside: ["{} reads {}, outside {} to {}", "{} 读数为 {}，超出 {} 至 {}"],
   drift: ["Drift", "漂移"],
   drift_ratio: ["{} × training error", "训练误差的 {} 倍"],
   share_good: ["Good scans", "良好扫描占比"],
@@ -85,7 +88,7 @@ export function say(key, ...parts) {
 export function amount(number) {
   if (!Number.isFinite(number)) return "—";
   const size = Math.abs(number);
-  return size >= 1e7 ? number.toExponential(2) : size >= 1000 ? number.toFixed(0) : number.toPrecision(size >= 100 ? 4 : 3);
+  return size >= 1e7 ? number.toExponential(2) : size >= 999.95 ? number.toFixed(0) : number.toPrecision(size >= 100 ? 4 : 3);
 }
 
 export function duration(seconds) {
