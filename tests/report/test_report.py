@@ -13,6 +13,7 @@ from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.report import figures
 from fluesense_trainer.report.breakdown import stage_purges
+from fluesense_trainer.report.chinese import in_chinese
 from fluesense_trainer.report.numbers import amount, percent
 from fluesense_trainer.report.page import render_report
 from tests.browser import chromium, visit
@@ -59,6 +60,23 @@ def test_objections_and_doubts_stand_in_the_verdict(trained):
     assert all(text in rest for text in ("Too calm.", "Step it by 5.", "No advice, then."))
 
 
+def test_trainings_own_sentences_are_in_chinese_too(trained):
+    recipe = trained.fitted.assembly.problem.recipe.model_dump(mode="json", exclude_unset=True)
+    wrong = recipe | {"inputs": ["load", "sofa"], "tags": recipe["tags"] | {"sofa": {"effect": "positive"}}}
+    summary = summarise(train(Recipe.model_validate(wrong), trained.fitted.assembly.problem.table))
+    effect = summary["effects"]["sofa"]
+    assert summary["objections"]
+    for sentence in (*summary["objections"], *summary["left_out"], effect["text"], effect["step_test"]):
+        assert not re.search("[a-z]+ [a-z]+ [a-z]+", in_chinese(sentence))
+
+
+def test_a_translation_keeps_the_users_names():
+    sentence = "The effect of low must be negative, but its gain at high load is +0.5."
+    assert in_chinese(sentence, frozenset(["low"])) == "low 的作用方向应为负，但高负荷下的增益为 +0.5。"
+    assert in_chinese("it repeats {0}") == "与 {0} 重复"
+    assert in_chinese("Something new.") == "Something new."
+
+
 def test_findings_of_any_shape_are_shown_and_cut(trained):
     findings = {
         "odd": [None, True, [], {}, [[1.25, "deep"]], {"items": {"values": float("nan")}}],
@@ -89,7 +107,7 @@ def test_a_table_of_cases_has_no_time_and_says_that_it_was_refitted():
 
 def test_an_estimate_is_drawn_at_the_time_that_it_is_for(trained):
     trial = trained.trial
-    *_, analyser, estimate = figures.over_time(trial, 60)["data"]
+    *_, estimate, analyser = figures.over_time(trial, 60)["data"]
     row = int(np.flatnonzero(np.isfinite(trial.truth))[0])
     assert np.datetime64(estimate["x"][row]) == trial.table.time[row + 6]
     assert analyser["y"][row] == pytest.approx(trial.table["nox_in"][row + 6], rel=1e-4)

@@ -16,8 +16,9 @@ AVERAGED_POINTS = 2_000
 CLOSE_UP_ROWS = 360
 CURVE_POINTS = 150
 SETTLED = 0.02
-ESTIMATE, BAND, ANALYSER, NAIVE, HELD = "#1565c0", "#1565c02b", "#1b2430", "#c77700", "#8894a440"
+ESTIMATE, BAND, ANALYSER, NAIVE, HELD = "#1e7fe0", "#1e7fe02b", "#1b2430", "#c77700", "#8894a440"
 LEVELS = {"low": "#2a9d8f", "middle": ESTIMATE, "high": "#b5478f"}
+DATE_AXIS = {"tickformat": "%H:%M\n%Y-%m-%d", "hoverformat": "%Y-%m-%d %H:%M:%S"}  # alike in both languages
 
 
 def rows_per_point(rows: int) -> int:
@@ -49,10 +50,13 @@ def over_time(trial: Trial, horizon_s: float) -> Figure:
         "data": [
             held | {"fill": "tozeroy", "fillcolor": HELD, "hoverinfo": "skip"},
             band | {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip"},
-            _trace(x, truth, ANALYSER, 1.1),
-            _trace(x, value, ESTIMATE, 1.4),
+            _trace(x, value, ESTIMATE, 1.8),
+            _trace(x, truth, ANALYSER, 0.9),
         ],
-        "layout": {"yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}},
+        "layout": {
+            "xaxis": {} if trial.table.time is None else DATE_AXIS,
+            "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+        },
     }
 
 
@@ -80,7 +84,7 @@ def parity(trial: Trial) -> Figure:
     truth, results = trial.truth[scored], trial.results[scored]
     ends = np.array([truth.min(), truth.max()])
     value = results["value"]
-    bars = {"array": _short(results["upper"] - value), "width": 0, "thickness": 1, "color": "#1565c055"}
+    bars = {"array": _short(results["upper"] - value), "width": 0, "thickness": 2, "color": "#1e7fe055"}
     points = _trace(_short(truth), value, ESTIMATE, 0) | {
         "mode": "markers",
         "marker": {"color": ESTIMATE, "size": 5},
@@ -98,10 +102,11 @@ def through_purges(staged: StagedPurges) -> Figure:
         squares = np.where(np.isfinite(trial.results.value), estimates - trial.truth, np.nan) ** 2
         return _means(squares.reshape(staged.count, -1).T.ravel(), staged.count) ** 0.5
 
+    x, axis = _elapsed(ages_s)
     lines = [(trial.baseline, NAIVE), (trial.results.value, ESTIMATE)]
     return {
-        "data": [_trace(ages_s, rmse_by_age(estimates), colour, 2) for estimates, colour in lines],
-        "layout": {"xaxis": {"ticksuffix": " s"}, "yaxis": {"rangemode": "tozero"}},
+        "data": [_trace(x, rmse_by_age(estimates), colour, 2) for estimates, colour in lines],
+        "layout": {"xaxis": axis, "yaxis": {"rangemode": "tozero"}},
     }
 
 
@@ -111,14 +116,17 @@ def step_response(responses: Sequence[Response], period_s: float, horizon_s: flo
     moving = np.abs(curves - curves[:, -1:]) > SETTLED * np.abs(curves).max(axis=1, keepdims=True)
     length = min(int(1.3 * np.flatnonzero(moving.any(axis=0)).max(initial=0)) + 6, curves.shape[1])
     scans = np.unique(np.linspace(0, length - 1, CURVE_POINTS).astype(int))
-    x = scans * period_s + horizon_s
+    x, axis = _elapsed(scans * period_s + horizon_s)
     return {
         "data": [_trace(x, each.curve[scans], LEVELS[each.level], 2) for each in responses],
-        "layout": {
-            "xaxis": {"ticksuffix": " s", "rangemode": "tozero"},
-            "yaxis": {"rangemode": "tozero", "zeroline": True},
-        },
+        "layout": {"xaxis": axis, "yaxis": {"rangemode": "tozero", "zeroline": True}},
     }
+
+
+def _elapsed(seconds: np.ndarray) -> tuple[list[float], dict[str, str]]:
+    """The times in a unit that suits them, and their axis."""
+    unit, unit_s = ("h", 3600) if seconds[-1] > 18_000 else ("min", 60) if seconds[-1] > 600 else ("s", 1)
+    return _short(seconds / unit_s), {"ticksuffix": f" {unit}", "rangemode": "tozero"}
 
 
 def _trace(x: Any, y: np.ndarray, colour: str, width: float) -> dict[str, Any]:

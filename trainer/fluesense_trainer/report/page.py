@@ -2,11 +2,11 @@
 
 from functools import cache
 from importlib.resources import files
-from math import isfinite
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 from pydantic_core import to_json
 
@@ -15,9 +15,11 @@ from fluesense_trainer.pipeline.train import Trained
 from fluesense_trainer.pipeline.trial import Trial
 from fluesense_trainer.report import figures
 from fluesense_trainer.report.breakdown import StagedPurges, by_load, stage_purges
+from fluesense_trainer.report.chinese import in_chinese
 from fluesense_trainer.report.numbers import amount, duration, percent
 
 MOST_STEP_CHARTS = 24
+BOTH = Markup('<span class="en">{}</span><span class="zh">{}</span>')
 
 
 def render_report(trained: Trained, summary: dict[str, Any]) -> str:
@@ -28,6 +30,7 @@ def render_report(trained: Trained, summary: dict[str, Any]) -> str:
     return _template().render(
         s=summary,
         sensor=sensor,
+        tag_names=frozenset(trained.fitted.assembly.problem.recipe.tag_names()),
         series=summary["period_s"] is not None,
         unseen_rows=len(trial.truth),
         span=None
@@ -36,6 +39,7 @@ def render_report(trained: Trained, summary: dict[str, Any]) -> str:
         rows_per_point=figures.rows_per_point(len(trial.truth)),
         groups=_groups(trial, summary, staged, sensor.manifest.provenance["target_mean"]),
         staged=staged,
+        staged_scores=staged.trial.scores() if staged else None,
         inputs=inputs,
         charts=charts,
         charts_json=Markup(to_json(charts, inf_nan_mode="null").decode().replace("<", "\\u003c")),
@@ -70,13 +74,14 @@ def _inputs(trained: Trained, summary: dict[str, Any]) -> list[dict[str, Any]]:
     for name in summary["inputs"]:
         responses = [each for each in trained.fitted.responses if each.input == name]
         spread = float(np.nanstd(problem.table[name][problem.rows[:: len(problem.rows) // 20_000 + 1]]))
-        influence = abs(summary["gains"][name] or 0) * spread
+        # The peak, not the gain: an input that only foretells another has a large effect that fades.
+        peak = max((np.abs(each.curve).max() for each in responses if each.level == "middle"), default=0)
         inputs.append(
             {
                 "tag": tags[name],
                 "responses": responses,
                 "gains": {each.level: each.gain for each in responses},
-                "influence": influence if isfinite(influence) else 0.0,
+                "influence": float(np.nan_to_num(peak * spread)),
             }
         )
     return sorted(inputs, key=lambda each: -each["influence"])
@@ -88,6 +93,8 @@ def _charts(
     trial, period_s, horizon_s = trained.trial, summary["period_s"], summary["horizon_s"]
     if period_s is None:
         return {"parity": figures.parity(trial)} if summary["scores"]["rows"] else {}
+    # The last estimates are for times after the record, which must not look like a purge.
+    trial = trial.rows(slice(max(len(trial.truth) - trained.fitted.manifest.horizon_scans, 0)))
     charts = figures.close_ups(trial, horizon_s)
     if len(trial.truth):
         charts["time"] = figures.over_time(trial, horizon_s)
@@ -102,9 +109,13 @@ def _charts(
 
 def _both(english: str, chinese: str, *parts: object) -> Markup:
     """A sentence in both languages, of which the page shows one. The parts stay text."""
-    return Markup('<span class="en">{}</span><span class="zh">{}</span>').format(
-        english.format(*parts), chinese.format(*parts)
-    )
+    return BOTH.format(english.format(*parts), chinese.format(*parts))
+
+
+@pass_context
+def _translated(context: Context, sentence: str) -> Markup:
+    """One of training's own sentences, in both languages."""
+    return BOTH.format(sentence[:1].upper() + sentence[1:], in_chinese(sentence, context["tag_names"]))
 
 
 @cache
@@ -117,7 +128,12 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.globals["t"] = _both
-    environment.filters |= {"amount": amount, "percent": percent, "duration": duration}
+    environment.filters |= {
+        "amount": amount,
+        "percent": percent,
+        "duration": duration,
+        "translated": _translated,
+    }
     return environment.get_template("report.html")
 
 

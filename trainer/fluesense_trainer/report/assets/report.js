@@ -9,8 +9,8 @@ const template = {
     margin: { l: 40, r: 10, t: 8, b: 24 },
     showlegend: false,
     hovermode: "x unified",
-    xaxis: axis,
-    yaxis: axis,
+    xaxis: { ...axis, ticklabelstandoff: 3 },
+    yaxis: { ...axis, ticklabelstandoff: 4 },
   },
 };
 const charts = JSON.parse(document.getElementById("charts").textContent);
