@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -104,6 +105,23 @@ def test_purges_are_no_reference(verify):
     facts = facts_of(verify(purge, "--json", recipe={"tags": {"y": {"hold_when": "purge"}}}))
     assert facts["agrees"]
     assert facts["scores"]["rmse"] == pytest.approx(1, abs=0.05)
+
+
+def test_a_model_that_leans_on_its_analyser_fails_in_staged_purges(verify):
+    def mislead(columns):
+        minutes = np.arange(ROWS)
+        columns["purge"] = (minutes % 240 < 12).astype(float)
+        columns["a"] = 25 + 8 * np.sin(minutes / 200) + 3 * np.sin(minutes / 20)
+        columns["y"] = 50 + 16 * np.sin((minutes - 2) / 200) + np.random.default_rng(1).normal(size=ROWS) / 9
+
+    def flag(columns):
+        columns["purge"] = (np.arange(ROWS) % 240 < 12).astype(float)
+
+    tags = {"y": {"hold_when": "purge"}, "purge": {}}
+    model = {"feedback": True, "tags": tags, "recipe": {"feedback": True, "tags": {"y": tags["y"]}}}
+    assert facts_of(verify(flag, "--json", **model))["checks"]["purges"]
+    text = verify(mislead, **model).stdout
+    assert re.search(r"Correlation +pass.*RMSE in staged purges +FAIL", text, re.DOTALL)
 
 
 def test_short_data_and_training_data_are_called_so(verify):

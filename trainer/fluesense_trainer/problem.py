@@ -167,7 +167,7 @@ def pose(recipe: Recipe, table: Table) -> Problem:
         raise InputError(f"no input can be used ({name}: {why}); export more history, or list other inputs")
     needed = recipe.model_copy(update={"inputs": list(inputs)}).tag_names()
     flags = {recipe.tag(name).hold_when for name in needed} - {*inputs, *recipe.run_when}
-    tags = tuple(_tag(recipe, table, name, name in flags) for name in needed)
+    tags = tuple(tag_for(recipe, table, name, name in flags) for name in needed)
     max_delay = recipe.max_delay_scans
     if recipe.max_delay is None:
         max_delay = min(max_delay, len(table) // 20)
@@ -175,7 +175,7 @@ def pose(recipe: Recipe, table: Table) -> Problem:
     return Problem(recipe, chosen, tags, inputs, dropped, max_delay)
 
 
-def _tag(recipe: Recipe, table: Table, name: str, is_flag: bool) -> Tag:
+def tag_for(recipe: Recipe, table: Table, name: str, is_flag: bool) -> Tag:
     asked = recipe.tag(name)
     tag = Tag(name=name, unit=asked.unit, range=asked.range, run_when=recipe.run_when.get(name))
     if is_flag:

@@ -11,7 +11,7 @@ from fluesense.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.responses import load_tag
 from fluesense_trainer.pipeline.trial import Trial, run_trial
-from fluesense_trainer.problem import Problem, _tag
+from fluesense_trainer.problem import Problem, tag_for
 from fluesense_trainer.replay import recipe_of
 from fluesense_trainer.report.breakdown import by_load, stage_purges
 from fluesense_trainer.verify.statistics import LEAST_RUNS, Agreement, compare, mean_of, run_averages
@@ -52,7 +52,10 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
             )
     naive, staged = compare(analyser, runs(trial.baseline), problem.is_series), stage_purges(sensor, trial)
     scores, run_s = trial.scores(), manifest.period_s and rows_per_run * manifest.period_s
-    checks = _checks(agreement, availability["good"], scores)
+    staged_scores = staged.trial.scores() if staged else None
+    checks = _checks(agreement, availability["good"]) | {"baseline": _beats_baseline(scores)}
+    if staged_scores:
+        checks["purges"] = _beats_baseline(staged_scores)
     errors = runs(np.where(trial.held, np.nan, np.abs(trial.results.value - trial.truth)))
     return {
         "format": REVIEW_VERSION,
@@ -73,7 +76,7 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
         "load": load,
         "by_load": by_level,
         "scores": scores,
-        "staged_purges": staged.trial.scores() if staged else None,
+        "staged_purges": staged_scores,
         **_drift(sensor, trial, errors, problem.is_series),
         "cautions": _cautions(sensor, table, agreement, run_s),
     }
@@ -90,7 +93,9 @@ def is_biased(agreement: Agreement) -> bool:
 
 def _problem(sensor: Sensor, table: Table) -> Problem:
     recipe, known = recipe_of(sensor), {tag.name: tag for tag in sensor.manifest.tags}
-    tags = tuple(known.get(name) or _tag(recipe, table, name, name != recipe.target) for name in table.names)
+    tags = tuple(
+        known.get(name) or tag_for(recipe, table, name, name != recipe.target) for name in table.names
+    )
     inputs = tuple(name for name in recipe.inputs if name in known)
     return Problem(recipe, table, tags, inputs, {}, sensor.manifest.warm_up_scans)
 
@@ -122,7 +127,7 @@ def _availability(trial: Trial, warm_up_scans: int) -> dict[str, Any]:
     }
 
 
-def _checks(agreement: Agreement, share_good: float, scores: dict[str, Any]) -> dict[str, bool]:
+def _checks(agreement: Agreement, share_good: float) -> dict[str, bool]:
     small = abs(agreement.difference.value) <= SMALL_BIAS * abs(agreement.analyser_mean)
     return {
         "relative_accuracy": agreement.widened_relative_accuracy <= accuracy_limit(agreement),
@@ -130,8 +135,11 @@ def _checks(agreement: Agreement, share_good: float, scores: dict[str, Any]) -> 
         "f_test": agreement.f_value <= agreement.f_critical,
         "correlation": agreement.correlation >= LEAST_CORRELATION,
         "availability": share_good >= LEAST_AVAILABILITY,
-        "baseline": bool(scores["rows"]) and scores["rmse"] <= scores["baseline_rmse"],
     }
+
+
+def _beats_baseline(scores: dict[str, Any]) -> bool:
+    return bool(scores["rows"]) and scores["rmse"] <= scores["baseline_rmse"]
 
 
 def _drift(sensor: Sensor, trial: Trial, errors: np.ndarray, is_series: bool) -> dict[str, Any]:
@@ -149,7 +157,9 @@ def _cautions(sensor: Sensor, table: Table, agreement: Agreement, run_s: float |
     manifest, cautions = sensor.manifest, []
     if not manifest.accepted:
         cautions.append("This model was not accepted in training, so the gateway runs it only in shadow.")
-    if table.time is not None and (span := manifest.provenance.get("span")):
+    if table.time is None:
+        cautions.append("The rows have no times, so make sure that the model was not trained on them.")
+    elif span := manifest.provenance.get("span"):
         seen = np.mean((table.time >= np.datetime64(span[0])) & (table.time <= np.datetime64(span[1])))
         if seen >= 0.005:
             cautions.append(

@@ -1,7 +1,8 @@
 """The usual comparison of two monitors, on paired averages over runs.
 
-Relative accuracy and the bias test follow Performance Specification 16 (40 CFR 60, appendix B); the
-F-test, the correlation and the screening for autocorrelation follow 40 CFR 75.41(b)(2) and (c).
+Relative accuracy and the bias test are after Performance Specification 16 (40 CFR 60, appendix B); the
+F-test, the correlation and the screening for autocorrelation are after 40 CFR 75.41(b)(2) and (c).
+docs/verify.md lists the departures.
 """
 
 from dataclasses import dataclass

@@ -12,6 +12,7 @@ NAMES = {
     "correlation": "Correlation",
     "availability": "Availability",
     "baseline": "RMSE, row by row",
+    "purges": "RMSE in staged purges",
 }
 
 
@@ -65,7 +66,7 @@ def _checks(facts: dict[str, Any]) -> list[list[str]]:
         "f_test": [
             f"{facts['f_value']:.3f}",
             f"at most {facts['f_critical']:.3f}",
-            amount(naive and naive["f_value"]),
+            f"{naive['f_value']:.3f}" if naive else "",
         ],
         "correlation": [
             f"{facts['correlation']:.3f}",
@@ -77,8 +78,10 @@ def _checks(facts: dict[str, Any]) -> list[list[str]]:
             f"at least {LEAST_AVAILABILITY:.0%} good",
             "",
         ],
-        "baseline": [amount(scores["rmse"]), "at most the baseline's", amount(scores["baseline_rmse"])],
     }
+    for name, errors in {"baseline": scores, "purges": facts["staged_purges"]}.items():
+        if errors:
+            cells[name] = [amount(errors["rmse"]), "at most the baseline's", amount(errors["baseline_rmse"])]
     rows = [
         [NAMES[name], "pass" if passed else "FAIL", *cells[name]] for name, passed in facts["checks"].items()
     ]
@@ -114,11 +117,6 @@ def _remarks(facts: dict[str, Any]) -> list[str]:
             f"The bias is statistically significant, but under {SMALL_BIAS:.0%} of the mean reading."
         )
     remarks.append(f"The 90% interval held {percent(facts['scores']['coverage'])} of the readings.")
-    if staged := facts["staged_purges"]:
-        remarks.append(
-            f"Through staged purges the RMSE was {amount(staged['rmse'])}, against "
-            f"{amount(staged['baseline_rmse'])} for holding the last reading."
-        )
     if availability["reasons"]:
         reasons = ", ".join(f"{name} {share:.2%}" for name, share in availability["reasons"].items())
         remarks.append(
