@@ -1,4 +1,4 @@
-"""Real installs, used from outside the checkout. They compile, and need a package index."""
+"""Real installs of the last commit, used from outside the checkout. They compile, and need a package index."""
 
 import os
 import shutil
@@ -44,9 +44,7 @@ def run(*command, cwd, code=0, **variables):
 
 def test_a_wheel_from_the_sdist_installs_offline(tmp_path):
     source = tmp_path / "source"
-    for name in run("git", "ls-files", cwd=ROOT).splitlines():
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, source / name)
+    run("git", "clone", ROOT, source, cwd=tmp_path)
     run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, cwd=source)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
         sdist.extractall(tmp_path / "unpacked", filter="data")
@@ -104,6 +102,6 @@ def check_gateway_only(folder):
 
 
 def check_demo(folder, address):
-    scripts = folder / "env" / SCRIPTS
-    run(scripts / "python", "-m", "pip", "install", f"fluesense[trainer] @ {address}", cwd=folder)
+    scripts, wanted = folder / "env" / SCRIPTS, f"fluesense[trainer] @ {address}"
+    run(scripts / "python", "-m", "pip", "install", "--no-compile", wanted, cwd=folder)
     assert "simulated" in run(scripts / "fluesense", "demo", "--seconds", "3", cwd=folder)
