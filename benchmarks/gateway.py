@@ -1,8 +1,10 @@
-"""The running gateway: processor and memory under load, poll-to-served time, and start-up."""
+"""The running gateway: processor and memory under load, a live scan, start-up, and the history's export."""
 
 import argparse
+import compileall
+import csv
 import re
-import statistics
+import sqlite3
 import struct
 import subprocess
 import sys
@@ -10,182 +12,234 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import datetime
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
-from pymodbus.client import ModbusTcpClient
+from pymodbus.client import ModbusSerialClient, ModbusTcpClient
 
-from benchmarks.harness import Comparison, options, show
+import fluesense
+from benchmarks.harness import Comparison, best_seconds, options, show
+from fluesense.commissioning.export import export
 from fluesense.gateway.service import Gateway
-from fluesense.modbus.client import connect
+from fluesense.modbus.client import Client, connect
 from fluesense.site.schema import load_site
+from fluesense.storage.history import History, Layout, Scan
+from fluesense.uptime import uptime_s
 
+FLUESENSE = [sys.executable, "-m", "fluesense"]
 PERIOD_S = 0.1
-INPUTS = 8
-# The PLC has a process of its own, so that it shares no interpreter lock with either reader.
-PLC = """
-import sys
-from fluesense.modbus.bank import RegisterBank
-with RegisterBank() as plc:
-    print(plc.port, flush=True)
-    sys.stdin.read()
+NAMES = [*(f"x{n}" for n in range(8)), "y"]
+WARM_UP_SCANS = 40
+BLOCK_AT = 2000
+BAUD = 115200
+CARDS_IN_VIEW = 6
+RECIPE = f"""
+target = "y"
+inputs = {NAMES[:-1]}
+period = "100ms"
+horizon = "300ms"
+max_delay = "2s"
+feedback = true
+method = "lm_net"
 """
+draw = np.random.default_rng(0)
 
 
 def train_model(folder: Path) -> None:
     """A net on eight delayed inputs with feedback, by the real trainer."""
-    draw = np.random.default_rng(0)
-    noise = draw.normal(size=(4000, INPUTS))
+    noise = draw.normal(size=(4000, len(NAMES) - 1))
     inputs = sum(np.roll(noise, step, axis=0) for step in range(10)) / 3
-    target = sum(np.tanh(np.roll(inputs[:, n], 3 + n) / 2) for n in range(INPUTS)) + draw.normal(
-        0, 0.005, 4000
-    )
-    names = [f"x{n}" for n in range(INPUTS)]
-    table = np.column_stack([inputs, target])
-    np.savetxt(folder / "data.csv", table, delimiter=",", header=",".join([*names, "y"]), comments="")
-    (folder / "recipe.toml").write_text(
-        f'target = "y"\ninputs = {names}\nperiod = "100ms"\nhorizon = "300ms"\nmax_delay = "2s"\n'
-        'feedback = true\nmethod = "lm_net"\n'
-    )
-    command = [
-        sys.executable,
-        "-m",
-        "fluesense",
-        "train",
-        "recipe.toml",
-        "--data",
-        "data.csv",
-        "--out",
-        "m.onnx",
-    ]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    target = sum(np.tanh(np.roll(column, 3 + n) / 2) for n, column in enumerate(inputs.T))
+    table = np.column_stack([inputs, target + draw.normal(0, 0.005, len(target))])
+    np.savetxt(folder / "data.csv", table, delimiter=",", header=",".join(NAMES), comments="")
+    (folder / "recipe.toml").write_text(RECIPE)
+    run(folder, "train recipe.toml --data data.csv --out m.onnx")
 
 
-def write_site(path: Path, port: int, sensors: int, tags: int) -> Path:
-    lines = [
-        "[server]",
-        "port = 0",
-        "[status]",
-        "port = 0",
-        "[devices.plc]",
-        f'tcp = "127.0.0.1:{port}"',
-        "[tags]",
-    ]
+def run(folder: Path, arguments: str) -> None:
+    subprocess.run([*FLUESENSE, *arguments.split()], cwd=folder, check=True, capture_output=True)
+
+
+def write_site(path: Path, link: str, sensors: int = 1, tags: int = len(NAMES), writes: bool = False) -> Path:
+    lines = ["[server]", "port = 0", "[status]", "port = 0", "[devices.plc]", link, "[tags]"]
     lines += [f't{n} = {{ device = "plc", address = {2 * n}, type = "float32" }}' for n in range(tags)]
     for sensor in range(sensors):
-        names = [*(f"x{n}" for n in range(INPUTS)), "y"]
-        pairs = ", ".join(f'{name} = "t{(sensor * len(names) + n) % tags}"' for n, name in enumerate(names))
+        pairs = ", ".join(f'{name} = "t{(sensor * len(NAMES) + n) % tags}"' for n, name in enumerate(NAMES))
         lines += [
             f"[sensors.s{sensor}]",
             'model = "m.onnx"',
             f"serve = {16 * sensor}",
             f"tags = {{ {pairs} }}",
         ]
+        lines += [f'write = {{ device = "plc", address = {BLOCK_AT + 16 * sensor} }}'] * writes
     path.write_text("\n".join(lines))
     return path
 
 
-@contextmanager
-def plc_port() -> Iterator[int]:
-    with subprocess.Popen([sys.executable, "-c", PLC], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as plc:
-        yield int(plc.stdout.readline())
+def move_tags(plc: Client, tags: int) -> None:
+    """So that no reading is frozen, and every scan does all of its work."""
+    for first in range(0, tags, 50):
+        plc.write(1, 2 * first, draw.normal(0, 0.005, min(50, tags - first)).astype(">f4").tobytes())
 
 
 @contextmanager
 def started(site: Path) -> Iterator[tuple[psutil.Process, str, str]]:
     """`fluesense run`, with its Modbus endpoint and the address of its page."""
-    with subprocess.Popen(
-        [sys.executable, "-m", "fluesense", "run", site], stderr=subprocess.PIPE, text=True
-    ) as run:
+    with subprocess.Popen([*FLUESENSE, "run", site], stderr=subprocess.PIPE, text=True) as gateway:
         try:
             log = ""
-            while "scanning" not in log and (line := run.stderr.readline()):
+            while "scanning" not in log and (line := gateway.stderr.readline()):
                 log += line
             endpoint, page = re.search(r"Modbus on (\S+).*page at (\S+)", log, re.DOTALL).groups()
-            yield psutil.Process(run.pid), endpoint, page.rstrip("/")
+            yield psutil.Process(gateway.pid), endpoint, page
         finally:
-            run.terminate()
+            gateway.terminate()
 
 
-def load(site: Path, port: int, seconds: float) -> Iterator[Comparison]:
-    """Ten times a second every tag changes and a PLC reads every block; the page is fetched once a second."""
-    draw = np.random.default_rng(1)
-    with (
-        started(site) as (gateway, endpoint, page),
-        connect(endpoint) as reader,
-        connect(f"127.0.0.1:{port}") as plc,
-    ):
+def under_load(site: Path, plc: Client, seconds: float) -> Iterator[Comparison]:
+    """Ten times a second every tag changes and a PLC reads every block. The page asks as a browser does."""
+    asks = ["state.json", "trends?span=600" + "".join(f"&sensor={n}" for n in range(CARDS_IN_VIEW))]
+    with started(site) as (gateway, endpoint, page), connect(endpoint, 10) as reader:
 
-        def exercise(duration_s: float) -> bytes:
+        def exercise(scans: int) -> np.ndarray:
             begun = time.monotonic()
-            for tick in range(round(duration_s / PERIOD_S)):
-                for address in range(0, 1000, 100):
-                    plc.write(1, address, draw.normal(0, 0.005, 50).astype(">f4").tobytes())
-                blocks = b"".join(
-                    reader.read(1, "holding", at, min(112, 1024 - at)) for at in range(0, 1024, 112)
-                )
-                if tick % 10 == 0:
-                    urllib.request.urlopen(f"{page}/state.json").read()
+            for tick in range(scans):
+                move_tags(plc, 500)
+                blocks = [reader.read(1, "holding", at, min(112, 1024 - at)) for at in range(0, 1024, 112)]
+                for ask in asks * (tick % 10 == 0):
+                    urllib.request.urlopen(page + ask).read()
                 time.sleep(max(begun + (tick + 1) * PERIOD_S - time.monotonic(), 0))
-            return blocks
+            return np.frombuffer(b"".join(blocks), ">u2").reshape(64, 16)
 
-        before = exercise(6)
+        before = exercise(WARM_UP_SCANS)
         busy_s, begun = sum(gateway.cpu_times()[:2]), time.monotonic()
-        after = exercise(seconds)
+        after = exercise(round(seconds / PERIOD_S))
         percent = 100 * (sum(gateway.cpu_times()[:2]) - busy_s) / (time.monotonic() - begun)
         megabytes = gateway.memory_info().rss / 1e6
-    first, last = (np.frombuffer(blocks, ">u2").reshape(64, 16) for blocks in (before, after))
-    scans = np.min(last[:, 8] - first[:, 8])
-    note = f"{np.sum(last[:, 6] > 0)} of 64 with a value; {scans} scans each in {seconds:g} s"
+    scans = np.min(after[:, 8] - before[:, 8])
+    note = f"{np.sum(after[:, 6] > 0)} of 64 with a value; {scans} scans each in {seconds:g} s"
     what = "64 sensors on 500 tags at 10 Hz, with history, page and a reading PLC"
-    yield Comparison(
-        f"{what}: processor", percent, 15, "limit", must=1, goal=3, unit="% of a core", note=note
-    )
-    yield Comparison(f"{what}: memory", megabytes, 150, "limit", must=1, unit="MB")
+    yield Comparison(f"{what}: processor", percent, 15, "limit", 1, 3, "% of a core", note)
+    yield Comparison(f"{what}: memory", megabytes, 150, "limit", 1, unit="MB")
 
 
-def poll_to_served(site: Path, port: int, seconds: float) -> Comparison:
-    """From the start of a poll until its block is served.
-
-    The bare read waits as long between reads, since a processor that has slept is slower for both.
-    """
-    draw, ours, from_tick, bare = np.random.default_rng(2), [], [], []
-    with Gateway(load_site(site)) as gateway, ModbusTcpClient("127.0.0.1", port=port) as client:
+def live_scans(
+    site: Path, plc: Client, peer: ModbusTcpClient | ModbusSerialClient, scans: int
+) -> dict[str, float]:
+    """Medians. The peer computes nothing. It rests between scans too, since a waking processor is slow."""
+    times: dict[str, list[float]] = {name: [] for name in ("served", "tick", "written", "read", "both")}
+    with Gateway(load_site(site)) as gateway, peer:
         engine = gateway.engine
         cycle, station, link = engine.cycles[PERIOD_S], engine.stations["s0"], engine.links["plc"]
-        for _ in range(round((seconds + 4) / PERIOD_S)):
-            time.sleep((cycle.started + PERIOD_S / 2 - time.perf_counter()) % PERIOD_S)
-            ours.append(cycle.started + station.scan_s - link.visited)
-            from_tick.append(station.scan_s)
-            begun = time.perf_counter()
-            client.read_holding_registers(0, count=2 * (INPUTS + 1))
-            bare.append(time.perf_counter() - begun)
-            words = struct.unpack(">18H", draw.normal(0, 0.005, INPUTS + 1).astype(">f4").tobytes())
-            client.write_registers(0, list(words))
-    ours_s, tick_s, bare_s = (statistics.median(times[round(4 / PERIOD_S) :]) for times in (ours, from_tick, bare))
-    note = f"medians; {tick_s * 1e6:.0f} µs from the schedule's tick, with the waking of two threads"
-    return Comparison("One sensor, poll to served", ours_s, bare_s, "a bare pymodbus read", 1 / 1.5, note=note)
+        for _ in range(WARM_UP_SCANS + scans):
+            time.sleep((cycle.started + PERIOD_S / 2 - uptime_s()) % PERIOD_S)
+            times["served"].append(cycle.started + station.scan_s - link.visited)
+            times["tick"].append(station.scan_s)
+            times["written"].append(link.visit_s)
+            begun = uptime_s()
+            assert peer.read_holding_registers(0, count=2 * len(NAMES)).registers
+            times["read"].append(uptime_s() - begun)
+            assert not peer.write_registers(BLOCK_AT + 16, [0] * 16).isError()
+            times["both"].append(uptime_s() - begun)
+            move_tags(plc, len(NAMES))
+    assert sum(station.counts[1:]) > scans / 2, "most scans gave no value"
+    return {name: median(each[WARM_UP_SCANS:]) for name, each in times.items()}
 
 
-def start_seconds(site: Path) -> float:
+def live_rows(link: str, took: dict[str, float], must: float | None) -> Iterator[Comparison]:
+    note = f"{took['tick'] * 1e6:.0f} µs from the schedule's tick, with the waking of two threads"
+    yield Comparison(
+        f"{link}, poll to served", took["served"], took["read"], "a bare pymodbus read", must, note=note
+    )
+    yield Comparison(f"{link}, poll to written", took["written"], took["both"], "a bare read and write")
+
+
+def first_scan_seconds(site: Path) -> float:
     begun = time.perf_counter()
-    with started(site) as (_, endpoint, _), connect(endpoint) as client:
+    with started(site) as (_, endpoint, _), connect(endpoint, 10) as client:
         while client.read(1, "holding", 8, 1) == bytes(2):
             time.sleep(0.001)
         return time.perf_counter() - begun
 
 
+def command_rows(site: Path, repeats: int) -> Iterator[Comparison]:
+    """Each command whole, beside the imports that any script for the job begins with."""
+    imports = [sys.executable, "-c", "import numpy, onnxruntime, pymodbus.client"]
+    floor_s = best_seconds(partial(subprocess.run, imports, check=True), repeats)
+    for command in (
+        "check SITE",
+        "check SITE --live",
+        "probe SITE t0",
+        "registers SITE",
+        "deploy SITE s0 m.onnx",
+        "history SITE --out h.csv",
+    ):
+        took_s = best_seconds(partial(run, site.parent, command.replace("SITE", site.name)), repeats)
+        yield Comparison(
+            f"`fluesense {command}`", took_s, floor_s, "importing NumPy, onnxruntime and pymodbus"
+        )
+
+
+def plain_export(database: Path, tags: int, out: Path) -> None:
+    with closing(sqlite3.connect(database)) as history, out.open("w", newline="") as stream:
+        readings_of, outputs_of = struct.Struct(f"{tags}f").unpack, struct.Struct("7d").unpack
+        csv.writer(stream).writerows(
+            [
+                datetime.fromtimestamp(time_s).astimezone().isoformat(),
+                *readings_of(read),
+                *outputs_of(outputs),
+            ]
+            for time_s, read, outputs in history.execute("SELECT time_s, readings, outputs FROM scans")
+        )
+
+
+def export_row(folder: Path, rows: int, tags: int) -> Comparison:
+    site = load_site(write_site(folder / f"{rows}.toml", 'tcp = "127.0.0.1"', tags=tags))
+    site.data_folder.mkdir()
+    layout = Layout(10.0, dict.fromkeys(site.tags, "source"), ["s0"])
+    readings = draw.normal(100, 30, (rows, tags)).astype(np.float32)
+    outputs = np.column_stack([readings[:, :4], np.tile([2.0, 0, 1], (rows, 1))])
+    with closing(History(site.data_folder, 10**10)) as history:
+        history.append(
+            Scan(layout, 1.8e9 + 10 * n, 0, readings[n].tobytes(), outputs[n].tobytes()) for n in range(rows)
+        )
+    out = folder / "export.csv"
+    ours_s = best_seconds(partial(export, site, "s0", out, None, None))
+    plain_s = best_seconds(partial(plain_export, site.data_folder / "history.sqlite", tags, out))
+    return Comparison(f"History export, {rows:,} scans of {tags} tags", ours_s, plain_s, "sqlite3 and csv")
+
+
 def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
-    seconds = 3 if options.quick else 30
-    with tempfile.TemporaryDirectory() as name, plc_port() as port:
+    # Memory is read after the 100 s in which the scans that are kept for a deploy reach their number.
+    load_s, scans, repeats = (5, 30, 1) if options.quick else (120, 200, 5)
+    compileall.compile_dir(Path(fluesense.__file__).parent, quiet=1)  # as pip did for every peer
+    server = [sys.executable, Path(__file__).with_name("plc.py")]
+    with (
+        tempfile.TemporaryDirectory() as name,
+        subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process,
+    ):
+        port, our_pty, their_pty = process.stdout.readline().split()
+        tcp, rtu = f'tcp = "127.0.0.1:{port}"', f'serial = "{our_pty}"\nbaud = {BAUD}'
         train_model(folder := Path(name))
-        one = write_site(folder / "one.toml", port, 1, INPUTS + 1)
-        yield from load(write_site(folder / "many.toml", port, 64, 500), port, seconds)
-        yield poll_to_served(one, port, seconds / 2)
-        starts = [start_seconds(one) for _ in range(1 if options.quick else 5)]
-        yield Comparison("One sensor, start to first scan", statistics.median(starts), 1, "limit", must=1)
+        with connect(f"127.0.0.1:{port}", 10) as plc:
+            yield from under_load(write_site(folder / "many.toml", tcp, 64, 500), plc, load_s)
+            one = write_site(folder / "one.toml", tcp, writes=True)
+            took = live_scans(one, plc, ModbusTcpClient("127.0.0.1", port=int(port)), scans)
+            yield from live_rows("One sensor on TCP", took, must=1 / 1.5)
+            serial = write_site(folder / "serial.toml", rtu, writes=True)
+            took = live_scans(serial, plc, ModbusSerialClient(their_pty, baudrate=BAUD), scans)
+            yield from live_rows("One sensor on RTU (a pty)", took, must=1 / 1.5)
+        start_s = median(first_scan_seconds(one) for _ in range(repeats))
+        yield Comparison("One sensor, start to first scan", start_s, 1, "limit", must=1)
+        yield from command_rows(one, repeats)
+        yield export_row(folder, 8640, 12)
+        if not options.quick:
+            yield export_row(folder, 30 * 8640, 50)
 
 
 if __name__ == "__main__":

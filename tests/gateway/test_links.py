@@ -17,7 +17,8 @@ from fluesense._scan import Bit
 from fluesense.gateway.poller import Poller
 from fluesense.gateway.supervisor import BURST_LINES, Ration
 from fluesense.modbus.messages import LinkError, read_request, write_request
-from fluesense.site.devices import Device, client_for
+from fluesense.site.devices import Device
+from fluesense.site.lines import client_for
 from fluesense.site.schema import load_site
 from fluesense.uptime import uptime_s
 from tests.gateway.devices import LINKS

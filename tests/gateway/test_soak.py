@@ -89,7 +89,7 @@ def test_memory_and_descriptors_stay_flat(tmp_path, device, scans, swaps):
     first, last = settled[: len(settled) // 4 + 1], settled[-len(settled) // 4 :]
     growth_mb = max(sample[0] for sample in last) - max(sample[0] for sample in first)
     most_descriptors = max(sample[1] for sample in samples)
-    print(f"\n{scanned:,} scans, {swapped} swaps, at most {most_descriptors} descriptors")
+    print(f"\n{scanned:,} scans by {len(sensors)} sensors, {swapped} swaps, {most_descriptors} descriptors")
     print(f"memory {last[-1][0]:.1f} MB, {growth_mb:+.1f} MB from the first quarter to the last")
     assert growth_mb < 3
     assert last[-1][0] < 150

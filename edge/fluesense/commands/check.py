@@ -8,7 +8,6 @@ import click
 @click.option("--live", is_flag=True, help="Also read every tag, and show it beside its training range.")
 def check(site_file: Path, live: bool) -> None:
     """Check a site file against its models. Writes nothing."""
-    from fluesense.commissioning.live import survey
     from fluesense.commissioning.register_map import blocks
     from fluesense.commissioning.tables import as_table
     from fluesense.durations import format_duration
@@ -29,6 +28,8 @@ def check(site_file: Path, live: bool) -> None:
     for doubt in doubts(site, sensors):
         click.echo(f"note: {doubt}")
     if live:
+        from fluesense.commissioning.live import survey
+
         findings = survey(site, sensors)
         header = ("tag", "value", "unit", "in training", "")
         click.echo("\n" + as_table([header, *(finding[:-1] for finding in findings)]))

@@ -14,7 +14,8 @@ from fluesense.modbus.fields import WIDTHS, Field
 from fluesense.modbus.messages import LinkError
 from fluesense.model.manifest import Tag
 from fluesense.sensor import Sensor
-from fluesense.site.devices import Device, client_for, lines_of
+from fluesense.site.devices import Device
+from fluesense.site.lines import client_for, lines_of
 from fluesense.site.schema import Site
 
 PULSE_POLL_S = 0.1

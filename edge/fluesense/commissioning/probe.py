@@ -9,7 +9,8 @@ from fluesense.commissioning.tables import as_table
 from fluesense.errors import InputError
 from fluesense.modbus.fields import ADDRESSES, BIT_TABLES, STRUCT_CODES, WIDTHS, Field, Order, Table
 from fluesense.modbus.messages import LinkError, Refused
-from fluesense.site.devices import Device, client_for
+from fluesense.site.devices import Device
+from fluesense.site.lines import client_for
 from fluesense.site.tags import ref_of
 
 ALL_ORDERS: tuple[Order, ...] = ("ABCD", "CDAB", "BADC", "DCBA")

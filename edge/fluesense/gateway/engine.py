@@ -10,7 +10,7 @@ from fluesense.gateway.link import Link
 from fluesense.gateway.sharing import share_out, source_digests
 from fluesense.gateway.station import SHADOW, STOPPED, Station
 from fluesense.sensor import Sensor
-from fluesense.site.devices import lines_of
+from fluesense.site.lines import lines_of
 from fluesense.site.schema import Site
 from fluesense.storage.history import Scan
 from fluesense.uptime import uptime_s

@@ -12,7 +12,7 @@ from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.link import Link
 from fluesense.gateway.station import Station
 from fluesense.modbus.messages import LinkError, Refused, Request, write_request
-from fluesense.site.devices import client_for
+from fluesense.site.lines import client_for
 from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from fluesense.modbus.fields import ADDRESSES, BIT_TABLES, Table
-from fluesense.modbus.messages import ILLEGAL_ADDRESS, ILLEGAL_VALUE, READS, Refused
+from fluesense.modbus.messages import (
+    ILLEGAL_ADDRESS,
+    ILLEGAL_VALUE,
+    READS,
+    WRITE_REGISTER,
+    WRITE_REGISTERS,
+    Refused,
+)
 from fluesense.modbus.server import Server, answer_read
-
-WRITE_REGISTER, WRITE_REGISTERS = 6, 16
 
 
 class Memory:

@@ -115,13 +115,13 @@ class Client:
         """Discards whatever came unasked, and leaves the pause between frames."""
         give_up = max(uptime_s(), self._quiet_until) + timeout_s
         while True:
-            wait_s = max(self._quiet_until - uptime_s(), 0.0)
-            if stream.receive(wait_s):
-                self._quiet_until = uptime_s() + self._pacing.between_requests_s
-                if uptime_s() > give_up:
-                    raise LinkError("the line is never quiet: noise, or another master")
-            elif not wait_s:
+            if (wait_s := self._quiet_until - uptime_s()) > 0:
+                sleep(wait_s)
+            if not stream.receive(0):
                 return
+            self._quiet_until = uptime_s() + self._pacing.between_requests_s
+            if uptime_s() > give_up:
+                raise LinkError("the line is never quiet: noise, or another master")
 
     def _exchange(self, stream: Stream, unit: int, request: Request, timeout_s: float) -> bytes:
         unanswered, framing, pacing = self._unanswered[unit], self._framing, self._pacing

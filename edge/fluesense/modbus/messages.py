@@ -5,11 +5,7 @@ from typing import NamedTuple
 
 from pymodbus.pdu import ModbusPDU
 from pymodbus.pdu.bit_message import ReadCoilsRequest, ReadDiscreteInputsRequest
-from pymodbus.pdu.register_message import (
-    ReadHoldingRegistersRequest,
-    ReadInputRegistersRequest,
-    WriteMultipleRegistersRequest,
-)
+from pymodbus.pdu.register_message import ReadHoldingRegistersRequest, ReadInputRegistersRequest
 
 from fluesense.modbus.fields import BIT_TABLES, MAX_WRITE_REGISTERS, Table
 
@@ -19,6 +15,7 @@ READS: dict[Table, type[ModbusPDU]] = {
     "holding": ReadHoldingRegistersRequest,
     "input": ReadInputRegistersRequest,
 }
+WRITE_REGISTER, WRITE_REGISTERS = 6, 16
 EXCEPTION_FLAG = 0x80
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE = 1, 2, 3
 _EXCEPTIONS = {
@@ -59,12 +56,9 @@ def fits(reply: bytes, shape: bytes, data_bytes: int) -> bool:
     return len(reply) == 2 and reply[0] == shape[0] | EXCEPTION_FLAG
 
 
-def _pdu(message: ModbusPDU) -> bytes:
-    return bytes([message.function_code]) + message.x_encode()
-
-
 def read_request(table: Table, address: int, count: int) -> Request:
-    pdu = _pdu(READS[table](address=address, count=count))
+    message = READS[table](address=address, count=count)
+    pdu = bytes([message.function_code]) + message.x_encode()
     data_bytes = (count + 7) // 8 if table in BIT_TABLES else 2 * count
     return Request(table, address, pdu, bytes([pdu[0], data_bytes]), data_bytes)
 
@@ -72,6 +66,5 @@ def read_request(table: Table, address: int, count: int) -> Request:
 def write_request(address: int, data: bytes) -> Request:
     if len(data) > 2 * MAX_WRITE_REGISTERS:
         raise ValueError(f"one write holds at most {MAX_WRITE_REGISTERS} registers")
-    registers = struct.unpack(f">{len(data) // 2}H", data)
-    pdu = _pdu(WriteMultipleRegistersRequest(address=address, registers=registers))
+    pdu = struct.pack(">BHHB", WRITE_REGISTERS, address, len(data) // 2, len(data)) + data
     return Request("holding", address, pdu, pdu[:5], 0)
