@@ -1,0 +1,41 @@
+"""The manual's site file and commands work as written, and it names every key."""
+
+import re
+import shlex
+
+from fluesense.site import devices, schema, tags
+from tests.gateway.sites import invoke
+from tests.models import make_model
+from tests.support import ROOT
+
+SITE, OPERATION = ((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ("site", "operation"))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def test_every_key_of_the_site_file_is_described():
+    sections = [devices.Device, devices.Quirks, devices.Heartbeat, tags.Tag]
+    sections += [schema.SensorEntry, schema.Server, schema.Storage]
+    assert [key for section in sections for key in section.model_fields if f"`{key}`" not in SITE] == []
+
+
+def test_the_commands_run_on_the_example(tmp_path, device, monkeypatch):
+    plc = device()
+
+    def here(text):
+        text = text.replace("192.0.2.10:502", plc.keys()["tcp"]).replace("port = 5020", "port = 0")
+        assert "192.0.2" not in text
+        return text.replace('"500ms"', '"20s"').replace("--tcp", "--timeout 20s --tcp")
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "site.toml").write_text(here(blocks(SITE, "toml")[0]))
+    for weight, name in enumerate(("outlet.onnx", "new.onnx")):
+        make_model(tmp_path / name, {"load": 1, "o2": weight}, target="nox_out", period_s=0.01)
+    for line in "".join(blocks(OPERATION, "sh")).splitlines():
+        _, command, *arguments = shlex.split(here(line))
+        if command != "train":  # it needs days of history; test_end_to_end.py gives it an export
+            invoke(command, *arguments, *["--seconds", 2] * (command == "run"))
+    assert "nox_out" in (tmp_path / "month.csv").read_text(encoding="utf-8")
+    assert (tmp_path / "map.csv").exists()
