@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import median_filter, minimum_filter1d
+from scipy.ndimage import median_filter
 from scipy.signal import lfilter
 
 from fluesense.model.advice import Control, Terms
@@ -51,7 +51,7 @@ def design_controller(problem: Problem, dosing: Dosing, record: Record, response
     spacing = max(round((response.dead + response.quick_lag) / 8), 1)
     share = constant(1)
     if response.throughput:
-        share = _steady(problem, record, response.throughput).lagged(spacing) * (1 / response.points[1])
+        share = _steady(record, response.throughput).lagged(spacing) * (1 / response.points[1])
     shares = problem.evaluate([share])[:, 0].astype(float)
     seen = shares[np.isfinite(record.flow + shares)]
     grid = np.linspace(0.85 * seen.min(), 1.15 * seen.max(), CURVE_POINTS).clip(0.1)
@@ -59,14 +59,12 @@ def design_controller(problem: Problem, dosing: Dosing, record: Record, response
     def rates(shares: np.ndarray) -> np.ndarray:
         return -np.expm1(-1 / response.slow_lag_at(shares))
 
-    loops = [
-        tune(Process(rate, round(response.dead), response.quick_lag, VALVE_LAG_S / recipe.period))
-        for rate in rates(response.shares)
-    ]
+    dead, valve_lag = round(response.dead), VALVE_LAG_S / recipe.period
+    loops = tune([Process(rate, dead, response.quick_lag, valve_lag) for rate in rates(response.shares)])
     scale = _scale(response)
     setpoint = tag(dosing.setpoint) if isinstance(dosing.setpoint, str) else constant(dosing.setpoint)
     gain, rate = share.through(grid, response.gain_at(grid)), share.through(grid, rates(grid))
-    flow = _steady(problem, record, dosing.input)
+    flow = _steady(record, dosing.input)
 
     # What must have been pushing the target, for it to move as it did under the flow that it got.
     pushed, rate_now = problem.evaluate([gain * flow, rate]).T
@@ -75,17 +73,13 @@ def design_controller(problem: Problem, dosing: Dosing, record: Record, response
     target = forward.filled(record.target) + np.nanmean(record.target)
     change = np.diff(np.interp(target, *scale), prepend=np.nan)
     disturbance = shifted(target, 1) + change / rate_now - arrived
-    # A purge is crossed by a straight line; the rows after a longer gap are left out.
-    lately_seen = minimum_filter1d(problem.running, 2 * (8 * spacing) + 1, origin=8 * spacing)
-    usable = np.isfinite(record.target) & lately_seen
 
-    inputs = _forward_inputs(problem, record.only(response.causes), spacing)
-    values = dict(zip(inputs, problem.evaluate(list(inputs.values())).T.astype(float), strict=True))
+    inputs = _forward_inputs(record.only(response.causes), spacing)
     terms = Terms(
         reading=real(recipe.target).through(*scale),
         setpoint=setpoint.through(*scale),
         flow=flow,
-        forward=forward.feed_forward(disturbance, usable, inputs, values, set(), loops[1], spacing),
+        forward=forward.feed_forward(problem, disturbance, inputs, share, loops[1], spacing),
         gain=gain,
         rate=rate,
         urgency=share.through(response.shares, [loop.urgency for loop in loops]),
@@ -96,7 +90,7 @@ def design_controller(problem: Problem, dosing: Dosing, record: Record, response
     return Controller(terms, process, dosing, meter_noise(record.flow) ** 0.5)
 
 
-def _steady(problem: Problem, record: Record, name: str) -> Signal:
+def _steady(record: Record, name: str) -> Signal:
     """A tag that is never NaN, so that there is advice whenever the quality is good."""
     return tag(name).otherwise(constant(np.nanmedian(record.others.get(name, record.flow))))
 
@@ -110,20 +104,18 @@ def _scale(response: Response) -> tuple[np.ndarray, np.ndarray]:
     return response.level * levels, response.level * (np.log(inside) + levels / inside)
 
 
-def _forward_inputs(problem: Problem, record: Record, spacing: int) -> dict[str, Signal]:
-    def centred(name: str, signal: Signal) -> Signal:
-        return signal - float(np.nanmedian(record.others[name]))
-
+def _forward_inputs(record: Record, spacing: int) -> list[Signal]:
+    """Each about its median."""
     plain = {
-        name: centred(name, _steady(problem, record, name))
-        for name in record.others
+        _steady(record, name) - np.nanmedian(values): values
+        for name, values in record.others.items()
         if name not in record.analysers
     }
-    return plain | {
-        name: centred(name, forward.bridged(name, readings, plain, record.others, spacing))
-        for name, readings in record.others.items()
+    return list(plain) + [
+        forward.bridged(name, values, plain, spacing) - np.nanmedian(values)
+        for name, values in record.others.items()
         if name in record.analysers
-    }
+    ]
 
 
 def _most_seen(shares: np.ndarray, flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,8 +4,8 @@ These are the transfer functions of the controller in csrc/scan/advice.pxi. Time
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -14,8 +14,11 @@ MISMATCHES = [
     (gain, dead, valve) for gain in (0.5, 2.0) for dead, valve in ((0.5, 0.0), (1.0, 1.0), (1.5, 2.0))
 ]
 LEAST_MARGIN = 0.1  # how near the Nyquist curve may come to -1 in each of those
-MOVE_COST = 0.05  # of a squared move in one scan, both in the target's units, beside a squared error
 FREQUENCIES = 300
+# Time constants, as multiples of the loop's whole delay.
+SETTLING = 0.4
+SMOOTHING = (0.15, 0.4, 1, 2.5)
+DRIFTING = np.geomspace(3, 60, 14)
 
 
 def rate_of(lag: float) -> float:
@@ -79,21 +82,26 @@ def _lag(back: np.ndarray, rate: float) -> np.ndarray:
     return rate / (1 - (1 - rate) * back)
 
 
-def tune(process: Process) -> Loop:
-    """The least error from a disturbance that walks at random, among the loops that are robust."""
-    delay = process.ahead + process.valve_lag + 1
-    frequency = np.geomspace(0.003 / (delay + 1 / process.rate), np.pi, FREQUENCIES)
+def tune(processes: Sequence[Process]) -> list[Loop]:
+    """The least error from a disturbance that walks at random, among the loops that are robust.
 
-    def cost(loop: Loop) -> float:
-        return float(np.sum(np.abs(loop.paths(frequency)[0]) ** 2 / frequency))
+    All operating points share one smoothing, since the gateway interpolates between their loops.
+    """
+    delay = processes[0].ahead + processes[0].valve_lag + 1
+    slowest = 1 / min(process.rate for process in processes)
+    frequency = np.geomspace(0.003 / (delay + slowest), np.pi, FREQUENCIES)
 
-    loops = []
-    for settling, smoothing, drifting in product(
-        (0.4, 0.8, 1.6), (0.15, 0.4, 1, 2.5), np.geomspace(0.7, 60, 22)
-    ):
-        urgency = max(rate_of(max(settling * delay, 2 * (process.valve_lag + 1))) / process.rate - 1, 0)
+    def quickest(process: Process, smoothing: float) -> tuple[float, Loop]:
+        urgency = max(rate_of(max(SETTLING * delay, 2 * (process.valve_lag + 1))) / process.rate - 1, 0)
         level_share = rate_of(smoothing * delay)
-        drift_share = (level_share + process.rate) / process.rate * rate_of(drifting * delay)
-        loops.append(Loop(process, urgency, level_share, drift_share))
-    loops.sort(key=cost)
-    return next((loop for loop in loops if loop.is_robust(frequency)), loops[-1])
+        drift_shares = [(level_share / process.rate + 1) * rate_of(each * delay) for each in DRIFTING]
+        loops = [Loop(process, urgency, level_share, drift_share) for drift_share in drift_shares]
+        costs = [float(np.sum(np.abs(loop.paths(frequency)[0]) ** 2 / frequency)) for loop in loops]
+        robust = (
+            (costs[place], loops[place]) for place in np.argsort(costs) if loops[place].is_robust(frequency)
+        )
+        return next(robust, (math.inf, loops[-1]))
+
+    manners = [[quickest(process, smoothing) for process in processes] for smoothing in SMOOTHING]
+    # From the gentlest, which then wins if none is robust.
+    return [loop for _, loop in min(reversed(manners), key=lambda manner: sum(cost for cost, _ in manner))]

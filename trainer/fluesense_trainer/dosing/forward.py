@@ -1,21 +1,23 @@
 """Learns the feed-forward: the filter of the other inputs that would have kept the target stillest."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 from scipy.signal import oaconvolve
 
 from fluesense._scan import Program
-from fluesense_trainer.dosing.feedback import MOVE_COST, Loop
+from fluesense_trainer.dosing.feedback import Loop
 from fluesense_trainer.dosing.regression import solve
+from fluesense_trainer.problem import Problem
 from fluesense_trainer.signals import Signal, compile_program, constant, real, weighted
 
 LEAST_IMPROVEMENT = 0.015  # of the squared error, for which one more tag is worth depending on
+MOVE_COST = 0.015  # of a squared move within the valve's lag beside a squared error, in the target's units
 MOST_ROWS = 20_000
 RIDGE = 1e-6
 TAP_SPACING = np.array([0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 23])
-
-Filter = Callable[[np.ndarray], np.ndarray]
 
 
 def taps(signal: Signal, spacing: int) -> list[Signal]:
@@ -43,44 +45,41 @@ def filled(values: np.ndarray) -> np.ndarray:
 
 
 def regress(
-    columns: Mapping[str, np.ndarray], target: np.ndarray, penalties: Mapping[str, np.ndarray], free: set[str]
-) -> dict[str, np.ndarray]:
-    """Weights for the groups of columns that are worth having, chosen forward. `free` ones cost no tag."""
-    if not columns:
+    groups: Mapping[Signal, np.ndarray], target: np.ndarray, least_improvement: float
+) -> dict[Signal, np.ndarray]:
+    """Weights for the groups of columns that are worth having, chosen forward."""
+    if not groups:
         return {}
-    names = list(columns)
-    matrix = np.hstack([columns[name] for name in names], dtype=float)
+    matrix = np.hstack(list(groups.values()), dtype=float)
     products, right, total = matrix.T @ matrix, matrix.T @ target, target @ target
-    if penalties:
-        matrix = np.hstack([penalties[name] for name in names], dtype=float)
-        products += matrix.T @ matrix
     products += np.diag(RIDGE * products.diagonal())
-    places = dict(zip(names, np.arange(len(right)).reshape(len(names), -1), strict=True))
+    places = np.arange(len(right)).reshape(len(groups), -1)
+    # Neighbouring rows are far from independent, so that chance explains several rows for each column.
+    chance = 10 * places.shape[1] / max(np.count_nonzero(target), 1)
 
-    def fit(chosen: list[str]) -> tuple[float, np.ndarray]:
-        used = np.concatenate([places[name] for name in chosen] or [np.empty(0, int)])
+    def fit(chosen: list[int]) -> tuple[float, np.ndarray]:
+        used = places[chosen].ravel()
         weights = solve(products[np.ix_(used, used)], right[used])
         return total - weights @ right[used], weights
 
-    def worth(name: str, fewer: list[str], more: list[str]) -> float:
-        # Neighbouring rows are far from independent, so that chance explains several rows for each column.
-        chance = 10 * len(places[name]) / len(target)
-        return 1 - fit(more)[0] / fit(fewer)[0] - chance - LEAST_IMPROVEMENT * (name not in free)
+    def is_better(more: list[int], fewer: list[int]) -> bool:
+        return fit(more)[0] < (1 - chance - least_improvement) * fit(fewer)[0]
 
-    chosen: list[str] = []
-    while len(chosen) < len(names):
-        best = min((name for name in names if name not in chosen), key=lambda name: fit([*chosen, name])[0])
-        if not worth(best, chosen, [*chosen, best]) > 0:
+    chosen: list[int] = []
+    while left := [group for group in range(len(groups)) if group not in chosen]:
+        best = min(left, key=lambda group: fit([*chosen, group])[0])
+        if not is_better([*chosen, best], chosen):
             break
         chosen.append(best)
-    for name in list(chosen):
-        if not worth(name, fewer := [each for each in chosen if each != name], chosen) > 0:
+    for group in list(chosen):
+        if not is_better(chosen, fewer := [each for each in chosen if each != group]):
             chosen = fewer
-    return dict(zip(chosen, fit(chosen)[1].reshape(len(chosen), len(places[names[0]])), strict=True))
+    signals, weights = list(groups), fit(chosen)[1].reshape(len(chosen), places.shape[1])
+    return {signals[group]: each for group, each in zip(chosen, weights, strict=True)}
 
 
-def combined(signals: Mapping[str, Signal], weights: Mapping[str, np.ndarray], spacing: int) -> Signal:
-    terms = [tap for name in weights for tap in taps(signals[name], spacing)]
+def combined(weights: Mapping[Signal, np.ndarray], spacing: int) -> Signal:
+    terms = [tap for signal in weights for tap in taps(signal, spacing)]
     return weighted(terms, [weight for group in weights.values() for weight in group])
 
 
@@ -89,32 +88,25 @@ def thinned(usable: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // MOST_ROWS + 1]
 
 
-def bridged(
-    name: str,
-    readings: np.ndarray,
-    inputs: Mapping[str, Signal],
-    values: Mapping[str, np.ndarray],
-    spacing: int,
-) -> Signal:
+def bridged(name: str, readings: np.ndarray, inputs: Mapping[Signal, np.ndarray], spacing: int) -> Signal:
     """An analyser's reading, carried through its holds by what the other inputs do meanwhile."""
     span = 8 * spacing
     change = readings[span:] - readings[:-span]
     rows = thinned(np.isfinite(change))
-    columns = {}
-    for each in inputs:
-        past = tapped(filled(values[each]), spacing)
-        columns[each] = past[rows + span] - past[rows]
-    model = combined(inputs, regress(columns, change[rows], {}, set()), spacing)
+    groups = {}
+    for signal, values in inputs.items():
+        past = tapped(filled(values), spacing)
+        groups[signal] = past[rows + span] - past[rows]
+    model = combined(regress(groups, change[rows], LEAST_IMPROVEMENT), spacing)
     offset = (real(name) - model).lagged(0.7 * spacing)
     return real(name).otherwise(model + offset.otherwise(constant(np.nanmedian(readings))))
 
 
 def feed_forward(
+    problem: Problem,
     disturbance: np.ndarray,
-    usable: np.ndarray,
-    inputs: Mapping[str, Signal],
-    values: Mapping[str, np.ndarray],
-    free: set[str],
+    inputs: list[Signal],
+    share: Signal,
     loop: Loop,
     spacing: int,
 ) -> Signal:
@@ -126,11 +118,25 @@ def feed_forward(
     def through(response: np.ndarray, signal: np.ndarray) -> np.ndarray:
         return oaconvolve(signal, response)[: len(signal)]
 
-    rows = thinned(usable & (np.arange(len(usable)) >= min(length, len(usable) // 4)))
-    columns, moves = {}, {}
-    for name in inputs:
-        signal = filled(values[name])
-        columns[name] = tapped(through(forwarded, signal), spacing)[rows]
-        moves[name] = tapped(np.diff(signal, prepend=signal[0]), spacing)[rows] * np.sqrt(MOVE_COST)
-    weights = regress(columns, -through(disturbed, filled(disturbance))[rows], moves, free)
-    return combined(inputs, weights, spacing)
+    # A purge is crossed by a straight line; the rows after a longer gap are left out.
+    usable = minimum_filter1d(problem.running, 16 * spacing + 1, origin=8 * spacing)
+    usable &= np.isfinite(problem.readings(problem.recipe.target))
+    usable[: min(length, len(usable) // 4)] = False
+    rows = thinned(usable)
+    error = -through(disturbed, filled(disturbance))[rows]
+
+    @cache
+    def columns(signal: Signal) -> tuple[np.ndarray, np.ndarray]:
+        """What each tap would do to the target, and the moves that it would cost."""
+        values = filled(problem.evaluate([signal])[:, 0].astype(float))
+        moves = np.diff(values, prepend=values[0]) * MOVE_COST**0.5 * loop.process.valve_lag
+        return tapped(through(forwarded, values), spacing)[rows], tapped(moves, spacing)[rows]
+
+    def fitted(signals: list[Signal], least_improvement: float) -> dict[Signal, np.ndarray]:
+        groups = {signal: np.vstack(columns(signal)) for signal in signals}
+        return regress(groups, np.append(error, np.zeros(len(rows))), least_improvement)
+
+    # An input's quick moves count for more at one load than at another. Learning that costs no further tag.
+    chosen = list(fitted(inputs, LEAST_IMPROVEMENT))
+    tilted = [(signal - signal.lagged(30 * spacing)) * (share.lagged(9 * spacing) - 1) for signal in chosen]
+    return combined(fitted(chosen + tilted, 0), spacing)
