@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from fluesense.sensor import Sensor
 from fluesense_trainer.data.table import Table
@@ -20,7 +21,8 @@ METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     "MRE %": lambda errors, truth: float(100 * np.mean(np.abs(errors / truth))),
 }
 HEADER = (
-    "| Data | Variant | Error, mean ± deviation over seeds | Naive baseline | Against the first variant | The paper, on its own data |\n"
+    "| Data | Variant | Error, mean ± deviation over seeds | Naive baseline "
+    "| Against the first variant | The paper, on its own data |\n"
     "| --- | --- | --- | --- | --- | --- |"
 )
 
@@ -64,9 +66,9 @@ def errors_by_variant(study: Study, seed: int) -> list[float]:
 
 
 def verdict(errors: np.ndarray, first: np.ndarray) -> str:
-    """A difference counts when it passes 1% and twice its standard error over the seeds."""
+    """A difference counts when it passes 1% and a paired t-test over the seeds, at 95%."""
     changes = errors / first - 1
-    doubt = 2 * changes.std(ddof=1) / np.sqrt(len(changes)) if len(changes) > 1 else np.inf
+    doubt = stats.t.ppf(0.975, len(changes) - 1) * stats.sem(changes)
     word = "worse" if changes.mean() > 0 else "better"
     return (
         f"{changes.mean():+.1%}, {word if abs(changes.mean()) > max(doubt, 0.01) else 'no clear difference'}"

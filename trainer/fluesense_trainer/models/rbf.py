@@ -1,4 +1,4 @@
-"""A net of Gaussian radial basis functions beside a straight line, with output weights by ridge regression."""
+"""A net of Gaussian radial basis functions beside a straight line, with output weights by ridge."""
 
 from dataclasses import dataclass
 

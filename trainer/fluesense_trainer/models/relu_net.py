@@ -63,14 +63,14 @@ class Fit:
 
 
 class Course:
-    """Rows made ready for any number of fits. The net learns what the line leaves, so dead units cost little."""
+    """Rows made ready for many fits. The net learns what the line leaves, so dead units cost little."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, fit: np.ndarray, validation: np.ndarray) -> None:
         validation = validation[:: len(validation) // MOST_VALIDATION_ROWS + 1]
         self.line = fit_ridge(x[fit], y[fit])
         rest = y - self.line.predict(x)
         self.scale = float(rest[fit].std()) or 1.0
-        # Neighbouring lags are nearly equal, and Adam crawls along their differences unless they are whitened.
+        # Neighbouring lags are alike, and Adam crawls along their differences unless they are whitened.
         variances, axes = np.linalg.eigh(x[fit].T @ x[fit] / len(fit))
         self.whitening = (axes / np.sqrt(variances.clip(0) + WHITENING_FLOOR)) @ axes.T
         self.fit, self.validation = (

@@ -29,7 +29,7 @@ def _sniff(cost: Cost, place: np.ndarray, step: float, rng: np.random.Generator)
 def beetle_antennae(
     cost: Cost, start: np.ndarray, size: int, budget: int, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """One beetle, whatever the `size`. Once its step has decayed to nothing, it sets out again from its best place."""
+    """One beetle, whatever the `size`. Once its step has decayed, it sets out again from its best place."""
     best, least = start, cost(start)
     place, step = start, FIRST_STEP
     for _ in range(budget // 3):
@@ -56,7 +56,8 @@ def particle_swarm(
             step = FIRST_STEP * LAST_SWARM_STEP**progress
             speeds += pulls[2] * [_sniff(cost, place, step, rng) for place in places]
         speeds = speeds.clip(-TOP_SPEED, TOP_SPEED)
-        places = (places + speeds).clip(0, 1)
+        speeds[np.abs(places + speeds - 0.5) > 0.5] *= -1  # a swarm that stopped at a wall would stay there
+        places = places + speeds
         costs = np.array([cost(place) for place in places])
         better = costs < leasts
         bests[better], leasts[better] = places[better], costs[better]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fluesense_trainer.pipeline.responses import load_tag
 from fluesense_trainer.pipeline.train import Trained
+from fluesense_trainer.pipeline.valve_test import valve_test
 from fluesense_trainer.problem import Problem, shifted
 
 SUMMARY_VERSION = 1
@@ -43,7 +44,7 @@ def summarise(trained: Trained) -> dict[str, Any]:
         "rows": len(problem.table),
         "left_out": _left_out(problem) | design.left_out,
         "notes": problem.table.notes,
-        "findings": design.findings,
+        "findings": design.findings | valve_test(assembly),
     }
 
 

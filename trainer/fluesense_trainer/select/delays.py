@@ -1,7 +1,7 @@
 """Each input's delay, as the lag of greatest mutual information with the target.
 
-Levels of trending tags share information at every lag, so both tags are filtered alike first, and a peak counts only
-where separate stretches of the record agree on it.
+Levels of trending tags share information at every lag, so both tags are filtered alike first, and a peak
+counts only where separate stretches of the record agree on it.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ import numpy as np
 from fluesense_trainer.problem import LEAST_ROWS, shifted
 from fluesense_trainer.select.scans import gaussian_scan, likeliest_response, neighbour_scan, responding
 
+NEIGHBOURS = "neighbours"
 STRETCHES = 3
 SPANS = (1, 4, 16)  # scans over which a change is taken: the shortest is sharpest, the longest beats noise
 CLEAR_PEAK = 3.0  # times what chance may reach
@@ -27,7 +28,7 @@ class Delay:
     scans: int  # to the strongest response
     nats: float
     estimator: str
-    response: np.ndarray  # its shape, after an impulse in scan 0
+    path: np.ndarray  # the input, or its square, as it reaches the target
 
 
 def changes(values: np.ndarray, span: int) -> np.ndarray:
@@ -44,7 +45,7 @@ def find_delays(
         return find_delay(inputs[place], y, longest, signs[place] if signs else 0, pairs)
 
     found = [find(place, target) for place in range(len(inputs))]
-    timed = {place: responding(inputs[place], delay.response) for place, delay in enumerate(found) if delay}
+    timed = {place: delay.path for place, delay in enumerate(found) if delay}
     if len(inputs) == 1 or not timed:
         return found
     # A strong input hides a weak one's peak, so look again with the others' straight-line shares taken out.
@@ -63,26 +64,30 @@ def find_delay(x: np.ndarray, y: np.ndarray, longest: int, sign: int, pairs: int
 
     The Gaussian closed form goes first: it is far less noisy, but blind to a response with no slope.
     """
-    views = [(change(x), change(y)) for change in _filters(x, longest)]
-    scans = {"Gaussian": partial(gaussian_scan, sign=sign)}
+    gaussian = partial(gaussian_scan, sign=sign)
+    rounds = [{"Gaussian": (gaussian, x)}]
     if not sign:
-        scans["neighbours"] = partial(neighbour_scan, pairs=pairs)
+        rounds[0]["Gaussian, of its square"] = (gaussian, (x - np.nanmean(x)) ** 2)
+        rounds.append({NEIGHBOURS: (partial(neighbour_scan, pairs=pairs), x)})
     best, best_height = None, 1.0
-    for (estimator, scan), (moves, responses) in product(scans.items(), views):
+    for estimators, change in product(rounds, _filters(x, longest)):
+        responses = change(y)
         stretches = np.array_split(np.flatnonzero(np.isfinite(responses)), STRETCHES)
         if len(stretches[-1]) < LEAST_ROWS:
             continue
-        curves, floor, chance = scan(moves, responses, stretches, longest)
-        curve = curves.mean(axis=0)
-        peak = int(np.argmax(curve))
-        height = (curve[peak] - floor) / chance
-        if height > best_height and _agree(curves, peak):
-            shape = np.eye(1, peak + 1, peak)[0]
-            if estimator == "Gaussian":
-                shape = likeliest_response(moves, responses, peak, longest)
-            best, best_height = Delay(int(np.argmax(shape)), float(curve[peak]), estimator, shape), height
-            if height > CLEAR_PEAK:
-                break
+        for estimator, (scan, cause) in estimators.items():
+            curves, floor, chance = scan(change(cause), responses, stretches, longest)
+            curve = curves.mean(axis=0)
+            peak = int(np.argmax(curve))
+            height = (curve[peak] - floor) / chance
+            if height > best_height and _agree(curves, peak):
+                shape = np.eye(1, peak + 1, peak)[0]
+                if estimator != NEIGHBOURS:
+                    shape = likeliest_response(change(cause), responses, peak, longest)
+                best = Delay(int(np.argmax(shape)), float(curve[peak]), estimator, responding(cause, shape))
+                best_height = height
+        if best_height > CLEAR_PEAK:
+            break
     return best
 
 

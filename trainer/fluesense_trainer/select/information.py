@@ -31,7 +31,7 @@ def _untied(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def information_by_lag(x: np.ndarray, y: np.ndarray, lags: Sequence[int]) -> np.ndarray:
-    """Between x[t - lag] and y[t], over the pairs in which neither is NaN. Unlike scikit-learn's, it can be negative."""
+    """Between x[t - lag] and y[t], over the pairs without NaN. Unlike scikit-learn's, it can be negative."""
     (x, x_order), (y, y_order) = _untied(x, 0), _untied(y, 1)
     table = _digammas(len(y))
     parts = max(min(cores() // len(lags), len(y) // LEAST_ROWS_FOR_A_THREAD), 1)

@@ -1,7 +1,7 @@
 """Three ways to choose inputs: by the information of a block (KNN-MI), by mRMR, and by a random forest."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -17,8 +17,9 @@ MOST_CHOSEN = 12
 MOST_TRIED = 30  # in each round after the first
 SCALES = (1.0, 0.5, 0.25)
 REDUNDANT_NATS = 1.5  # as much as a correlation of 0.975
+COPY = 0.999  # correlation
 REDUNDANT_LOSS = 0.1
-LEAST_STRAIGHT_SHARE = 0.05  # of the squared error left
+LEAST_GAUSSIAN_SHARE = 0.05  # of the squared error left
 FARTHEST = 8.0  # deviations
 TIE_BREAK = 1e-3
 TREES = 100
@@ -29,18 +30,25 @@ class Evidence:
     """Candidates and the target, one row each: standardised, with no ties and no far outliers."""
 
     x: np.ndarray
+    squares: np.ndarray  # of each candidate's level; like `x`, their changes in a series
     y: np.ndarray
     barred: np.ndarray | None = None  # see `pointwise_information`
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray, barred: np.ndarray | None = None) -> "Evidence":
+    def of(
+        cls, x: np.ndarray, y: np.ndarray, earlier: np.ndarray | float = 0.0, barred: np.ndarray | None = None
+    ) -> "Evidence":
+        """From points x candidates, centred. With `earlier`, the changes since then are the candidates."""
         # Not ranks: they would spread a switch's many equal values into noise as wide as its moves.
-        rows = np.vstack([y, x.T])
+        rows = np.column_stack([x - earlier, x**2 - earlier**2, y]).T
         for _ in range(2):
             rows = rows - rows.mean(axis=1, keepdims=True)
             rows = (rows / rows.std(axis=1, keepdims=True).clip(1e-30)).clip(-FARTHEST, FARTHEST)
         rows += TIE_BREAK * np.random.default_rng(0).normal(size=rows.shape)
-        return cls(rows[1:], rows[0], barred)
+        return cls(rows[: x.shape[1]], rows[x.shape[1] : -1], rows[-1], barred)
+
+    def only(self, places: list[int]) -> "Evidence":
+        return replace(self, x=self.x[places], squares=self.squares[places])
 
     @cached_property
     def alone(self) -> np.ndarray:
@@ -69,9 +77,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Choice:
     scores: dict[int, float]  # the chosen candidates, best first
-    twins: dict[int, int] = field(
-        default_factory=dict
-    )  # a candidate left out: the chosen one that it repeats
+    twins: dict[int, int] = field(default_factory=dict)  # one left out: the chosen one that it repeats
 
 
 def beyond_chance(pointwise: np.ndarray) -> np.ndarray:
@@ -90,34 +96,43 @@ def by_block_information(evidence: Evidence, required: Sequence[int] = ()) -> Ch
             if evidence.together(fewer) > (1 - REDUNDANT_LOSS) * evidence.together(scales):
                 scales = fewer
     scores = {place: gains[place] for place in scales}
-    scores |= _straight_additions(evidence, list(scores))
+    scores |= _gaussian_additions(evidence, list(scores))
+    scores = {_original(evidence, place, required): gain for place, gain in scores.items()}
     left = set(range(len(evidence.x))) - scores.keys()
     twins = {place: evidence.twin_among(scores, place) for place in left}
     return Choice(scores, {place: twin for place, twin in twins.items() if twin is not None})
 
 
-def _straight_additions(evidence: Evidence, chosen: list[int]) -> dict[int, float]:
-    """Further candidates, by the Gaussian closed form of what they add.
+def _original(evidence: Evidence, place: int, required: Sequence[int]) -> int:
+    """Of a candidate and its copies, which chance alone would rank: a required one, else the first listed."""
+    alike = np.abs(evidence.x @ evidence.x[place]) > COPY * (evidence.x[place] @ evidence.x[place])
+    return next((other for other in (*required, *range(place)) if alike[other]), place)
+
+
+def _gaussian_additions(evidence: Evidence, chosen: list[int]) -> dict[int, float]:
+    """Further candidates, by the Gaussian closed form of what they or their squares add.
 
     Neighbours miss an input that moves seldom but far, such as a mill, and any input once the block is wide.
+    They also miss one with an optimum, since its change acts one way or the other according to its level.
     """
-    rest = np.vstack([evidence.x, evidence.y])
+    count = len(evidence.x)
+    rest = np.vstack([evidence.x, evidence.squares, evidence.y])
     for place in chosen:
-        rest = _without(rest, place)
+        rest = _without(_without(rest, place), count + place)
     added: dict[int, float] = {}
-    tried = list(chosen)
-    while len(tried) < len(evidence.x):
+    untried = ~np.isin(np.arange(2 * count) % count, chosen)
+    while untried.any():
         fitted = rest[:-1] * (rest[:-1] @ rest[-1] / (rest[:-1] ** 2).sum(axis=1).clip(1e-9))[:, None]
         explained = fitted * rest[-1]
-        shares = explained.mean(axis=1) / np.mean(rest[-1] ** 2)
-        shares[tried] = 0
+        shares = untried * explained.mean(axis=1) / np.mean(rest[-1] ** 2)
         best = int(np.argmax(shares))
-        if shares[best] < LEAST_STRAIGHT_SHARE:
+        if shares[best] < LEAST_GAUSSIAN_SHARE:
             break
-        tried.append(best)
-        if beyond_chance(explained)[best] and evidence.twin_among([*chosen, *added], best) is None:
-            added[best] = float(-0.5 * np.log1p(-min(shares[best], 1 - 1e-9)))
-            rest = _without(rest, best)
+        untried[best], place = False, best % count
+        if beyond_chance(explained)[best] and evidence.twin_among([*chosen, *added], place) is None:
+            added[place] = float(-0.5 * np.log1p(-min(shares[best], 1 - 1e-9)))
+            rest = _without(_without(rest, place), count + place)
+            untried[[place, count + place]] = False
     return added
 
 

@@ -29,14 +29,14 @@ class Decomposition:
 
 def decompose(signal: np.ndarray, count: int, pinned: bool = False, tolerance: float = 1e-7) -> Decomposition:
     """Centres start evenly spread. If `pinned`, the first stays at zero and so carries the signal's level."""
-    rest = dct(np.asarray(signal, float))
-    modes, centres = np.zeros((count, len(rest))), np.arange(count) / (2 * count)
+    rest = dct(np.asarray(signal, float)).astype(np.float32)
+    modes, centres = np.zeros((count, len(rest)), np.float32), np.arange(count) / (2 * count)
     settle_modes(rest, modes, centres, ALPHA, pinned, tolerance * 2 * len(rest), MOST_ROUNDS)
-    return Decomposition(idct(modes), centres)
+    return Decomposition(idct(modes.astype(float)), centres)
 
 
 def decompose_by_snr(signal: np.ndarray) -> Decomposition:
-    """The fewest modes that set the noise apart: until the SNR is enough, or one more mode hardly raises it."""
+    """The fewest modes that set the noise apart: until the SNR is enough, or one more hardly raises it."""
     best = decompose(signal, 2, pinned=True)
     while best.snr_db < ENOUGH_SNR_DB and len(best.centres) < MOST_MODES:
         finer = decompose(signal, len(best.centres) + 1, pinned=True)

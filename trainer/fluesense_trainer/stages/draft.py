@@ -36,6 +36,7 @@ class Draft:
     problem: Problem
     stages: Stages  # the preset with the recipe's changes; none is None
     rows: np.ndarray  # the problem's rows to learn from, in order
+    believed: np.ndarray  # those that cleaning left, which sampling may since have thinned
     features: tuple[Feature, ...]  # with feedback, the target's own among them
     delays_s: dict[str, float] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
@@ -88,8 +89,7 @@ class Draft:
 
     def rows_labelled_earlier(self, scans: int) -> np.ndarray:
         """Those of `rows` that can be compared with the row so many scans before."""
-        rows = self.rows[self.rows >= scans]
-        return rows[self.problem.clear[rows - scans] & np.isfinite(self.problem.labels[rows - scans])]
+        return self.rows[np.isin(self.rows - scans, self.believed)]
 
     def split(self) -> tuple[np.ndarray, np.ndarray]:
         """Places in `x` to fit on and to validate on: the later rows after a gap, or random cases."""

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.select.delays import find_delays
 from fluesense_trainer.stages.draft import Draft, Feature, rounded
-
-SIGNS = {"positive": 1, "negative": -1, None: 0}
 
 
 def with_delays(draft: Draft) -> tuple[Draft, dict[str, int]]:
@@ -16,7 +15,7 @@ def with_delays(draft: Draft) -> tuple[Draft, dict[str, int]]:
     # The reading at its own time, so that a delay does not depend on the horizon.
     target = np.full(len(problem.table), np.nan)
     target[draft.rows + problem.horizon] = draft.y
-    signs = [SIGNS[problem.recipe.tag(name).effect] for name in names]
+    signs = [EFFECT_SIGNS.get(problem.recipe.tag(name).effect or "", 0) for name in names]
     found = find_delays(
         [problem.readings(name) for name in names], target, problem.max_delay + problem.horizon, signs
     )

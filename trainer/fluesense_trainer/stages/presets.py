@@ -3,6 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Callable
+from dataclasses import replace
 
 from fluesense.errors import InputError
 from fluesense_trainer.design import Design
@@ -11,7 +12,6 @@ from fluesense_trainer.recipe import Recipe, Stages
 from fluesense_trainer.signals import tag
 from fluesense_trainer.stages.draft import Draft, Feature
 from fluesense_trainer.stages.holds import bridge_holds
-from fluesense_trainer.stages.valve_test import with_valve_test
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,9 @@ STEPS = [
     ("delays", "mi", "mi_delays:align_by_information"),
     ("delays", "lags", "lags:recent_lags"),
     ("selection", "miv", "impact:select_by_impact"),
-    ("selection", "knn_mi", "selection:select_by_knn_mi"),
-    ("selection", "mrmr", "selection:select_by_mrmr"),
-    ("selection", "forest", "selection:select_by_forest"),
+    ("selection", "knn_mi", "selection:select_inputs"),
+    ("selection", "mrmr", "selection:select_inputs"),
+    ("selection", "forest", "selection:select_inputs"),
     ("cleaning", "voting", "voting:drop_voted_bad"),
     ("decomposition", "vmd", "modes:add_modes"),
     ("sampling", "typical", "typical:keep_typical"),
@@ -78,9 +78,10 @@ def stages_of(recipe: Recipe) -> Stages:
 
 def first_draft(problem: Problem, stages: Stages) -> Draft:
     names = [*problem.inputs, *[problem.recipe.target] * problem.recipe.feedback]
-    draft = Draft(problem, stages, problem.rows, tuple(Feature(name, tag(name)) for name in names))
+    features, clear = tuple(Feature(name, tag(name)) for name in names), problem.clear[problem.rows]
+    draft = Draft(problem, stages, problem.rows, problem.rows[clear], features)
     draft = draft.noting(stages=stages.model_dump())
-    return draft.keeping_rows(problem.clear[draft.rows], "an analyser among the inputs was held")
+    return draft.keeping_rows(clear, "an analyser among the inputs was held")
 
 
 def design_by_stages(problem: Problem) -> Design:
@@ -96,8 +97,9 @@ def design_by_stages(problem: Problem) -> Design:
         else:
             log.info("%s: %s", key, choice)
             draft = _stage(place)(draft)
+            if key == "cleaning":
+                draft = replace(draft, believed=draft.rows)
     if problem.recipe.feedback:
         draft = bridge_holds(draft)
     log.info("model: %s", stages.model)
-    design = _stage(MODELS[str(stages.model)])(draft)
-    return with_valve_test(problem, design) if problem.recipe.method == "narx_mlp" else design
+    return _stage(MODELS[str(stages.model)])(draft)

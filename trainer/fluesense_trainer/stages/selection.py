@@ -1,7 +1,5 @@
 """Input selection by mutual information, and the two selectors that its paper compares it with."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fluesense_trainer.select.selectors import Choice, Evidence, by_block_information, by_forest, by_mrmr
@@ -14,7 +12,7 @@ TOO_FEW_ROWS = f"skipped: mutual information needs {LEAST_ROWS} rows"
 
 
 def evidence_of(draft: Draft) -> Evidence | None:
-    """Every feature against the target. A series is judged by changes, since any two drifting levels look related."""
+    """Every feature against the target. A series is judged by changes, as drifting levels look related."""
     problem = draft.problem
     span = max(problem.lead, problem.max_delay // 4) if problem.is_series else 0
     if span and not problem.recipe.feedback:  # no reading will correct the level, so slow inputs matter too
@@ -28,29 +26,18 @@ def evidence_of(draft: Draft) -> Evidence | None:
         return Evidence.of(x, y)
     near = min(2 * span, len(rows) // 10)
     barred = np.searchsorted(rows, np.column_stack([rows - near, rows + near + 1]))
-    return Evidence.of(x - draft.x_at(rows - span), y - problem.labels[rows - span], barred)
+    return Evidence.of(x, y - problem.labels[rows - span], draft.x_at(rows - span), barred)
 
 
-def select_by_knn_mi(draft: Draft) -> Draft:
-    return _select(draft, "knn_mi")
-
-
-def select_by_mrmr(draft: Draft) -> Draft:
-    return _select(draft, "mrmr")
-
-
-def select_by_forest(draft: Draft) -> Draft:
-    return _select(draft, "forest")
-
-
-def _select(draft: Draft, selector: str) -> Draft:
-    names = draft.inputs
+def select_inputs(draft: Draft) -> Draft:
+    names, selector = draft.inputs, draft.stages.selection
     if not (evidence := evidence_of(draft)):
         return draft.noting(input_selection=TOO_FEW_ROWS)
     # An input with several taps is judged by its most telling one.
     tags = np.array([each.tag for each in draft.features])
-    best_taps = [np.argmax(np.where(tags == name, evidence.relevance, -np.inf)) for name in names]
-    evidence = replace(evidence, x=evidence.x[best_taps])
+    evidence = evidence.only(
+        [int(np.where(tags == name, evidence.relevance, -np.inf).argmax()) for name in names]
+    )
     choice = by_block_information(evidence, [names.index(name) for name in draft.required])
     # The other two only rank, so, as in the paper, they take as many as KNN-MI does.
     if selector == "mrmr":
