@@ -69,7 +69,16 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def decode(content: bytes) -> CharsetMatch | None:
-    return from_bytes(content, cp_isolation=ENCODINGS).best()
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    return min(matches, key=_strangeness, default=None)
+
+
+def _strangeness(match: CharsetMatch) -> float:
+    """The library ranks by prose, which tag names are not: it takes "°C" for a rare Chinese character."""
+    if match.encoding != "gb18030":
+        return 0.3 if match.encoding == "cp1252" else -1
+    letters = re.sub(r"[\x00-\x7f]+", "", str(match))
+    return 1 - len(letters.encode("gb2312", "ignore")) / 2 / max(len(letters), 1)
 
 
 def load_toml(path: Path, schema: type[S], what: str) -> S:
