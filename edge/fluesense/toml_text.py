@@ -10,14 +10,15 @@ BACKSLASH_HINT = "a backslash in double quotes starts an escape; use single quot
 _QUOTED = r"""\"(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 _TOKEN = re.compile(
     rf"""(?P<kept>"{{3}}[\s\S]*?"{{3}}|'{{3}}[\s\S]*?'{{3}}|{_QUOTED}|\#.*)|＃(?P<comment>.*)"""
-    r"""|[“”„‘](?P<curly>[^“”"’\n]{0,500})[“”"’]|(?P<fence>^ *```\w*)|(?P<truth>(?<== )(?:True|False|TRUE|FALSE)\b)"""
+    r"""|[“”„‘](?P<curly>[^“”"’\n]{0,500})[“”"’]|(?P<fence>^ *```\w*)"""
+    r"|(?P<truth>(?<== )(?:True|False|TRUE|FALSE)\b)"
     r"|[\xa0\u3000\u200b\ufeff！-～【】]",
     re.MULTILINE,
 )
 _KEY = re.compile(rf"{_QUOTED}|[\w-]+")
 _HINTS = {
     r'"[^"]*\\[^"]*"': BACKSLASH_HINT,
-    r"""^\s*(?:\[[^\]"']*|[^="'#\[]*)[^\x00-\x7f]""": 'put a name with other than plain letters in quotes: "负荷"',
+    r"""^\s*(?:\[[^\]"']*|[^="'#\[]*)[^\x00-\x7f]""": 'put a name such as "负荷" in quotes',
     r"=\s*\d+,\d+\s*$": "write a decimal point, not a comma",
     r"=\s*(?:#.*)?$": "give the key a value, or remove the line",
     r"=\s*(?:[^\s\d\"'\[{+-]|[\d.]+\s*[^\s\d.,#}])": 'put text and durations in quotes, such as "10s"',
@@ -53,11 +54,12 @@ def syntax_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
     hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), None)
     if cause.startswith("Cannot"):
         hint = "this key or table is given twice; remove one"
-    return f", line {number}: {line!r:.90} is not valid TOML ({cause}); {hint or 'check its quotes, commas and brackets'}"
+    hint = hint or "check its quotes, commas and brackets"
+    return f", line {number}: {line!r:.90} is not valid TOML ({cause}); {hint}"
 
 
 def stray_escape(text: str) -> int | None:
-    r"""The line of a "models\new.onnx" or "\\server\tag", which TOML reads without a word as something else."""
+    r"""The line of a "models\new.onnx" or "\\server\tag", which TOML silently reads as something else."""
     for match in _TOKEN.finditer(text):
         if match[0].startswith('"') and re.search(r"\\[bfnrt]", match[0].replace("\\\\", "")):
             return text.count("\n", 0, match.start()) + 1

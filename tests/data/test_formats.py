@@ -98,6 +98,33 @@ SAVED = {
         ["load", "", "", "flue_flow", "", "", "furnace_pa", ""],
         ["Timestamp", "Value", ""] * 2 + ["Timestamp", "Value"],
     ),
+    "counts below the tags": side_by_side(
+        ["load", "", "", "flue_flow", "", "", "furnace_pa", ""], (["Number of Values:", 24, ""] * 3)[:8]
+    ),
+    "decorated names": [["time", r"\\pi\load", "flue_flow.UNIT1@NET0", "furnace_pa ValueY"], *BODY],
+    "no cell above the times": [NAMES, *BODY],
+    "marked as good": respelt(lambda cell: f"{cell}(N)"),
+    "each line in one cell": [[f'"{line}"'] for line in as_csv(ROWS, ";").splitlines()],
+    "chinese commas": as_csv(ROWS, "，"),
+    "web page": "<html><table><tr><td colspan=4>Unit 3</td></tr>"
+    + "".join("<tr>" + "".join(f"<td><b>{cell}</b>&nbsp;" for cell in row) for row in ROWS),
+    "excel 2003 xml": '<?xml version="1.0"?><Workbook><Table>'
+    + "".join(
+        "<Row>"
+        + "".join(f'<Cell ss:Index="{n}"><Data>{c}</Data></Cell>' for n, c in enumerate(row, 2))
+        + "</Row>"
+        for row in ROWS
+    ),
+    "long beside the query's start and interval": long(
+        ["start", "time", "interval", "field", "value"], lambda time, *rest: [at(0), time, "00:00:10", *rest]
+    ),
+    "long with the time of storing": long(
+        ["id", "code", "ts", "data", "stored"], lambda time, tag, value: [1, tag, time, value, time]
+    ),
+    "long with each name once": [
+        ["Tag", "Time", "Value"],
+        *([name * (row is BODY[0]), row[0], row[n]] for n, name in enumerate(NAMES, 1) for row in BODY),
+    ],
     "tags alone above times": side_by_side(["load", "", "", "flue_flow", "", "", "furnace_pa", ""]),
 }
 
@@ -107,7 +134,9 @@ def test_same_as_clean(tmp_path, kind):
     assert_clean(read(save(tmp_path, SAVED[kind])))
 
 
-@pytest.mark.parametrize("kind", ["windows", "old mac", "utf-16", "export details", "long in chinese"])
+@pytest.mark.parametrize(
+    "kind", ["windows", "old mac", "utf-16", "export details", "long in chinese", "web page"]
+)
 def test_blocks_may_end_anywhere(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(text, "BLOCK_BYTES", 202)
     assert_clean(read(save(tmp_path, SAVED[kind])))
@@ -119,6 +148,9 @@ def test_blocks_may_end_anywhere(tmp_path, monkeypatch, kind):
         (CHINESE, "gb18030", None),
         (CHINESE, "utf-8-sig", "gb18030"),
         (["Zeit", "Kesselgröße", "Rückführung", "Temp °C"], "cp1252", None),
+        (["time", "load", "flow", "T (°C)"], "cp1252", None),
+        (["time", "load", "flow", "锌铜"], "utf-8", None),
+        (["time", "load", "flow", "氨"], "gb18030", None),
         (["Время", "Нагрузка", "Расход", "Давление"], "cp1251", "cp1251"),
     ],
 )
@@ -180,6 +212,25 @@ def test_sides_with_the_same_names_go_by_their_titles(tmp_path):
         read(path, ["NOx"])
 
 
+def test_merged_titles(tmp_path):
+    path = save(tmp_path, [["时间", "负荷", "NOx", ""], ["", "", "实测", "折算"], UNITS, *BODY])
+    assert_clean(read(path, ["负荷", "NOx实测", "NOx折算"], time="时间"))
+
+
+def test_rows_of_several_units_are_kept_apart(tmp_path):
+    rows = [*(["U1", *row] for row in BODY), *(["U2", row[0], 1, 2, 3] for row in BODY)]
+    path = save(tmp_path, [["boiler", *HEADER], *rows])
+    assert_clean(read(path, [f"U1 {name}" for name in NAMES]))
+    with pytest.raises(InputError, match="'load' could mean 'U1 load' or 'U2 load'"):
+        read(path)
+
+
+def test_a_tag_of_two_devices_is_two_tags(tmp_path):
+    names = dict(zip(NAMES, [("A", "mw"), ("A", "nox"), ("B", "nox")], strict=True))
+    rows = long(["time", "device", "tag", "value"], lambda time, tag, value: [time, *names[tag], value])
+    assert_clean(read(save(tmp_path, rows), ["A mw", "A nox", "B nox"]))
+
+
 def test_our_own_export_reads_with_the_original_recipe(tmp_path):
     columns = {"time": np.array(TIMES, "datetime64[ms]"), "=load": np.array(VALUES)[:, 0]}
     columns |= {
@@ -218,7 +269,10 @@ def test_written_csv(tmp_path):
         (b"PAR1 and no more", "damaged or cut short"),
         (b"\xd0\xcf\x11\xe0 and no more", "not a workbook"),
         (bytes(range(256)), "not (a table|text)"),
-        ("<html><table><tr><td>1</td></tr></table>", "a web page"),
+        ("<html><body>Session expired</body></html>", "holds no rows"),
+        ([list(column) for column in zip(*ROWS, strict=True)], "times run across the columns"),
+        ([*ROWS, ["Tag 2"], HEADER, *([row[0], 1, 2, 3] for row in BODY)], "the times start over"),
+        ([*ROWS[:9], *([r[0], r[2], r[1], r[3]] for r in (HEADER, *BODY[8:]))], "line 10: a new header has"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",
 )

@@ -78,6 +78,11 @@ def test_date_order_is_an_option_and_goes_into_the_recipe(tmp_path):
     )
 
 
+def test_times_that_cannot_be_read_are_pointed_out(tmp_path):
+    printed = run("inspect", save(tmp_path, clean_rows("%m-%d %H:%M:%S"))).stdout
+    assert "'03-14 23:58:00' in the column 'time' was not read as a time" in printed
+
+
 def test_a_slow_tag_gets_a_max_age(tmp_path):
     rows = [[at(10 * n), n * n, "" if n % 6 else n + 0.5] for n in range(60)]
     drafted = tomllib.loads(run("inspect", save(tmp_path, [["time", "a", "lab"], *rows])).stdout)

@@ -34,6 +34,7 @@ def test_two_states_in_words(tmp_path, off, on):
         ("Quality", 128, 28),
         ("Quality", 0, 1),
         ("Quality", "Good", "Uncertain"),
+        ("Quality", "Ｇｏｏｄ", "Bad"),
         ("Validity", 1, 0),
         ("Confidence", 100, 0),
         ("StatusCode", "0x00000000", "0x80000000"),
@@ -57,6 +58,18 @@ def test_quality_beside_each_tag(tmp_path, flags, good, bad):
     cells = [[2, good, 5, good], [3, bad, 6, good], [4, good, 7, bad]]
     table = read(save(tmp_path, series(cells, flags[0], "y", flags[1])), ["x", "y"])
     assert_values(table.values, [[2, 5], [NAN, 6], [4, NAN]])
+
+
+def test_flags_that_are_blank_while_good(tmp_path):
+    cells = [[2, "E" * (row == 70), 5, "S" * (row == 80)] for row in range(90)]
+    table = read(save(tmp_path, series(cells, "Sts_00", "y", "y Status")), None)
+    assert table.missing == {"x": {"bad quality": 1}, "y": {"bad quality": 1}}
+
+
+def test_a_tag_that_starts_with_unknown_words_is_found(tmp_path):
+    cells = [[2, "Tag not found" if row < 80 else 5, "Auto"] for row in range(90)]
+    table = read(save(tmp_path, series(cells, "y", "mode")), None)
+    assert (table.names, table.missing) == (("x", "y"), {"y": {"Tag not found": 80}})
 
 
 def test_a_machines_status_is_no_quality(tmp_path):

@@ -31,6 +31,14 @@ def stamped(stamps):
         "%Y年%m月%d日 %H时%M分%S秒",
         "%Y年%m月%d日 %H：%M：%S",
         "%Y/%m/%d %H:%M",
+        "%Y%m%dT%H%M%S",
+        "%Y/%m/%d 星期六 %H:%M:%S",
+        "%d-%m月 -%y %H:%M:%S",
+        "%d-%b-%y %I.%M.%S.000000 %p",
+        "%H:%M:%S %d/%m/%Y",
+        "[%Y-%m-%d %H:%M:%S 000]",
+        "DT#%Y-%m-%d-%H-%M-%S",
+        "%a %b %d %Y %H:%M:%S GMT+0800 (China Standard Time)",
     ],
 )
 def test_dates_as_text(tmp_path, spelling):
@@ -52,6 +60,27 @@ def test_dates_as_text(tmp_path, spelling):
 def test_other_spellings(tmp_path, spell):
     rows = [[spell(time), *row] for time, row in zip(TIMES, VALUES, strict=True)]
     assert_clean(read(save(tmp_path, [["time", *NAMES], *rows])))
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("Year,Month,Day,Hour,Minute,Second", "%Y,%m,%d,%H,%M,%S"),
+        ("日期,时,分,秒", "%Y/%m/%d,%H,%M,%S"),
+        ("date,time", "%Y%m%d,%H%M%S"),
+        ("time,hour", "%Y-%m-%d %H:%M:%S,%H"),
+    ],
+)
+def test_times_in_several_columns(tmp_path, header, spelling):
+    assert_clean(read(save(tmp_path, [[header, *NAMES], *clean_rows(spelling)[1:]])))
+
+
+def test_odd_times_among_many_of_one_day(tmp_path):
+    stamps = [f"3/14/2026 1:{row // 6:02}:{row % 6}0 PM" for row in range(120)]
+    stamps[50], stamps[60] = "2026-03-14T13:08:20", " 3/14/2026  13:10"
+    table = read(save(tmp_path, stamped([*stamps, "Total"])), ["x"])
+    assert_values(table["x"], range(120))
+    assert table.time[0] == datetime(2026, 3, 14, 13)
 
 
 def test_times_of_day_run_past_midnight(tmp_path):

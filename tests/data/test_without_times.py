@@ -57,6 +57,11 @@ def test_whole_numbers_are_not_taken_for_a_header(tmp_path):
     assert len(cases(save(tmp_path, "1,2\n4,8\n5,9\n"), None)) == 3
 
 
+def test_a_spoilt_first_row_is_not_taken_for_a_header(tmp_path):
+    path = save(tmp_path, "about 1,0.5,7\n" + BODY.replace("\n", ",7\n"))
+    assert_values(cases(path, columns=["a", "b", "c"]).values, [[NAN, 0.5], *CLEAN])
+
+
 def test_a_file_without_names_says_what_to_do(tmp_path):
     with pytest.raises(InputError, match=r"no column 'a'.*list all its columns"):
         cases(save(tmp_path, BODY))

@@ -55,12 +55,12 @@ def _data_of(recipe: Path, patterns: Sequence[Path]) -> tuple[Path, ...]:
     def filled(pattern: Path, name: str, folder: str) -> str:
         return str(pattern).replace("{recipe}", name).replace("{folder}", folder)
 
-    paths = []
+    paths: list[Path] = []
     for pattern in patterns:
         path = Path(filled(pattern, recipe.stem, str(recipe.parent)))
         wildcard = filled(pattern, glob.escape(recipe.stem), glob.escape(str(recipe.parent)))
         matches = [] if path.exists() else sorted(glob.glob(wildcard))  # noqa: PTH207 - it may be absolute
-        paths += map(Path, matches or [path])
+        paths += [Path(match) for match in matches] or [path]
     return tuple(paths)
 
 

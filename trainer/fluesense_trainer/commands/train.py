@@ -13,7 +13,7 @@ from fluesense.errors import EXIT_BAD_INPUT, EXIT_NOT_ACCEPTED
     type=Path,
     multiple=True,
     required=True,
-    help="A historian export; repeat for more. {recipe} and {folder} stand for each recipe's name and folder.",
+    help="An export; repeat for more. {recipe} and {folder} stand for each recipe's name and folder.",
 )
 @click.option(
     "--out",

@@ -1,6 +1,7 @@
 """What a cell holds, and numbers however they are spelt."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
@@ -17,6 +18,7 @@ Decimal = Literal[".", ",", "either"]
 _NUMBER = re.compile(
     r"""['="]{0,2}[-+−(]?(?:\d+|\d{1,3}(?:([,.\s'])\d{3})(?:\1\d{3}){0,5}|(?=[.,]\d))(?:[.,]\d*)?"""
     r"""(?:[eE][-+−]?\d+)?[-)"]?"""
+    rf"(?:{words.GOOD_MARK})?"
 )
 _WITH_UNIT = re.compile(rf"[-+]?\d[\d.,]*\s?({words.UNIT.pattern})")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
@@ -28,7 +30,7 @@ def kind_of(cell: str) -> Kind:
         return "empty"
     if len(cell) > 60:
         return "text"
-    if _NUMBER.fullmatch(cell):
+    if _NUMBER.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell)):
         return "number"
     if is_stamp(cell):
         return "time"
@@ -46,7 +48,8 @@ def shared_unit(cells: Iterable[str]) -> str:
 
 def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
     """Settles whether 1,234 is near one or near a thousand, by the file's other numbers."""
-    if separator == "," and not any("," in cell for cell in cells):
+    has_commas = "," in "".join(cells)
+    if separator == "," and not has_commas:
         return "."
     marks: set[str] = set()
     doubtful = ""
@@ -60,6 +63,8 @@ def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
             marks.add(mark)
         elif mark == ",":
             doubtful = cell
+        if marks and not has_commas:
+            break
     if marks == {","}:
         return ","
     if marks == {"."} or (not marks and separator == ","):
@@ -74,22 +79,35 @@ def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
 
 def to_numbers(cells: pl.Series, decimal: Decimal, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
     """The numbers, and the text of those cells that are neither numbers nor empty."""
-    text = cells.str.strip_chars()
-    if decimal == ",":
-        text = text.str.replace(r"^([-+]?[1-9]\d{0,2})\.(\d{3})$", "${1}${2}")
-    plain = text if decimal == "." else text.str.replace(",", ".", literal=True)
-    numbers = plain.cast(pl.Float32, strict=False)
-    odd = (numbers.is_null() & (text != "")).arg_true()
-    if odd.is_empty():
+    numbers = _plain_numbers(cells, decimal)
+    if numbers.null_count() == cells.null_count():
         return numbers, None
-    respelt = text.gather(odd).to_frame("cell").select(_respelt(decimal, unit)).to_series()
-    numbers = numbers.scatter(odd, respelt.cast(pl.Float32, strict=False))
-    unread = pl.select(pl.when(numbers.is_null() & (text != "")).then(text.str.head(40))).to_series()
-    return numbers, unread.cast(pl.Categorical) if unread.count() else None
+    odd = (numbers.is_null() & cells.is_not_null()).arg_true()
+    text = cells.gather(odd).str.strip_chars()
+    found = _plain_numbers(text, decimal)
+    if found.has_nulls():
+        # Such cells are mostly the same few words, and respelling is slow.
+        kinds = text.filter(found.is_null()).unique().to_frame("cell")
+        respelt = kinds.select(_respelt(decimal, unit).cast(pl.Float32, strict=False)).to_series()
+        found = found.fill_null(text.replace_strict(kinds["cell"], respelt, default=None))
+    numbers = numbers.scatter(odd, found)
+    if not (is_unread := found.is_null() & (text != "")).any():
+        return numbers, None
+    unread = cells.clear(len(cells)).scatter(odd.filter(is_unread), text.filter(is_unread).str.head(40))
+    return numbers, unread.cast(pl.Categorical)
+
+
+def _plain_numbers(text: pl.Series, decimal: Decimal) -> pl.Series:
+    if decimal == "," and text.str.contains(".", literal=True).any():
+        text = text.str.replace(r"^([-+]?[1-9]\d{0,2})\.(\d{3})$", "${1}${2}")
+    if decimal != ".":
+        text = text.str.replace(",", ".", literal=True)
+    return text.cast(pl.Float32, strict=False)
 
 
 def _respelt(decimal: Decimal, unit: str) -> pl.Expr:
     cell = tidy(pl.col("cell").str.strip_suffix(unit)).str.replace_all("[−–]", "-")
+    cell = cell.str.replace(f"(?:{words.GOOD_MARK})$", "")
     cell = cell.str.replace(r"^\(([\d., ']+)\)$|^([\d., ']+)-$", "-${1}${2}")
     commas, points = (cell.str.count_matches(mark, literal=True) for mark in ",.")
     return (

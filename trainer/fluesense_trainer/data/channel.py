@@ -21,6 +21,8 @@ class Channel:
     witness: Clock | None = None  # when the file has a reading of any tag, if it has several tags
     full_until_ms: int = 0  # until then, nearly every row of the file has every tag
     unit: str = ""
+    aliases: Sequence[str] = ()
+    is_text: bool = False  # the column holds words and no number
     missing: Counter[str] = field(default_factory=Counter)
 
 
@@ -54,11 +56,10 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
         if merge and merge.order is not None:
             values, empty = values[merge.order], None if empty is None else empty[merge.order]
         if merge and merge.last is not None:
-            if len(parts) > 1:
-                _refuse_rivals(place, parts[0].name, values, merge.last, min(len(p.values) for p in parts))
+            _refuse_rivals(place, parts, values, merge)
             chosen = _last_filled(merge.last, empty)
             values, empty = values[chosen], None if empty is None else empty[chosen]
-            notes.append(_repeats_note(place, [part.clock for part in parts]))
+            notes.append(_repeats_note(place, parts, merge))
         missing = sum((part.missing for part in parts), Counter[str]())
         witness = merged([part.witness for part in parts], place)
         joined[tag] = replace(
@@ -111,22 +112,44 @@ def _last_filled(last: np.ndarray, empty: np.ndarray | None) -> np.ndarray:
     return np.where(filled > np.concatenate([[-1], last[:-1]]), filled, last)
 
 
-def _refuse_rivals(place: str, name: str, values: np.ndarray, last: np.ndarray, shortest: int) -> None:
-    repeated = last[np.diff(last, prepend=-1) > 1]
+def _refuse_rivals(place: str, parts: Sequence[Channel], values: np.ndarray, merge: _Merge) -> None:
+    """Two tables of one span, of which only the last would be kept."""
+    assert merge.last is not None and merge.order is not None
+    repeated = merge.last[np.diff(merge.last, prepend=-1) > 1]
+    repeated = repeated[merge.order[repeated] - merge.order[repeated - 1] > 1]
     differing = np.abs(values[repeated] - values[repeated - 1]) > 0.01 * np.abs(values[repeated])
-    if differing.sum() > max(shortest / 2, 5):
+    shortest = min(len(merge.last), *(len(part.values) for part in parts))
+    if differing.sum() <= max(shortest / 2, 5):
+        return
+    if len(parts) > 1:
         raise InputError(
-            f"{place}: these give different values of {name!r} for the same times; if they are of two units or "
-            "sides, use one at a time (the key sheet picks a sheet), or rename the columns"
+            f"{place}: these give different values of {parts[0].name!r} for the same times; if they are of "
+            "two units or sides, use one at a time (the key sheet picks a sheet), or rename the columns"
+        )
+    if _summer_time_ends(parts) is None:
+        raise InputError(
+            f"{place}: the times start over, with other values of {parts[0].name!r}; if tables of several "
+            'tags stand one below another, give each its own file or sheet, or name them in a column "tag"'
         )
 
 
-def _repeats_note(place: str, clocks: Sequence[Clock | None]) -> str:
-    for clock in filter(None, clocks):
+def _summer_time_ends(parts: Sequence[Channel]) -> int | None:
+    for clock in (part.clock for part in parts if part.clock and part.clock.offset_ms is None):
         back = np.flatnonzero(np.abs(np.diff(clock.ms) + HOUR_MS * 0.9) < HOUR_MS * 0.11)
-        if len(back) in (1, 2) and clock.offset_ms is None:
-            return (
-                f"{place}: the clock steps back an hour at {spell(clock.ms[back[0]])}, and the later rows were "
-                "kept. If summer time ended then, set time_zone to keep both."
-            )
+        if len(back) in (1, 2):
+            return int(clock.ms[back[0]])
+    return None
+
+
+def _repeats_note(place: str, parts: Sequence[Channel], merge: _Merge) -> str:
+    if (at_ms := _summer_time_ends(parts)) is not None:
+        return (
+            f"{place}: the clock steps back an hour at {spell(at_ms)}, and the later rows were kept. If "
+            "summer time ended then, set time_zone to keep both."
+        )
+    if 2 * len(merge.clock.ms) <= sum(len(part.values) for part in parts):
+        return (
+            f"{place}: most times are repeated, and only the last row of each was kept. If the rows are of "
+            'different tags, call the column that names them "tag".'
+        )
     return f"{place}: some times are repeated; the last row of each was kept."

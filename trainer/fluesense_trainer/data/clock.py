@@ -20,6 +20,9 @@ class Clock:
     offsets_written: bool = False
     unit_ms: float | None = None  # of times written as a count from the start
 
+    def equals(self, other: "Clock") -> bool:
+        return all(np.array_equal(mine, vars(other)[name]) for name, mine in vars(self).items())
+
 
 def spell(ms: int) -> str:
     return str(np.datetime64(int(ms), "ms")).replace("T", " ").removesuffix(".000")
@@ -35,8 +38,8 @@ def refuse_strays(place: str, ms: np.ndarray, lines: np.ndarray | None = None) -
         stray = order[widest if 2 * widest < len(steps) else widest + 1]
         line = "" if lines is None else f", line {lines[stray]}"
         raise InputError(
-            f"{place}{line}: the time {spell(ms[stray])} is {steps[widest] // (365 * DAY_MS)} years from the rest, "
-            f"over the limit of {MAX_GAP_DAYS // 366} for a gap; correct or remove it"
+            f"{place}{line}: the time {spell(ms[stray])} is {steps[widest] // (365 * DAY_MS)} years from the "
+            f"rest, over the limit of {MAX_GAP_DAYS // 366} for a gap; correct or remove it"
         )
 
 
@@ -53,8 +56,8 @@ def make_clock(place: str, wall_ms: np.ndarray, offset_ms: pl.Series | None, zon
     )
     if early.has_nulls():
         raise InputError(
-            f"{place}: the time {spell(wall_ms[early.is_null().arg_true()[0]])} does not exist in {zone}, as the "
-            "clocks went forward; if the historian keeps no summer time, remove time_zone"
+            f"{place}: the time {spell(wall_ms[early.is_null().arg_true()[0]])} does not exist in {zone}, as "
+            "the clocks went forward; if the historian keeps no summer time, remove time_zone"
         )
     ms = early.to_numpy(writable=True)
     twice = (early != late).arg_true().to_numpy()

@@ -16,7 +16,7 @@ from fluesense_trainer.data.plan import Plan, make_plan
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.source import Source
 from fluesense_trainer.data.time_column import settle_date_order
-from fluesense_trainer.data.words import fold
+from fluesense_trainer.data.words import TIME, fold, says
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,15 @@ def read_export(
     offered: list[str] = []
     for source in sources:
         channels = source.channels(orders)
-        values = [column for group in source.plan.groups for column in group.values if not group.tag]
-        names = [column.name for column in values] or [channel.name for channel in channels]
+        values = [column.name for group in source.plan.groups for column in group.values]
+        names = [channel.name for channel in channels] if source.is_long else values
         offered += names
         if wanted is None:
-            found = [
-                (spellings.setdefault(fold(channel.name), channel.name), channel) for channel in channels
-            ]
+            found = [(spellings.setdefault(fold(c.name), c.name), c) for c in channels if not c.is_text]
         else:
-            found = list(_pick(source.plan, channels, wanted).items())
+            found = list(_pick(channels, wanted).items())
             if not source.plan.is_timed:
-                _refuse_absent(source.plan, wanted, [*optional, *dict(found)], names)
+                _refuse_absent(source, wanted, [*optional, *dict(found)], names)
                 blank = np.full(max((len(c.values) for _, c in found), default=0), np.nan, np.float32)
                 found += [
                     (tag, Channel(tag, source.place, blank)) for tag in wanted if tag not in dict(found)
@@ -78,7 +76,7 @@ def read_export(
             notes.append(f"{source.place}: the first line counts the columns, and was taken as a header.")
     pieces = {tag: parts for tag, parts in pieces.items() if parts}
     plan = sources[0].plan
-    _refuse_absent(plan, wanted or {}, [*optional, *pieces], offered)
+    _refuse_absent(sources[0], wanted or {}, [*optional, *pieces], offered)
     if not pieces:
         raise InputError(f"{plan.sheet.place}: no column of numbers; is it the right file?")
     if wanted is None and not plan.is_timed and len({len(parts) for parts in pieces.values()}) > 1:
@@ -89,13 +87,20 @@ def read_export(
     check_size(plan.sheet.place, sum(len(p.values) for parts in pieces.values() for p in parts), 1)
 
     time = plan.groups[0].time
+    if not time and use_times:
+        notes += [
+            f"{plan.sheet.place}: {column.sample[0]!r} in the column {column.name!r} was not read as a time, "
+            "so the rows are taken as they stand. Times are best written as 2026-03-01 08:00:00."
+            for column in plan.layout.columns
+            if says(TIME, column.header) and column.kind == "text"
+        ]
     return Export(
         channels=join(pieces, notes),
         notes=list(dict.fromkeys(notes)),
         time_name=time.name if time else None,
         headerless_columns=None if plan.layout.header else [column.name for column in plan.layout.columns],
         date_order=next((order for t, order in orders.items() if len(t.fitting_orders()) == 1), None),
-        needs_times=any(source.plan.needs_times for source in sources),
+        needs_times=any(source.needs_times for source in sources),
     )
 
 
@@ -129,10 +134,9 @@ def _plans(
     return [plan for plan in plans if [c.name for c in plan.chosen] == [c.name for c in main.chosen]]
 
 
-def _pick(plan: Plan, channels: list[Channel], wanted: Mapping[str, str]) -> dict[str, Channel]:
+def _pick(channels: list[Channel], wanted: Mapping[str, str]) -> dict[str, Channel]:
     """By the recipe's `column`, and then by the tag's own name, under which our own files have it."""
-    aliases = {column.name: column.aliases for column in plan.chosen}
-    names = Names((channel.name, aliases.get(channel.name, ())) for channel in channels)
+    names = Names((channel.name, channel.aliases) for channel in channels)
     picked = {}
     for tag, name in wanted.items():
         if not (found := [channels[index] for index in names.find(name, tag)]):
@@ -144,14 +148,7 @@ def _pick(plan: Plan, channels: list[Channel], wanted: Mapping[str, str]) -> dic
                 f"{channel.place}: {name!r} could mean {choices}; write one of them in the recipe"
             )
         text = next((cause for cause in channel.missing if kind_of(cause) == "text"), None)
-        column = next((column for column in plan.chosen if column.name == channel.name), None)
-        if (
-            text
-            and column
-            and column.kind == "text"
-            and len(channel.missing) > 1
-            and np.isnan(channel.values).all()
-        ):
+        if text and channel.is_text and len(channel.missing) > 1:
             raise InputError(
                 f"{channel.place}: the column {channel.name!r} holds text, such as {text!r}, and no numbers; "
                 "leave it out, or write its values as numbers"
@@ -160,14 +157,14 @@ def _pick(plan: Plan, channels: list[Channel], wanted: Mapping[str, str]) -> dic
 
 
 def _refuse_absent(
-    plan: Plan, wanted: Mapping[str, str], excused: Collection[str], offered: list[str]
+    source: Source, wanted: Mapping[str, str], excused: Collection[str], offered: list[str]
 ) -> None:
     for tag, name in wanted.items():
         if tag in excused:
             continue
         remedy = nearest(name, offered)
-        if plan.layout.header != "names" and not plan.needs_times:
+        if source.plan.layout.header != "names" and not source.needs_times:
             remedy = f"the file has no names, so list all its columns in the recipe's columns, or {remedy}"
         elif not name.isascii() and not all(map(str.isascii, offered)):
             remedy += " (if those names look garbled, set the key encoding)"
-        raise InputError(f"{plan.sheet.place}: no column {name!r}; {remedy}")
+        raise InputError(f"{source.place}: no column {name!r}; {remedy}")

@@ -1,8 +1,10 @@
 """Finds the table in a sheet: where its data start, and what its columns are called and hold."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 from fluesense_trainer.data import words
 from fluesense_trainer.data.cells import Kind, kind_of
@@ -11,6 +13,7 @@ from fluesense_trainer.data.words import fold, says, split_unit
 SAMPLE_ROWS = 16
 HEADER_ROWS = 12
 Row = list[str]
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9].*")
 
 
 @dataclass(eq=False)
@@ -23,6 +26,11 @@ class Column:
     aliases: list[str] = field(default_factory=list)  # what other rows of the header call it
     unit: str = ""
     above: str = ""  # the title of its group
+
+    def numbers(self) -> list[float]:
+        """Those of the sample that are plain and not negative."""
+        cells = (cell.replace(",", ".") for cell in self.sample)
+        return [float(cell) for cell in cells if cell.isascii() and cell.replace(".", "", 1).isdigit()]
 
 
 @dataclass(eq=False)
@@ -70,6 +78,8 @@ def find_layout(head: list[Row]) -> Layout | None:
         first = skipped.index(skipped[first - 1]) + 1  # nor must a header that is repeated
 
     above = [row(at) for at in range(max(first - HEADER_ROWS, 0), first)]
+    above = [cells for cells in above if not words.VALUE_COUNT.fullmatch(next(filter(None, cells)))]
+    above = _with_merged_titles([_over_its_columns(cells, row(first)) for cells in above], kinds)
     header_rows = _header_rows(above, kinds)
     header = "names" if header_rows else ""
     may_be_header = not header and first + 1 < len(places) and "time" not in kinds
@@ -122,6 +132,33 @@ def _above_odd_rows(first: int, above: list[Row], kinds: list[Kind]) -> int:
     return first
 
 
+def _over_its_columns(names: Row, first: Row) -> Row:
+    """R and some scripts leave out the name of the first column, and its separator."""
+    is_short = len(names) == len(first) - 1 > 1 and names[0] and first[-1] and kind_of(first[0]) == "time"
+    has_time = any(says(words.TIME, cell) or words.TIME_WITHIN.search(cell) for cell in names)
+    return ["", *names] if is_short and not has_time else names
+
+
+def _with_merged_titles(above: list[Row], kinds: list[Kind]) -> list[Row]:
+    """Makes one row of two with merged cells: NOx over Measured and Corrected, beside a tall Load."""
+    numbers = [index for index, kind in enumerate(kinds) if kind == "number"]
+    for at, rows in enumerate(pairwise(above)):
+        upper, lower = (cells + [""] * (len(kinds) - len(cells)) for cells in rows)
+        if (
+            all(upper[index] or lower[index] for index in numbers)
+            and not any(all(cells[index] for index in numbers) for cells in (upper, lower))
+            and sum(map(bool, upper)) > 1
+            and not any(map(_is_units, rows))
+        ):
+            titles: Iterable[str] = accumulate(upper, lambda left, cell: cell or left)
+            whole = [
+                f"{title} {low}".strip() if low else up
+                for title, up, low in zip(titles, upper, lower, strict=False)
+            ]
+            return [*above[:at], whole, *above[at + 2 :]]
+    return above
+
+
 def _header_rows(above: list[Row], kinds: list[Kind]) -> list[Row]:
     """The rows above the data that have words over most of the readings."""
     readings = [index for index, kind in enumerate(kinds) if kind in ("number", "time")]
@@ -135,7 +172,9 @@ def _header_rows(above: list[Row], kinds: list[Kind]) -> list[Row]:
 
 
 def _header_among_numbers(top: Row, others: list[Row], kinds: list[Kind]) -> str:
-    if any(kind == "number" and kind_of(cell) == "text" for cell, kind in zip(top, kinds, strict=False)):
+    over_numbers = [cell for cell, kind in zip(top, kinds, strict=False) if kind == "number"]
+    # One word among fractions is a spoilt reading.
+    if sum(kind_of(cell) == "text" for cell in over_numbers) > any(map(_FRACTION.fullmatch, over_numbers)):
         return "names"
     counted = [cell.removesuffix(".0") for cell in top if cell]
     if len(counted) > 1 and any(counted == [str(n + start) for n in range(len(counted))] for start in (0, 1)):

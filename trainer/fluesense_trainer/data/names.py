@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from fluesense_trainer.data.words import fold, split_unit
+from fluesense_trainer.data.words import DECORATION, fold, split_unit
 
 
 class Names:
-    """Looks a name up as written, then however it is typed, then by other header rows, then without a unit."""
+    """Looks a name up as written, however typed, by other header rows, and last without unit or path."""
 
     def __init__(self, entries: Iterable[tuple[str, Sequence[str]]]) -> None:
         self._exact: dict[str, int] = {}
-        self._tiers: list[dict[str, list[int]]] = [defaultdict(list) for _ in range(3)]
+        self._tiers: list[dict[str, list[int]]] = [defaultdict(list) for _ in range(4)]
         for index, (name, aliases) in enumerate(entries):
             self._exact.setdefault(name, index)
-            spellings = ([name], aliases, [split_unit(other)[0] for other in (name, *aliases)])
+            unitless = [split_unit(other)[0] for other in {name, *aliases}]
+            spellings = ([name], aliases, unitless, [DECORATION.sub("", other) for other in unitless])
             for tier, names in zip(self._tiers, spellings, strict=True):
                 for key in set(map(fold, names)) - {""}:
                     tier[key].append(index)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fluesense.errors import InputError
 from fluesense_trainer.data import words
+from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.files.sheet import Sheet
 from fluesense_trainer.data.layout import Column, Layout, find_layout, name_uniquely
 from fluesense_trainer.data.limits import check_size
@@ -25,11 +26,6 @@ class Plan:
     def is_timed(self) -> bool:
         return self.groups[0].time is not None
 
-    @property
-    def needs_times(self) -> bool:
-        """A long table, or one with times for each tag, has no rows to take one after another."""
-        return len(self.groups) > 1 or self.groups[0].tag is not None
-
 
 def make_plan(
     sheet: Sheet, reading: Reading, wanted: Mapping[str, str] | None, timed: bool, among_others: bool
@@ -39,6 +35,7 @@ def make_plan(
         check_size(sheet.place, 0, len(sheet.head[-1]))
     if (layout := find_layout(sheet.head)) is None:
         return None
+    _refuse_transposed(sheet, layout)
     _apply_names(sheet.place, layout, reading.columns, wanted)
     columns = layout.columns
 
@@ -59,12 +56,28 @@ def make_plan(
                 group.values[0], sheet.title if len(groups) == 1 else "", among_others or len(groups) > 1
             )
     values = [column for group in groups for column in group.values]
-    if wanted is None:
-        chosen = [column for column in values if column.kind != "text" or groups[0].tag]
+    if groups[0].tag:
+        chosen = values
+    elif wanted is None:
+        # The same few words at the start may be an instrument that was out of service.
+        chosen = [column for column in values if column.kind != "text" or len(set(column.sample)) <= 3]
     else:
+        names = Names((column.name, column.aliases) for column in columns)
+        may_be_long = groups[0].labels and not all(names.find(name, tag) for tag, name in wanted.items())
         tags = asked_for()
-        chosen = [column for column in values if column.index in tags or groups[0].tag]
+        chosen = [c for c in values if c.index in tags or (may_be_long and c.kind != "text")]
     return Plan(sheet, layout, groups, chosen)
+
+
+def _refuse_transposed(sheet: Sheet, layout: Layout) -> None:
+    width = len(layout.columns)
+    if width > 10 and not any(column.kind == "time" for column in layout.columns):
+        for cells in sheet.head[: layout.first_row + 1]:
+            if 2 * sum(kind_of(cell.strip()) == "time" for cell in cells) > width:
+                raise InputError(
+                    f"{sheet.place}: its times run across the columns; transpose it, so that a row holds one "
+                    "time"
+                )
 
 
 def _name_lone_value(column: Column, title: str, among_others: bool) -> None:

@@ -1,5 +1,6 @@
 """Which readings are not real: bad quality flags, status text and sentinels."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -16,9 +17,11 @@ CAUSES_SHOWN = 8
 
 def _verdict(flag: str, header: str) -> bool | None:
     """True for good, False for bad, None where historians differ."""
-    if flag.casefold() in ("true", "false", "1", "0") and (name := words.fold(header)):
-        if words.ONE_IS_GOOD.search(name) or "questionable" in name:
-            return (flag.casefold() in ("true", "1")) != ("questionable" in name)
+    name = words.fold(header)
+    if flag.casefold() in ("true", "false", "1", "0") and (
+        words.ONE_IS_GOOD.search(name) or "questionable" in name
+    ):
+        return (flag.casefold() in ("true", "1")) != ("questionable" in name)
     if words.GOOD_QUALITY.fullmatch(flag) or flag.casefold() == "true":
         return True
     if words.BAD_QUALITY.fullmatch(flag):
@@ -33,21 +36,22 @@ def _verdict(flag: str, header: str) -> bool | None:
     return True if code & 0x80 or code == 100 else None
 
 
-def bad_flags(columns: Sequence[tuple[str, pl.Series]], notes: list[str]) -> list[np.ndarray]:
-    """For each (header, flags) of a sheet, the rows whose flag is not good.
+def bad_flags(columns: Sequence[tuple[str, pl.Series, pl.Series]], notes: list[str]) -> list[np.ndarray]:
+    """For each (header, flags, readings) of a sheet, the rows whose flag is not good.
 
-    Wonderware and OPC UA write 0 for good, OPC DA for bad. Where no flag is known to be good, the commonest is.
+    Wonderware and OPC UA write 0 for good, OPC DA for bad.
+    Where no flag is known to be good, the commonest is.
     """
     counts: Counter[tuple[str, bool | None]] = Counter()
     verdicts = []
-    for header, flags in columns:
+    for header, flags, readings in columns:
         seen = {}
         for raw, count in flags.drop_nulls().rename("flag").value_counts().iter_rows():
-            flag = raw.strip().removesuffix(".0")
+            flag = unicodedata.normalize("NFKC", raw).strip().removesuffix(".0")
             seen[raw] = flag, _verdict(flag, header)
             counts[seen[raw]] += count
         verdicts.append(seen)
-        counts["", None] += flags.null_count() if not flags.count() or len(columns) == 1 else 0
+        counts["", None] += int((flags.is_null() & readings.is_not_null()).sum())
     # Wonderware marks the first value of a query with 133.
     known_good = any(good and flag != "133" for flag, good in counts)
     doubtful = sorted((-count, flag) for (flag, good), count in counts.items() if good is None and count)
@@ -60,7 +64,7 @@ def bad_flags(columns: Sequence[tuple[str, pl.Series]], notes: list[str]) -> lis
     )
     return [
         flags.cast(pl.String).is_in(pl.Series(raw, dtype=pl.String).implode()).fill_null(False).to_numpy()
-        for (_, flags), raw in zip(columns, bad, strict=True)
+        for (_, flags, _), raw in zip(columns, bad, strict=True)
     ]
 
 

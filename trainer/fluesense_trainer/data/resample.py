@@ -141,7 +141,8 @@ def _refuse_span(
         refuse_strays(place, np.concatenate([clock.ms[:: max(len(clock.ms) // 1000, 1)] for clock in clocks]))
     if (rows := (end_ms - start_ms) // period_ms + 1) > MAX_ROWS:
         raise InputError(
-            f"{place}: from {spell(start_ms)} to {spell(end_ms)} at a period of {format_duration(period_ms / 1000)} "
-            f"is {rows:,} rows, over the limit of {MAX_ROWS:,}; look for a wrong date, or lengthen the period"
+            f"{place}: from {spell(start_ms)} to {spell(end_ms)} at a period of "
+            f"{format_duration(period_ms / 1000)} is {rows:,} rows, over the limit of {MAX_ROWS:,}; look for "
+            "a wrong date, or lengthen the period"
         )
     check_size(place, rows, tags)

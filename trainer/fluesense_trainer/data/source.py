@@ -1,23 +1,26 @@
 """One sheet, from its cells to the readings of each tag."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
-from fluesense_trainer.data.cells import decimal_mark, shared_unit, to_numbers
+from fluesense_trainer.data.cells import decimal_mark, kind_of, shared_unit, to_numbers
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.clock import Clock, common_clock, make_clock, refuse_strays, restore_seconds
 from fluesense_trainer.data.consecutive import consecutive_rows
 from fluesense_trainer.data.files import refusing_damage
+from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.limits import check_size
+from fluesense_trainer.data.long_table import rows_by_tag
 from fluesense_trainer.data.plan import Plan
 from fluesense_trainer.data.quality import bad_flags, tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.roles import Group
 from fluesense_trainer.data.time_column import TimeColumn
+from fluesense_trainer.data.words import COUNTER, fold, says
 
 MAX_UNREADABLE_SHARE = 0.02
 
@@ -41,15 +44,25 @@ class Source:
         }
         with refusing_damage(self.place):
             self._cells = self._load()
+        self._refuse_moved_columns()
+        self._clock: Clock | None = None
+        self.is_long = False  # known once the channels are read
+
+    @property
+    def needs_times(self) -> bool:
+        """A long table, or one with times for each tag, has no rows to take one after another."""
+        return self.is_long or len(self.plan.groups) > 1
 
     def _load(self) -> pl.DataFrame:
-        """Numbers as "3", ..., with the cells that are no number in "3 unread"; labels as categories."""
+        """Numbers as "3", ..., with the cells that are no number in "3 unread"; text as "3 label"."""
         plan, sheet = self.plan, self.plan.sheet
         # Without times, only a label in any column tells a row of totals from a row of readings.
         numbers = plan.chosen if self.times else plan.layout.columns
-        labels = {c.index for g in plan.groups for c in (g.tag, *g.quality.values()) if c}
+        labels = {c.index for g in plan.groups for c in (g.tag, *g.labels, *g.quality.values()) if c}
         timing = {column.index for time in self.times.values() for column in time.source.columns}
-        samples = [cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample]
+        samples = [
+            cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample
+        ]
         decimal = self._reading.decimal or decimal_mark(self.place, samples, sheet.separator)
         plain = [c.index for c in numbers if c.kind in ("number", "empty") and decimal != ","]
         texts = sorted({*labels, *timing, *(column.index for column in numbers)} - set(plain))
@@ -58,7 +71,10 @@ class Source:
             check_size(self.place, rows := rows + len(block), block.width - 1)
             for time in self.times.values():
                 time.add(block)
-            kept = [block["line"], *(block[str(index)].cast(pl.Categorical) for index in labels)]
+            kept = [
+                block["line"],
+                *(block[str(index)].cast(pl.Categorical).rename(f"{index} label") for index in labels),
+            ]
             for column in numbers:
                 cells, unread = block[str(column.index)], None
                 if cells.dtype == pl.String:
@@ -67,46 +83,68 @@ class Source:
             blocks.append(pl.DataFrame(kept))
         for time in self.times.values():
             time.finish()
-        return pl.concat(blocks, how="diagonal", rechunk=True)
+        return pl.concat(blocks, how="diagonal").rechunk()
+
+    def _refuse_moved_columns(self) -> None:
+        """Exports pasted one below another may have their columns in another order."""
+        headers = {fold(column.header[:40]) for column in self.plan.layout.columns}
+        for column in self.plan.chosen:
+            unread = self._cells.get_column(f"{column.index} unread", default=None)
+            if unread is None or column.kind != "number":
+                continue
+            for word in unread.drop_nulls().unique(maintain_order=True).head(1000):
+                if fold(word) in headers - {fold(column.header[:40])} and kind_of(word) == "text":
+                    raise InputError(
+                        f"{self.place}, line {self._cells['line'].filter(unread == word)[0]}: a new header "
+                        f"has {word!r} in the column of {column.name!r}; give each table its own file"
+                    )
 
     def channels(self, orders: Mapping[TimeColumn, DateOrder]) -> list[Channel]:
-        """Those of `plan.chosen`, or every tag of a long table."""
-        flagged = {c.index: c for group in self.plan.groups for c in group.quality.values()}
-        flags = [(column.header, self._cells[str(index)]) for index, column in flagged.items()]
-        bad = dict(zip(flagged, bad_flags(flags, self._notes), strict=True))
-        rows = [self._rows(group, orders) for group in self.plan.groups]
+        """Those of `plan.chosen`; in a long table, one for each tag."""
+        groups, is_bad = self.plan.groups, self._bad_rows()
+        rows = [self._rows(group, orders) for group in groups]
+        self.is_long = "" not in rows[0]
         clocks = [clock for by_tag in rows for each in by_tag.values() if (clock := each.clock)]
         witness, full_until_ms = None, 0
         if len(clocks) > 1:
             witness, full_until_ms = common_clock(clocks)
-        elif clocks and len(self.plan.groups[0].values) > 1:
+        elif clocks and len(groups[0].values) > 1:
             witness = clocks[0]
         channels = []
-        for group, by_tag in zip(self.plan.groups, rows, strict=True):
-            for column in (column for column in group.values if column in self.plan.chosen):
-                quality = group.quality.get(column.index)
+        for group, by_tag in zip(groups, rows, strict=True):
+            columns = group.values
+            if self.is_long and not group.tag:
+                columns = [c for c in columns if c.kind != "text" and not says(COUNTER, c.header)]
+            check_size(self.place, 0, len(columns) * len(by_tag))
+            for column in (column for column in columns if column in self.plan.chosen):
                 cells = self._cells.drop_in_place(str(column.index))
                 unread = self._cells.get_column(f"{column.index} unread", default=None)
-                is_bad = bad[quality.index] if quality else None
-                unit = "" if group.tag else column.unit or shared_unit(column.sample)
                 for tag, each in by_tag.items():
-                    values, empty, missing = tag_readings(each.which, cells, unread, is_bad)
-                    channels.append(
-                        Channel(
-                            name=tag or column.name,
-                            place=self.place,
-                            values=values,
-                            clock=each.clock,
-                            empty=None
-                            if group.tag
-                            else empty,  # a row of its own says that the reading failed
-                            witness=witness,
-                            full_until_ms=full_until_ms,
-                            unit=unit,
-                            missing=missing,
-                        )
+                    values, empty, missing = tag_readings(each.which, cells, unread, is_bad.get(column.index))
+                    channel = Channel(
+                        column.name,
+                        self.place,
+                        values,
+                        each.clock,
+                        empty,
+                        witness,
+                        full_until_ms,
+                        missing=missing,
                     )
+                    channels.append(_named(channel, column, tag, len(columns) == 1))
         return channels
+
+    def _bad_rows(self) -> dict[int, np.ndarray]:
+        """By the index of each chosen column that has quality flags."""
+        flags = {
+            c: flag for g in self.plan.groups for c in self.plan.chosen if (flag := g.quality.get(c.index))
+        }
+        owners = {flag: column for column, flag in flags.items()}
+        cells = [
+            (f.header, self._cells[f"{f.index} label"], self._cells[str(c.index)]) for f, c in owners.items()
+        ]
+        bad = dict(zip(owners, bad_flags(cells, self._notes), strict=True))
+        return {column.index: bad[flag] for column, flag in flags.items()}
 
     def _rows(self, group: Group, orders: Mapping[TimeColumn, DateOrder]) -> dict[str, _Rows]:
         """By the tag's name in a long table; else one entry, without a name."""
@@ -117,20 +155,13 @@ class Source:
         time = self.times[group.time.column.index]
         wall = time.wall_ms(orders.get(time))
         self._account_for_unread(time, wall)
-        if not group.tag:
-            return {"": self._timed(time, wall, wall.is_not_null().arg_true().to_numpy())}
-        tags = self._cells.select(tag=str(group.tag.index)).with_row_index().filter(wall.is_not_null())
-        by_tag: dict[str, list[np.ndarray]] = {}
-        for tag, which in (
-            tags.drop_nulls().group_by("tag", maintain_order=True).agg("index").iter_rows(buffer_size=0)
-        ):
-            by_tag.setdefault(tag.strip(), []).append(np.array(which))
-        check_size(self.place, 0, len(by_tag))
-        return {
-            tag: self._timed(time, wall, np.sort(np.concatenate(parts)))
-            for tag, parts in by_tag.items()
-            if tag and not tag.startswith("$RT_")  # WinCC's marks of its own starts and stops
-        }
+        labels = sorted(filter(None, [group.tag, *group.labels]), key=lambda column: column.index)
+        if labels:
+            cells = self._cells.select(f"{column.index} label" for column in labels)
+            by_tag = rows_by_tag(self.place, wall, cells, f"{group.tag.index} label" if group.tag else None)
+            if by_tag is not None:
+                return {tag: self._timed(time, wall, which) for tag, which in by_tag.items()}
+        return {"": self._timed(time, wall, wall.is_not_null().arg_true().to_numpy())}
 
     def _timed(self, time: TimeColumn, wall: pl.Series, which: np.ndarray) -> _Rows:
         wall_ms = (wall if len(which) == len(wall) else wall.gather(which)).to_numpy()
@@ -141,8 +172,8 @@ class Source:
         if not shows_seconds and (restored := restore_seconds(wall_ms)) is not None:
             which, wall_ms = which[restored >= 0], restored[restored >= 0]
             self._notes.append(
-                f"{self.place}: the times have lost their seconds, so each minute's rows were spread evenly over "
-                "it, and minutes short of rows left out."
+                f"{self.place}: the times have lost their seconds, so each minute's rows were spread evenly "
+                "over it, and minutes short of rows left out."
             )
         if len(wall_ms) and np.ptp(wall_ms) > 1e11:
             refuse_strays(self.place, wall_ms, self._cells["line"].gather(which).to_numpy())
@@ -152,6 +183,10 @@ class Source:
         else:
             offsets = None if offsets is None else offsets.gather(which)
             clock = make_clock(self.place, wall_ms, offsets, self._reading.time_zone)
+        # Tags of one scan share their clock, so that it is studied once.
+        if self._clock and self._clock.equals(clock):
+            clock = self._clock
+        self._clock = clock
         return _Rows(slice(None) if len(which) == len(wall) and not backward else which, clock)
 
     def _account_for_unread(self, time: TimeColumn, wall: pl.Series) -> None:
@@ -165,7 +200,18 @@ class Source:
                 f"{where}: {cell!r} in the column {time.source.name!r} is not a time that can be read; "
                 "write times as 2026-03-01 08:00:00"
             )
-        example = f", such as {cell!r} in line {line}," if line else ""
+        example = f", such as {cell!r} in line {line}" if line else ""
         self._notes.append(
-            f"{self.place}: {time.unreadable_count:,} rows without a time{example} were set aside."
+            f"{self.place}: rows set aside for lack of a time{example}: {time.unreadable_count:,}."
         )
+
+
+def _named(channel: Channel, column: Column, tag: str, is_only_column: bool) -> Channel:
+    if not tag:
+        is_text = column.kind == "text" and bool(np.isnan(channel.values).all())
+        unit = column.unit or shared_unit(column.sample)
+        return replace(channel, aliases=column.aliases, unit=unit, is_text=is_text)
+    # In a long table, a row with no value says that the reading failed.
+    if is_only_column:
+        return replace(channel, name=tag, empty=None)
+    return replace(channel, name=f"{tag} {column.name}", aliases=[tag, column.name], empty=None)

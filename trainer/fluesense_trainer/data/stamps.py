@@ -13,27 +13,8 @@ DAY_MS = 86_400_000
 ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first", "year_first")
 EXCEL_EPOCH_DAYS = 25_569  # the serial number of 1970-01-01
 
-_MONTHS = {
-    name: number
-    for number, names in enumerate(
-        [
-            "jan",
-            "feb",
-            "mar mär mrz",
-            "apr",
-            "may mai",
-            "jun",
-            "jul",
-            "aug",
-            "sep",
-            "oct okt",
-            "nov",
-            "dec dez",
-        ],
-        1,
-    )
-    for name in names.split()
-}
+_MONTH_NAMES = "jan,feb,mar mär mrz,apr,may mai,jun,jul,aug,sep,oct okt,nov,dec dez"
+_MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES.split(","), 1) for name in names.split()}
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _YEAR = r"(?:\d{4}|\d\d)"
 DATE = (
@@ -49,7 +30,19 @@ _PARTS = (
     r"(?: ?\(?[A-Z]{1,3}T\)?)?)?$"
 )
 _STAMP = re.compile(_PARTS)
-_YEAR_LAST = r"^(.*\d) (\d\d:\d\d:\d\d)(?: [A-Z]{3,4})? (\d{4})$"  # Sat Mar 14 23:58:00 CST 2026
+# Rarer spellings, and how each is put into the usual one.
+_RESPELLINGS = {
+    r"^\[(.*)\]$": r"\1",
+    r"^DT#": "",  # IEC 61131
+    r" ?(?:\[\w+/\w+\]|\([A-Za-z ]{8,}\))$": "",  # the zone's name, after its offset
+    r" ?(?:星期|周)[一二三四五六日天]": "",
+    r"^(.*\d) (\d\d:\d\d:\d\d)(?: [A-Z]{3,4})? (\d{4})$": r"\1 \3 \2",  # Sat Mar 14 23:58:00 CST 2026
+    r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$": r"\2 \1",  # the time first
+    r"^(\d\d)-(\d\d?)月 ?-(\d\d) ": r"20\3-\2-\1 ",  # Oracle in Chinese: 14-3月 -26
+    r"^(\d{8}|\d{4}-\d\d-\d\d)[T _-](\d\d)[-_]?(\d\d)[-_]?(\d\d)(Z|\.\d+)?$": r"\1 \2:\3:\4\5",
+    r"^(\d+[-/.]\w+[-/.]\d+) (\d\d?)\.(\d\d)\.(\d\d)": r"\1 \2:\3:\4",
+    r"(:\d\d:\d\d) (\d{3})$": r"\1.\2",
+}
 
 
 def tidy(cells: pl.Expr) -> pl.Expr:
@@ -57,7 +50,11 @@ def tidy(cells: pl.Expr) -> pl.Expr:
 
 
 def is_stamp(cell: str) -> bool:
-    match = _STAMP.match(re.sub(_YEAR_LAST, r"\1 \3 \2", unicodedata.normalize("NFKC", cell).strip("\"'=")))
+    cell = unicodedata.normalize("NFKC", cell).strip("\"'=")
+    if not (match := _STAMP.match(cell)) and sum(map(str.isdigit, cell)) >= 8:
+        for pattern, usual in _RESPELLINGS.items():
+            cell = re.sub(pattern, usual, cell)
+        match = _STAMP.match(cell)
     # 1.234.567 is a number.
     return bool(match and (match["minute"] or (match["date"] and any(_days(match["date"], None)))))
 
@@ -99,7 +96,8 @@ def parse_text(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 
     A time without a date is in `of_day`.
     """
-    if (first := cells.first(ignore_nulls=True)) and (plain := _plain_format(str(first))):
+    first = str(cells.first(ignore_nulls=True))
+    if plain := _plain_format(first):
         at = cells.str.to_datetime(plain, time_unit="ms", strict=False, cache=False)
         if at.null_count() == cells.null_count():
             return pl.DataFrame({"at": at.to_physical()})
@@ -107,8 +105,7 @@ def parse_text(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
 
-    text = tidy(pl.col("cell")).str.replace(_YEAR_LAST, "${1} ${3} ${2}")
-    parts = cells.to_frame("cell").select(text.str.extract_groups(_PARTS)).unnest("cell")
+    parts = _parts(cells)
     half = pl.coalesce("before", "after")
     hour = (
         pl.when(half.is_null() | (number("hour") > 12))
@@ -133,6 +130,34 @@ def parse_text(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
         offset=pl.when(pl.coalesce("zone", "sign").is_not_null()).then(offset),
     )
     return stamps.select(column.name for column in stamps if column.name == "at" or column.count())
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    """The groups of _PARTS. That pattern is slow, so where it can it sees each date and each time once."""
+    halves = cells.str.splitn(" ", 2).struct.rename_fields(["day", "clock"]).struct.unnest()
+    days = halves["day"].drop_nulls().unique()
+    if 20 * len(days) > len(cells):
+        return _matched(cells)
+    days = days.filter(days.str.contains(f"(?i)^(?:{DATE})$"))
+    clocks = halves["clock"].drop_nulls().unique()
+    times = _matched("2000-01-01 " + clocks).with_columns(clock=clocks).filter(date="2000-01-01").drop("date")
+    parts = halves.join(times, on="clock", how="left", maintain_order="left").select(
+        pl.col("day").alias("date"), pl.exclude("day", "clock")
+    )
+    is_usual = parts["date"].is_in(days.implode()) & parts["hour"].is_not_null()
+    if (odd := (~is_usual).arg_true()).is_empty():
+        return parts
+    return pl.DataFrame(parts[column.name].scatter(odd, column) for column in _matched(cells.gather(odd)))
+
+
+def _matched(cells: pl.Series) -> pl.DataFrame:
+    text = cells.to_frame("cell").select(tidy(pl.col("cell"))).to_series()
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    if parts["hour"].count() == text.count():
+        return parts
+    for pattern, usual in _RESPELLINGS.items():
+        text = text.str.replace(pattern, re.sub(r"\\(\d)", r"${\1}", usual))
+    return text.str.extract_groups(_PARTS).struct.unnest()
 
 
 def _plain_format(cell: str) -> str | None:

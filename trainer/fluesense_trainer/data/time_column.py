@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
+from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.reading import DateOrder, Reading
-from fluesense_trainer.data.roles import TimeSource, sample_numbers
 from fluesense_trainer.data.stamps import DAY_MS, ORDERS, number_form, parse_numbers, parse_text
+from fluesense_trainer.data.time_source import TimeSource
 from fluesense_trainer.data.words import split_unit
 
 UNITS_MS = {"s": 1000, "min": 60_000, "h": 3_600_000, "ms": 1, "d": DAY_MS}
@@ -26,18 +27,24 @@ class TimeColumn:
         self.unreadable_count = 0
         self.unit_ms: float | None = None  # of times that count from the start: 0, 10, 20, ...
         self._form = ""
-        if source.column.kind == "number" and (numbers := sample_numbers(source.column)):
+        if (
+            source.column.kind == "number"
+            and not source.month_and_day
+            and (numbers := source.column.numbers())
+        ):
             self._form = number_form(median(numbers))
             step = median([abs(b - a) for a, b in pairwise(numbers) if a != b] or [0])
             period_ms = 1000 * (reading.period or 0)
             # 30000, 30010, ... at a period of seconds are no days.
-            if self._form == "serial" and step >= 1 and 0 < period_ms < DAY_MS and not source.of_day:
+            if self._form == "serial" and step >= 1 and 0 < period_ms < DAY_MS and len(source.columns) == 1:
                 self._form = "elapsed"
             if self._form == "elapsed":
                 self.unit_ms = _unit_ms(source.column.header, step, period_ms)
 
     def add(self, block: pl.DataFrame) -> None:
         cells = block[str(self.source.column.index)]
+        for column in self.source.month_and_day:
+            cells = cells.str.strip_chars() + "-" + block[str(column.index)].str.strip_chars()
         if self.unit_ms:
             stamps = (parse_numbers(cells, self._form) * self.unit_ms).round().cast(pl.Int64).to_frame("at")
         elif self._form:
@@ -45,17 +52,18 @@ class TimeColumn:
         else:
             stamps = parse_text(cells, self._order)
         is_unread = pl.all_horizontal(pl.exclude("offset").is_null())
-        if column := self.source.of_day:
-            clock = block[str(column.index)]
+        if of_day := self.source.of_day:
+            clock = block[str(of_day.index)]
             cells = cells.fill_null("") + " " + clock.fill_null("")
-            stamps = stamps.with_columns(of_day=_times_of_day(clock, column.kind == "number"))
+            stamps = stamps.with_columns(of_day=_times_of_day(clock, of_day))
             dated = pl.any_horizontal(pl.exclude("offset", "of_day").is_not_null())
             # A report may show the date only where it changes; but a date that is there must be read.
             stamps = stamps.with_columns(of_day=pl.when(dated | cells.str.starts_with(" ")).then("of_day"))
             is_unread = pl.col("of_day").is_null()
-        if column := self.source.milliseconds:
-            extra = block[str(column.index)].str.strip_chars().cast(pl.Int64, strict=False).fill_null(0)
-            stamps = stamps.with_columns(pl.exclude("offset") + extra)
+        for column, size_ms in self.source.counts.items():
+            count_ms = (parse_numbers(block[str(column.index)], "elapsed") * size_ms).round().cast(pl.Int64)
+            count_ms = count_ms.fill_null(0) if size_ms == 1 else count_ms
+            stamps = stamps.with_columns(pl.exclude("offset") + count_ms)
         if (unread := stamps.select(is_unread).to_series()).any():
             lost = pl.DataFrame({"line": block["line"], "cell": cells}).filter(unread)
             self.unreadable += lost.filter(pl.col("cell").str.contains(r"^\W*\d")).head(1).rows()
@@ -91,9 +99,11 @@ class TimeColumn:
         return next(filter(None, self.source.column.sample), "")
 
 
-def _times_of_day(cells: pl.Series, are_fractions: bool) -> pl.Series:
-    if are_fractions:
-        return parse_numbers(cells, "day_fraction")
+def _times_of_day(cells: pl.Series, column: Column) -> pl.Series:
+    if column.kind == "number":
+        if any(0 < number < 1 for number in column.numbers()):
+            return parse_numbers(cells, "day_fraction")
+        cells = cells.str.replace(r"^\s*(\d\d)(\d\d)(\d\d)\s*$", "${1}:${2}:${3}")
     # A workbook gives a time of day the date 1899-12-31.
     times = parse_text(cells, None).select(pl.coalesce(pl.col("at") % DAY_MS, pl.exclude("at", "offset")))
     return times.to_series()
@@ -121,8 +131,8 @@ def settle_date_order(
         for column, orders in fitting.items():
             if stated not in orders:
                 raise InputError(
-                    f'{column.place}: dates such as {column.example()!r} do not all fit date_order = "{stated}"; '
-                    f'they fit "{orders[0]}"'
+                    f"{column.place}: dates such as {column.example()!r} do not all fit date_order = "
+                    f'"{stated}"; they fit "{orders[0]}"'
                 )
         return dict.fromkeys(fitting, stated)
     if not common:
@@ -132,22 +142,23 @@ def settle_date_order(
         for order in common
     }
     # 26/03/01, 26/03/02 are days apart, not years; but only such a span speaks for the year first.
-    if len(common) > 1 and (year_first := readings.pop("year_first", None)) is not None:
-        if 20 * np.ptp(year_first) < min(map(np.ptp, readings.values())):
-            readings = {"year_first": year_first}
+    year_first = readings.pop("year_first", None) if len(common) > 1 else None
+    if year_first is not None and 20 * np.ptp(year_first) < min(map(np.ptp, readings.values())):
+        readings = {"year_first": year_first}
     order = next(iter(readings))
     if len(readings) > 1:
         if np.ptp(readings["day_first"] - readings["month_first"]):
             raise InputError(
-                f"{first.place}: dates such as {first.example()!r} can be read day first or month first, and the "
-                'two differ; set date_order = "day_first" or "month_first" in the recipe (--date-order for inspect)'
+                f"{first.place}: dates such as {first.example()!r} can be read day first or month first, and "
+                'the two differ; set date_order = "day_first" or "month_first" in the recipe (--date-order '
+                "for inspect)"
             )
         clocks = (column.sample for column in first.source.columns)
         order = (
             "month_first" if any(cell.upper().endswith("M") for cells in clocks for cell in cells) else order
         )
         notes.append(
-            f"Dates such as {first.example()!r} were assumed to be {order.replace('_', '-')}; the rows are the same "
-            "either way. The key date_order sets it."
+            f"Dates such as {first.example()!r} were assumed to be {order.replace('_', '-')}; the rows are "
+            "the same either way. The key date_order sets it."
         )
     return dict.fromkeys(fitting, order)

@@ -15,6 +15,7 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold().lstrip("'")
 
 
+@lru_cache(maxsize=4096)
 def split_unit(name: str) -> tuple[str, str]:
     """'load (MW)' as ('load', 'MW')."""
     match = re.fullmatch(r"(.*?\S)\s{0,3}[(\[（【]([^()\[\]（）]{1,20})[)\]）】]", name[:300])
@@ -29,20 +30,26 @@ def says(pattern: re.Pattern[str], name: str) -> bool:
 # Headers, matched after folding.
 TIME = _any(r"""
     (?:utc|local|sample|record|log|event|elapsed|source)?(?:date[/&-]?time|time|date)(?:stamp|string)?(?:utc|local|s|ms|min|h)?
-    t ts tstamp epoch datum (?:uhr)?zeit(?:stempel)? (?:采样|采集|记录|数据|监测)?(?:日期/?时间|时间戳?|日期|时刻)
+    t ts tstamp epoch datum (?:uhr)?zeit(?:stempel)?
+    (?:采样|采集|记录|数据|监测)?(?:日期/?时间|时间戳?|日期|时刻)
 """)
 TIME_WITHIN = _any("time date zeit 时间 日期")
-MILLISECONDS = _any("millitm msec milliseconds? 毫秒")
+YEAR_MONTH_DAY = _any("year yyyy jahr 年份?"), _any("month monat 月份?"), _any("day 日")
+HOUR_MINUTE_SECOND = _any("(?:op)?hour hr stunde 小?时"), _any("min(?:ute)? 分钟?"), _any("sec(?:ond)? 秒")
+MILLISECONDS = _any("millitm msec milliseconds? mcgstimems 毫秒")
 TAG = _any(r"""
-    (?:tag|var|variable|point|item|signal|parameter|sensor|channel|metric|attribute|pipoint)(?:name|path|id|index)?
-    name kks valueid (?:测点|标签|变量|参数|点)(?:名称?|编码|编号|号)? 位号 名称
+    (?:tag|var|variable|point|item|signal|parameter|sensor|channel|metric|attribute|pipoint)(?:name|path|id|index|code|no)?
+    name kks(?:code)? value(?:id|name) fqn datasource messstelle
+    (?:测点|标签|变量|参数|点)(?:名称?|编码|编号|号|id)? 位号 名称
 """)
-VALUE = _any(
-    r"(?:tag|var|real|float|process|point)?val(?:ue)?y? pv reading (?:mess)?wert (?:数|测点|测量|历史|采样|数据|实时)?值"
-)
-QUALITY_WORDS = (
-    r"(?:opc|data|tag)?(?:quality|qual|q)(?:code|flag)?|validity|confidence|(?:数据)?(?:质量|品质)[码戳位]?"
-)
+VALUE = _any(r"""
+    (?:tag|var|real|float|process|point|cur|current|measured|num)?val(?:ue)?y? pv reading (?:mess|ist)?wert
+    (?:数|测点|测量|历史|采样|数据|实时|当前|监测)?值
+""")
+QUALITY_WORDS = _any(r"""
+    (?:opc|data|tag)?(?:quality|qual|q)(?:code|flag)? validity confidence sts\d*
+    (?:数据)?(?:质量|品质)[码戳位]?
+""").pattern
 QUALITY = re.compile(QUALITY_WORDS)
 STATUS_WORDS = r"status(?:code)?|state|flag|(?:is)?(?:valid|good)|questionable|(?:数据)?(?:状态|标[记志识])"
 STATUS = re.compile(STATUS_WORDS)
@@ -50,21 +57,30 @@ QUALITY_OF = re.compile(rf"(.+?)(?:\.pv|\.value)?[.:/(\[-]?({QUALITY_WORDS}|{STA
 ONE_IS_GOOD = re.compile("valid|good")
 UNITS = _any("(?:eng(?:ineering)?)?units? eu uom einheit (?:工程)?单位")
 DESCRIPTION = _any("desc(?:ription|riptor)? comment beschreibung (?:测点|点)?描述 说明")
-COUNTER = _any(r"\# no\.? nr\.? id index row (?:row|record|sample)(?:no|id|number) unnamed:0 序号 编号")
+COUNTER = _any(
+    r"\# no\.? nr\.? id index row record (?:row|record|sample|seq)(?:no|id|number) unnamed:0 序号 编号"
+)
+
+# What historians put around a tag's name: \\\\server\\name, name.PV, name ValueY, name.UNIT1@NET0.
+DECORATION = re.compile(r"^.*[\\|]|[. ](?:f_cv|pv|value ?y?|\w+@\w+)$", re.IGNORECASE)
 
 # Cells.
+VALUE_COUNT = re.compile("number of values:?", re.IGNORECASE)  # PI DataLink's row above the readings
+GOOD_MARK = r" G(?:ood|OOD)?| ?[(（]N[)）]"  # after a number: Ovation's, and a Chinese CEMS's "normal"
 UNIT = _any(r"""
-    -+ % ‰ °\s?[CF]? ℃ deg\s?[CF]? K [kM]?(?:W|Wh|V|A|Pa|g|J|Var) m?barg? psi[ag]? pp[mb]v? Hz rpm mm m t s min h pH
-    [\w³²μµ]{1,6}/[\w³²]{1,4} mmH2O vol\s?%
+    -+ % ‰ °\s?[CF]? ℃ deg\s?[CF]? K [kM]?(?:W|Wh|V|A|Pa|g|J|Var) m?barg? psi[ag]? pp[mb]v?
+    Hz rpm mm m t s min h pH [\w³²μµ]{1,6}/[\w³²]{1,4} mmH2O vol\s?%
 """)
 SPACED_STATUS = (
-    r"i/o timeout|(?:calc|comm|scan|intf|equip|inp|unit|arc) (?:fail(?:ed)?|off(?:-line)?|shut|down|outrange|timeout)"
+    r"(?:calc|comm|scan|intf|equip|inp|unit|arc) (?:fail(?:ed)?|off(?:-line)?|shut|down|outrange|timeout)"
     r"|bad (?:input|data|total|quality|value)|no (?:data|sample|result|value)|pt created|not connect(?:ed)?"
-    r"|(?:over|under) range|out of serv(?:ice)?"
+    r"|i/o timeout|(?:over|under) range|out of serv(?:ice)?"
 )
 NO_READING = re.compile(
     rf"{SPACED_STATUS}|bad|n/?a|nan|null|none|err(?:or)?|invalid|fail(?:ed)?|fault|shutdown|configure|timeout"
-    r"|[-+]?inf(?:inity)?|[-?*#/]+|#[\w/]+[!?]?|\[-\d+\].*|坏[点值]?|故障|无效|无数据|异常|超时|通[讯信]中断",
+    r"|[-+]?inf(?:inity)?|[-?*#/—]+|-?1\.#\w+|#[\w/]+[!?]?|\[-\d+\].*"
+    r"|[-+]?[\d.]+(?: [BFPTU]| ?[(（][A-Z][a-z]?[)）])"  # a number with a mark other than good
+    r"|坏[点值]?|故障|无效|无数据|异常|超时|通[讯信]中断|停运|维护|校准",
     re.IGNORECASE,
 )
 SUMMARY = _any(r"""

@@ -1,6 +1,7 @@
 """Opens a file of any format as sheets of cells, by what it holds and whatever it is called."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from fluesense.errors import InputError
+from fluesense_trainer.data.cells import kind_of
+from fluesense_trainer.data.files.lines import line_blocks
 from fluesense_trainer.data.files.parquet import ParquetSheet
 from fluesense_trainer.data.files.sheet import Sheet
 from fluesense_trainer.data.files.text import TextSheet
@@ -41,20 +44,40 @@ def refusing_damage(place: str) -> Iterator[None]:
 
 def open_sheets(path: Path, reading: Reading) -> list[Sheet]:
     with refusing_damage(str(path)):
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: not a file; name the export's files themselves")
-        with path.open("rb") as stream:
-            magic = stream.read(4)
-        if magic == b"PAR1":
-            return [ParquetSheet(path)]
-        if magic == b"\xd0\xcf\x11\xe0":
-            return workbook_sheets(path, reading.sheet)
-        if magic == b"PK\x03\x04":
-            return _zipped_sheets(path, reading)
-        plain_path = None if magic[:2] == b"\x1f\x8b" else path
-        opener = partial(open if plain_path else gzip.open, path, "rb")
-        title = Path(path.name.removesuffix(".gz")).stem
-        return [TextSheet(str(path), title, opener, path.stat().st_size, reading.encoding, plain_path)]
+        return [_unfolded(sheet) for sheet in _sheets(path, reading)]
+
+
+def _unfolded(sheet: Sheet) -> Sheet:
+    """A spreadsheet that expects another separator puts each line into one cell, and saves it so."""
+    rows = [cells for cells in sheet.head if any(cells)]
+    if (
+        not rows
+        or any(any(cells[1:]) for cells in rows)
+        or not re.search(r"\d.*[,;\t，].*\d", rows[-1][0][:200])
+    ):
+        return sheet
+
+    def lines(_: int) -> Iterator[bytes]:
+        for block in sheet.blocks(0, 1, [], [0]):
+            yield (block["0"].fill_null("").str.join("\n").item().replace("，", ",") + "\n").encode()
+
+    return sheet if kind_of(rows[-1][0]) == "number" else TextSheet(sheet.place, sheet.title, lines)
+
+
+def _sheets(path: Path, reading: Reading) -> list[Sheet]:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: not a file; name the export's files themselves")
+    with path.open("rb") as stream:
+        magic = stream.read(4)
+    if magic == b"PAR1":
+        return [ParquetSheet(path)]
+    if magic == b"\xd0\xcf\x11\xe0":
+        return workbook_sheets(path, reading.sheet)
+    if magic == b"PK\x03\x04":
+        return _zipped_sheets(path, reading)
+    opener = partial(gzip.open if magic[:2] == b"\x1f\x8b" else open, path, "rb")
+    lines = partial(line_blocks, str(path), opener, path.stat().st_size, reading.encoding)
+    return [TextSheet(str(path), Path(path.name.removesuffix(".gz")).stem, lines, path)]
 
 
 def _zipped_sheets(path: Path, reading: Reading) -> list[Sheet]:
@@ -66,16 +89,12 @@ def _zipped_sheets(path: Path, reading: Reading) -> list[Sheet]:
     ]
     if not texts:
         return workbook_sheets(path, reading.sheet)
-    return [
-        TextSheet(
-            f"{path}, {member.filename}",
-            Path(member.filename).stem,
-            partial(_member, path, member.filename),
-            member.compress_size,
-            reading.encoding,
-        )
-        for member in texts
-    ]
+    sheets: list[Sheet] = []
+    for member in texts:
+        place, opener = f"{path}, {member.filename}", partial(_member, path, member.filename)
+        lines = partial(line_blocks, place, opener, member.compress_size, reading.encoding)
+        sheets.append(TextSheet(place, Path(member.filename).stem, lines))
+    return sheets
 
 
 @contextmanager

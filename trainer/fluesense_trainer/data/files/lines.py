@@ -2,14 +2,17 @@
 
 import codecs
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, BinaryIO
 
 from fluesense.config import decode
 from fluesense.errors import InputError
+from fluesense_trainer.data.files.markup import as_tab_separated, is_markup
 from fluesense_trainer.data.limits import MAX_LINE_BYTES, check_packing
 
 SAMPLE_BYTES = 8192
+Opener = Callable[[], AbstractContextManager[Any]]
 
 
 def _encoding(place: str, chunk: bytes) -> str:
@@ -28,29 +31,40 @@ def _encoding(place: str, chunk: bytes) -> str:
 
 
 def line_blocks(
+    place: str, opener: Opener, packed_bytes: int, encoding: str | None, block_bytes: int
+) -> Iterator[bytes]:
+    with opener() as stream:
+        start = stream.peek(256)[:256]
+        if start.startswith(codecs.BOM_UTF8):
+            encoding = "utf-8"  # our own files, whatever the recipe says
+        chunks = _in_utf_8(place, stream, packed_bytes, encoding, block_bytes)
+        if is_markup(start):
+            yield from as_tab_separated(place, chunks)
+        else:
+            yield from _whole_lines(place, chunks)
+
+
+def _in_utf_8(
     place: str, stream: BinaryIO, packed_bytes: int, encoding: str | None, block_bytes: int
 ) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-    rest, unpacked = b"", 0
+    decoder, unpacked = None, 0
     while chunk := stream.read(block_bytes):
-        if not unpacked and len(chunk) == block_bytes and b"\n" not in chunk and b"\r" not in chunk:
-            chunk += stream.read(MAX_LINE_BYTES)
         at_start, unpacked = not unpacked, unpacked + len(chunk)
         check_packing(place, packed_bytes, unpacked)
-        if at_start and chunk.startswith(codecs.BOM_UTF8):
-            decoder = codecs.getincrementaldecoder("utf-8")(
-                "replace"
-            )  # our own files, whatever the recipe says
-        if decoder is None and not chunk.isascii():
-            decoder = codecs.getincrementaldecoder(_encoding(place, chunk))("replace")
+        if decoder is None and (encoding or not chunk.isascii()):
+            decoder = codecs.getincrementaldecoder(encoding or _encoding(place, chunk))("replace")
         if decoder:
             try:
                 chunk = decoder.decode(chunk).encode(errors="replace")
             except UnicodeError as error:
                 raise InputError(f"{place}: not {encoding} ({error}); correct the key encoding") from error
-        if at_start:
-            chunk = chunk.removeprefix(codecs.BOM_UTF8)
-        if b"\n" not in chunk[:MAX_LINE_BYTES].rstrip(b"\n"):
+        yield chunk.removeprefix(codecs.BOM_UTF8) if at_start else chunk
+
+
+def _whole_lines(place: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        if chunk.find(b"\n", 0, len(chunk) - 1) < 0:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         end = chunk.rfind(b"\n") + 1
         if end:
@@ -58,7 +72,8 @@ def line_blocks(
         rest = chunk[end:] if end else rest + chunk
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(
-                f"{place}: a line is over the limit of {MAX_LINE_BYTES:,} bytes; is this an export of a table?"
+                f"{place}: a line is over the limit of {MAX_LINE_BYTES:,} bytes; is this an export of a "
+                "table?"
             )
     # DOS ends a file with Ctrl-Z, and a logger that loses power leaves zeros.
     if rest := rest.rstrip(b"\x1a\0"):

@@ -11,7 +11,9 @@ from fluesense_trainer.data.stamps import DATE
 from fluesense_trainer.data.words import SPACED_STATUS
 
 # Between spaces, a date with its time is one cell, and so is "Calc Failed".
-SPACED_CELL = rf'(?i)"[^"]*"|(?:{DATE}) +\d\d?:\S+(?: [ap]m\b)?|date +time\b|日期 +时间|(?:{SPACED_STATUS})\b|\S+'
+SPACED_CELL = (
+    rf'(?i)"[^"]*"|(?:{DATE}) +\d\d?:\S+(?: [ap]m\b)?|date +time\b|日期 +时间|(?:{SPACED_STATUS})\b|\S+'
+)
 
 
 def count_lines(path: Path) -> int:
@@ -64,18 +66,24 @@ def spaced_cells(block: bytes, width: int, chosen: Sequence[int]) -> pl.DataFram
     )
 
 
+def _has_a_full_column(cells: pl.DataFrame) -> bool:
+    return any(column.dtype == pl.Float32 and not column.has_nulls() for column in cells)
+
+
 def has_blank_rows(cells: pl.DataFrame) -> bool:
     """Other than at the end, where they do no harm."""
-    if any(column.dtype == pl.Float32 and not column.has_nulls() for column in cells):
+    if _has_a_full_column(cells):
         return False
-    is_filled = pl.any_horizontal(pl.col(pl.Float32).is_not_null(), pl.col(pl.String).str.contains(r"\S").fill_null(False))
+    is_filled = pl.any_horizontal(
+        pl.col(pl.Float32).is_not_null(), pl.col(pl.String).str.contains(r"\S").fill_null(False)
+    )
     filled = cells.select(is_filled).to_series()
     return bool((filled.cast(pl.Int8).diff() > 0).any())
 
 
 def without_blank_lines(frame: pl.DataFrame, block: bytes) -> pl.DataFrame:
     """A line of bare separators stays: it may be a row of failed readings."""
-    if not re.search(rb"\n[ \r]*\n", b"\n" + block):
+    if _has_a_full_column(frame) or not re.search(rb"\n[ \r]*\n", b"\n" + block):
         return frame
     lines = block.split(b"\n")[:-1]
     if len(lines) != len(frame):

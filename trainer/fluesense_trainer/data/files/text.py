@@ -5,16 +5,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from fluesense.errors import InputError
 from fluesense_trainer.data.cells import kind_of
-from fluesense_trainer.data.files.lines import line_blocks
 from fluesense_trainer.data.files.parse import (
     SPACED_CELL,
     count_lines,
@@ -24,7 +22,7 @@ from fluesense_trainer.data.files.parse import (
     without_blank_lines,
 )
 from fluesense_trainer.data.files.sheet import HEAD_ROWS, Sheet
-from fluesense_trainer.data.limits import check_size
+from fluesense_trainer.data.limits import MAX_VALUES, check_size
 from fluesense_trainer.data.stamps import is_stamp
 
 HEAD_BYTES = 1 << 18
@@ -55,31 +53,31 @@ def _separator(lines: list[str]) -> str:
     return SPACES if best == "\t" and even[SPACES] and not even[best] else best
 
 
+def _starts_with(path: Path, opening: bytes) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(opening) + 3).removeprefix(codecs.BOM_UTF8).startswith(opening)
+
+
 class TextSheet(Sheet):
     def __init__(
-        self,
-        place: str,
-        title: str,
-        opener: Callable[[], AbstractContextManager[Any]],
-        packed_bytes: int,
-        encoding: str | None,
-        path: Path | None = None,
+        self, place: str, title: str, lines: Callable[[int], Iterator[bytes]], path: Path | None = None
     ) -> None:
-        """`path` is that of a file that is not packed."""
-        self.place, self.title = place, title
-        self._opener, self._packed_bytes, self._encoding = opener, packed_bytes, encoding
-        opening = next(self._lines(HEAD_BYTES), b"")
-        with opener() as stream:
-            is_utf_8 = stream.read(len(opening) + 3).removeprefix(codecs.BOM_UTF8).startswith(opening)
-        self._plain_path = path if is_utf_8 else None
-        text = opening.decode()
-        if "\0" in text:
+        """`lines` gives blocks of about so many bytes. `path` is that of a file that may hold just those."""
+        self.place, self.title, self._lines = place, title, lines
+        opening = b""
+        for block in lines(HEAD_BYTES):
+            # A very wide table needs more than one block to show its rows.
+            if (opening := opening + block).count(b"\n") > ENOUGH_ROWS or len(opening) > BLOCK_BYTES:
+                break
+        self._plain_path = path if path and _starts_with(path, opening) else None
+        if b"\0" in opening[:64]:
             raise InputError(
                 f"{place}: not a table in text, Excel or Parquet; export it as CSV, or if it is UTF-16 "
                 'without a mark, set encoding = "utf-16-le"'
             )
-        if re.match(r"\s*<(\?xml|!doctype|html|table|meta)", text, re.IGNORECASE):
-            raise InputError(f"{place}: a web page or XML; open it in Excel and save it as xlsx or CSV")
+        self._read_head(opening.decode())
+
+    def _read_head(self, text: str) -> None:
         lines = text.replace("\r", "").split("\n", HEAD_ROWS)[:-1]
         if len(lines) > ENOUGH_ROWS and is_stamp(re.split(r"[,;\t]", lines[ENOUGH_ROWS - 1])[0]):
             lines = lines[:ENOUGH_ROWS]
@@ -87,11 +85,7 @@ class TextSheet(Sheet):
             self.separator = _separator(lines)
             self.head, self._starts = self._rows(lines)
         except csv.Error as error:
-            raise InputError(f"{place}: not a table ({error}); export it as CSV") from error
-
-    def _lines(self, block_bytes: int) -> Iterator[bytes]:
-        with self._opener() as stream:
-            yield from line_blocks(self.place, stream, self._packed_bytes, self._encoding, block_bytes)
+            raise InputError(f"{self.place}: not a table ({error}); export it as CSV") from error
 
     def _rows(self, lines: list[str]) -> tuple[list[list[str]], Sequence[int]]:
         """The cells, and the number of lines above each row: a quoted name may span lines."""
@@ -118,7 +112,8 @@ class TextSheet(Sheet):
         if self._plain_path and self.separator != SPACES and len(numbers) > len(texts):
             # A clean file is fastest in one go. Any other is read in blocks, as text takes much more memory.
             with suppress(pl.exceptions.ComputeError):
-                check_size(self.place, count_lines(self._plain_path), len(numbers))
+                if self._plain_path.stat().st_size * len(numbers) > MAX_VALUES:
+                    check_size(self.place, count_lines(self._plain_path), len(numbers))
                 frame = parse(self._plain_path, floats=numbers, skip_lines=skip)
                 if not has_blank_rows(frame.drop(str(width))):
                     yield self._within_width(frame.with_row_index("line", skip + 1), width)

@@ -60,7 +60,8 @@ def workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
             raise
         cause = str(error).partition("\n")[0][:120]
         raise InputError(
-            f"{path}: not a workbook that can be read ({cause}); save it again as xlsx or CSV, without a password"
+            f"{path}: not a workbook that can be read ({cause}); save it again as xlsx or CSV, without a "
+            "password"
         ) from error
     return [sheet for sheet in sheets if sheet.visible or names]
 

@@ -95,6 +95,6 @@ def _tag_keys(tag: TagProfile, target: str | None) -> list[str]:
     if tag.saturated_at is not None and tag.min is not None:
         below = tag.saturated_at - (tag.saturated_at - tag.min) / 1000
         keys.append(
-            f"# range = [{min(tag.min, 0):g}, {below:g}]  # sets aside the readings stuck at {tag.saturated_at:g}"
+            f"# range = [{min(tag.min, 0):g}, {below:g}]  # leaves out those stuck at {tag.saturated_at:g}"
         )
     return keys

@@ -128,7 +128,7 @@ def _max_age_s(channel: Channel, period_s: float) -> float | None:
     is_regular = longest_s <= (1 + JITTER) * np.median(steps_s)
     if channel.empty is None and (is_regular or longest_s <= 300):
         return None
-    return float(ROUND_MS[min(np.searchsorted(ROUND_MS, 1200 * longest_s), len(ROUND_MS) - 1)]) / 1000
+    return float(ROUND_MS[min(int(np.searchsorted(ROUND_MS, 1200 * longest_s)), len(ROUND_MS) - 1)]) / 1000
 
 
 def _tag_profile(channel: Channel, resampled: np.ndarray) -> TagProfile:
@@ -144,7 +144,7 @@ def _tag_profile(channel: Channel, resampled: np.ndarray) -> TagProfile:
         missing_share=round(float(np.isnan(resampled).mean()), 6),
         flat_stretches=len(flat),
         longest_flat_rows=int(flat.max(initial=0)),
-        is_flag=bool(signs.is_flag(valid)),
+        is_flag=signs.is_flag(valid),
         is_counter=bool(signs.is_counter(valid)) or words.says(words.COUNTER, channel.name),
         saturated_at=None if top is None else float(str(np.float32(top))),
     )

@@ -9,12 +9,11 @@ GAPS_SHOWN = 5
 
 
 def describe(profile: Profile) -> list[str]:
-    lines = [f"{profile.rows:,} rows of {len(profile.tags):,} tags, without times"]
+    size = f"{profile.rows:,} rows of {len(profile.tags):,} tags"
+    lines = [f"{size}, without times"]
     if profile.start and profile.period_s:
         period = format_duration(profile.period_s)
-        lines = [
-            f"{profile.rows:,} rows of {len(profile.tags):,} tags, {profile.start} to {profile.end}, every {period}"
-        ]
+        lines = [f"{size}, {profile.start} to {profile.end}, every {period}"]
         total = format_duration(sum(gap.duration_s for gap in profile.gaps))
         lines.append(f"Gaps: {len(profile.gaps):,}, {total} in all" if profile.gaps else "Gaps: none")
         longest = sorted(profile.gaps, key=lambda gap: -gap.duration_s)[:GAPS_SHOWN]

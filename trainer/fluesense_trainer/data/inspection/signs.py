@@ -27,7 +27,7 @@ def flat_stretches(values: np.ndarray) -> np.ndarray:
 
 
 def is_flag(valid: np.ndarray) -> bool:
-    return bool(((valid == 0) | (valid == 1)).all()) and 0 < np.count_nonzero(valid) < len(valid)
+    return bool(((valid == 0) | (valid == 1)).all() and 0 < np.count_nonzero(valid) < len(valid))
 
 
 def is_counter(valid: np.ndarray) -> bool:
