@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fluesense_trainer.auto.committee import Committee, fit_lines, nets_if_better
+from fluesense_trainer.auto.correction import relative_size
 from fluesense_trainer.auto.effects import obeying_effects
 from fluesense_trainer.auto.polynomial import fit_polynomial
 from fluesense_trainer.auto.scale import Scale
@@ -10,10 +13,12 @@ from fluesense_trainer.auto.sources import Sources
 from fluesense_trainer.dynamics.atoms import Source
 from fluesense_trainer.dynamics.task import Task
 from fluesense_trainer.problem import Problem
-from fluesense_trainer.signals import Signal, estimate, reach, real, tag
+from fluesense_trainer.signals import Signal, constant, estimate, reach, real, tag
 
 HOPELESS = 1.2  # lines with this many times the error to beat are not worth nets
 OFFSET_MEMORY = 60  # horizons
+WORTH = 0.01  # the share of the error that it must save
+SHORT_RECORD_ROWS, LONG_RECORD_ROWS = 1000, 10_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,21 @@ class Direct:
     committee: Committee
     value: Signal  # from the network's second output
     readiness: Signal  # 0 in a hold, and 1 once its lags of the target have forgotten it
+
+    def blended(self, after: Problem, first: Signal, errors: np.ndarray) -> tuple[Signal, np.ndarray] | None:
+        """What to add to the `first` opinion, and the errors then; None if this one is not worth it."""
+        opinion = self.readiness * (self.value - first)
+        pull = after.evaluate([opinion], self.committee.task.fills)[:, 0]
+        rows = np.isfinite(errors + pull)
+        count = max(int(rows.sum()), 1)
+        share = float(np.clip(errors[rows] @ pull[rows] / (pull[rows] @ pull[rows] + 1e-30), 0, 1))
+        # A short record flatters whichever model fitted it more closely, and cannot tell the two apart.
+        share = 0.5 + (share - 0.5) * count / (count + SHORT_RECORD_ROWS)
+        doubt = 3 / count**0.5 if count < LONG_RECORD_ROWS else 0
+        blended = errors - share * np.nan_to_num(pull)
+        if relative_size(blended, errors) >= 1 - WORTH + doubt:
+            return None
+        return (opinion * share).otherwise(constant(0)), blended
 
 
 def fit_direct(problem: Problem, sources: Sources, scale: Scale, error_to_beat: float) -> Direct | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluesense_trainer.auto.committee import Committee, fit_lines, nets_if_better
-from fluesense_trainer.auto.correction import fit_correction, relative_size
+from fluesense_trainer.auto.correction import fit_correction
 from fluesense_trainer.auto.direct import fit_direct
 from fluesense_trainer.auto.effects import obeying_effects
 from fluesense_trainer.auto.heads import Heads
@@ -23,8 +23,6 @@ from fluesense_trainer.signals import Signal, constant, estimate, real
 log = logging.getLogger(__name__)
 
 BIAS_LIMIT = 3.0  # times the largest lasting bias in training, or the target's deviation
-SECOND_OPINION_WORTH = 0.01
-SHORT_RECORD_ROWS = 1000
 LEVELS_WORTH = 0.05
 
 
@@ -84,20 +82,11 @@ def _with_feedback(problem: Problem, sources: Sources) -> Design:
     log.info("trying a direct forecast from the analyser's own past")
     if direct := fit_direct(problem, sources, scale, float(np.nanstd(errors))):
         after = problem.after_network(np.column_stack([estimates, direct.committee.estimates]))
-        opinion = direct.readiness * (direct.value - estimate() - bias)
-        pull = after.evaluate([opinion], sources.fills)[:, 0]
-        rows = np.isfinite(errors + pull)
-        share = float(np.clip(errors[rows] @ pull[rows] / (pull[rows] @ pull[rows] + 1e-30), 0, 1))
-        # A short record flatters whichever model fitted it more closely, so it counts for less.
-        share = 0.5 + (share - 0.5) * rows.sum() / (rows.sum() + SHORT_RECORD_ROWS)
-        blended = errors - share * np.nan_to_num(pull)
-        if relative_size(blended, errors) < 1 - SECOND_OPINION_WORTH + 3 / rows.sum() ** 0.5 * (
-            rows.sum() < 10000
-        ):
-            bias += (opinion * share).otherwise(constant(0))
-            committees, errors = [*committees, direct.committee], blended
+        if blend := direct.blended(after, estimate() + bias, errors):
+            committees, bias, errors = [*committees, direct.committee], bias + blend[0], blend[1]
 
-    bias += self_tuned(estimate() + bias, scale.marked(real(target)), problem.lead, errors)
+    if plant.sources or len(committees) > 1:  # otherwise there is only chance to tune to
+        bias += self_tuned(estimate() + bias, scale.marked(real(target)), problem.lead, errors)
     bias_share = constant(0)
     if plant.sources:  # with no model of the plant, the bias is the whole estimate
         lasting = problem.after_network(estimates).evaluate([residual.lagged(5)])[problem.rows]

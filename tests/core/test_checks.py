@@ -1,0 +1,103 @@
+"""Each row of the quality table, on y = 2a + b two scans ago."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.models import make_sensor
+
+NAN = math.nan
+ANALYSER = {"hold_when": "purge", "recovery_scans": 2, "max_hold_scans": 5}
+
+
+def warmed(feedback=False, **tags):
+    sensor = make_sensor({"a": 2, "b": 1}, delays={"b": 2}, tags=tags, feedback=feedback, max_gap_scans=3)
+    for scan in range(4):
+        sensor.step({"a": 1 + scan / 100, "b": 1, "y": 3 + scan / 100, "purge": 0})
+    return sensor
+
+
+def verdicts(sensor, rows):
+    outputs = [sensor.step({"a": 1, "b": 1, "y": 3, "purge": 0} | row) for row in rows]
+    for out in outputs:
+        assert [math.isnan(x) for x in (out.value, out.lower, out.upper)] == [out.quality == "bad"] * 3
+    return [" ".join([out.quality, *out.reasons]) for out in outputs]
+
+
+def test_no_value_until_the_buffers_are_full():
+    sensor = make_sensor({"a": 2, "b": 1}, delays={"b": 2})
+    assert verdicts(sensor, [{"b": 5}, {}]) == ["bad warming_up"] * 2
+    out = sensor.step({"a": 3, "b": 0, "other": "ignored"})
+    assert (out.value, out.lower, out.upper, out.quality, out.advice) == (11, 10, 12, "good", None)
+
+
+@pytest.mark.parametrize(
+    ("reading", "reason"),
+    [(NAN, "missing"), (None, "missing"), *((x, "invalid") for x in (math.inf, 6e30, -1e300, 11))],
+)
+def test_a_failed_reading_is_bad_in_that_very_scan(reading, reason):
+    assert verdicts(warmed(a={"range": (0, 10)}), [{"a": reading}, {}]) == [f"bad input_{reason}", "good"]
+
+
+def test_text_is_no_reading():
+    with pytest.raises(TypeError, match="a = '3'"):
+        warmed().step({"a": "3", "b": 1})
+
+
+def test_a_short_gap_keeps_delays_true_in_time():
+    sensor = warmed()
+    sensor.step({"a": 0, "b": 7})
+    sensor.skip(1)
+    assert sensor.step({"a": 0, "b": 1}).value == 7
+
+
+def test_a_tag_that_moved_during_a_gap_is_doubted_until_the_gap_has_left_the_buffers():
+    seen = verdicts(warmed(b={"gap_tolerance": 0.5}), [{"b": NAN}, *[{"b": 3}] * 3])
+    assert seen == ["bad input_missing", *["uncertain input_substituted"] * 2, "good"]
+
+
+def test_a_long_gap_warms_up_again():
+    sensor = warmed()
+    sensor.skip(10**9)
+    assert verdicts(sensor, [{}] * 3) == ["bad warming_up", "bad warming_up", "good"]
+
+
+def test_run_when_envelope_spike_and_frozen():
+    assert verdicts(warmed(a={"run_when": (0, 2)}), [{"a": 3}, {}]) == ["bad inhibited", "good"]
+    assert verdicts(warmed(a={"envelope": (0, 2)}), [{"a": 3}, {}]) == ["uncertain outside_envelope", "good"]
+    assert verdicts(warmed(b={"spike": 1}), [{"b": 3}] * 4) == [*["uncertain input_invalid"] * 3, "good"]
+    frozen = verdicts(warmed(a={"frozen_scans": 2}), [{}, {}, {}, {"a": 1.5}])
+    assert frozen == ["good", "good", "uncertain input_invalid", "good"]
+
+
+def test_a_purge_is_bridged_then_doubted_then_bad():
+    seen = verdicts(warmed(True, y=ANALYSER, purge={}), [{"purge": 1, "y": 99}] * 10 + [{}] * 3)
+    qualities = ["good"] * 5 + ["uncertain"] * 4 + ["bad"] * 3
+    assert seen == [f"{quality} analyser_held" for quality in qualities] + ["good"]
+
+
+def test_a_held_reading_does_not_reach_the_value():
+    values = []
+    for held in (0, 99, NAN):
+        sensor = warmed(True, y=ANALYSER, purge={})
+        values.append(
+            [sensor.step({"a": 1, "b": 1, "y": held, "purge": flag}).value for flag in (1, 1, 0, 0)]
+        )
+    assert np.isfinite(values).all() and values[0] == values[1] == values[2]
+
+
+def test_a_flat_line_is_a_hold_where_there_is_no_flag():
+    seen = verdicts(warmed(True, y={"flat_scans": 2}), [{}, {}, {}, {"y": 3.1}])
+    assert seen == ["good", "good", "good analyser_held", "good"]
+
+
+def test_a_flat_line_with_its_flag_clear_is_a_stuck_analyser():
+    seen = verdicts(warmed(True, y=ANALYSER | {"flat_scans": 2}, purge={}), [{}] * 3)
+    assert seen[-1] == "uncertain input_invalid analyser_held"
+
+
+def test_one_input_may_be_estimated_but_not_two():
+    sensor = warmed(a={"substituted": True}, b={"substituted": True})
+    seen = verdicts(sensor, [{"a": NAN}, {"a": NAN, "b": NAN}])
+    assert seen == ["uncertain input_missing input_substituted", "bad input_missing"]

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+
+from fluesense._scan import Bit, Grade
+from fluesense_trainer.pipeline.train import train
+from tests.training.plants import planted, recipe, replay, rms, table_of, trained, wandering
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"feedback": True},
+        {"feedback": True, "horizon": "50s"},
+        {"method": "linear"},
+        {"method": "lm_net"},
+    ],
+    ids=str,
+)
+def test_planted_delays_and_gains_come_back(keys):
+    _, summary = trained(recipe(inputs=["a", "b"], **keys), planted())
+    assert summary["accepted"] and summary["scores"]["rmse"] < 0.13
+    assert summary["delays_s"] == {"a": 70, "b": 150}
+    assert summary["gains"] == pytest.approx({"a": 3, "b": -2}, rel=0.05)
+
+
+def test_a_delay_shorter_than_the_horizon_is_still_told():
+    assert trained(recipe(horizon="100s", feedback=True), planted())[1]["delays_s"] == {"a": 70, "b": 150}
+
+
+def test_useless_and_repeated_inputs_are_dropped_and_need_no_tag():
+    sensor, summary = trained(recipe(), planted())
+    assert sensor.tags == ("a", "b")
+    assert summary["dropped"] == {"twin": "it repeats a", "idle": "the model does as well without it"}
+
+
+@pytest.mark.parametrize("horizon", ["0s", "10s", "60s"])
+def test_on_a_random_walk_it_gives_the_last_reading(horizon):
+    walk = planted() | {"y": np.cumsum(wandering(1, 4000, 0))}
+    _, summary = trained(recipe(feedback=True, horizon=horizon), walk)
+    assert summary["inputs"] == [] and summary["accepted"]
+    assert summary["scores"]["rmse"] == pytest.approx(summary["scores"]["baseline_rmse"], rel=1e-4)
+
+
+def test_at_horizon_0_a_rows_own_reading_is_not_used():
+    sensor, _ = trained(recipe(feedback=True), planted())
+    record = planted(100, 1)
+    moved = record | {"y": record["y"] + (np.arange(100) == 80)}
+    before, after = replay(sensor, record).value, replay(sensor, moved).value
+    assert before[80] == after[80] and before[81] != after[81]
+
+
+def test_the_same_seed_gives_the_same_file_and_test_rows_leave_the_weights_alone():
+    record = planted()
+    record["y"] += 2 * np.tanh(np.roll(record["a"] - 10, 7)) ** 2
+    first, again = (train(recipe(), table_of(record)) for _ in range(2))
+    assert first.content == again.content and "nets" in first.fitted.assembly.design.family
+    record["y"][3400:] += 5
+    other = train(recipe(), table_of(record))
+    assert other.fitted.assembly.graph == first.fitted.assembly.graph
+    assert other.fitted.manifest.tags == first.fitted.manifest.tags
+
+
+def test_held_failed_and_inhibited_rows_are_no_labels():
+    record, rows = planted(), np.arange(4000)
+    record |= {"purge": rows % 200 < 20, "load": np.where(rows // 300 == 4, 100, 500 + record["idle"])}
+    record["y"][(rows % 200 < 23) | (rows // 300 == 4)] += 25
+    record["y"][rows % 171 == 0] = 900
+    tags = {"y": {"hold_when": "purge", "recovery": "30s", "range": [0, 300]}}
+    _, summary = trained(recipe(tags=tags, run_when={"load": [330, 700]}), record)
+    assert summary["scores"]["rmse"] < 0.12 and summary["left_out"]["outside run_when"] == 300
+
+
+def test_holds_are_found_from_a_flat_line():
+    def flattened(record):
+        rows = np.arange(len(record["y"]))
+        return record | {"y": record["y"][np.where(rows % 300 > 270, rows // 300 * 300 + 270, rows)]}
+
+    sensor, summary = trained(recipe(feedback=True, horizon="50s"), flattened(planted()))
+    assert summary["scores"]["rmse"] < 0.2
+    record = planted(1000, 1)
+    results = replay(sensor, flattened(record))
+    late = np.flatnonzero(np.arange(990) % 300 > 280)
+    assert (results.bits[late] == Bit.ANALYSER_HELD).all()
+    assert rms(results.value[late] - record["y"][late + 5]) < 0.5
+
+
+def test_an_effect_is_enforced_against_the_data():
+    _, summary = trained(recipe(tags={"b": {"effect": "positive"}}), planted())
+    assert summary["gains"]["b"] > 0 and ["b"] in summary["findings"].values()
+
+
+def test_a_failed_input_is_estimated_only_where_that_is_good_enough():
+    def record(seed):
+        columns = planted(seed=seed)
+        c = columns["a"] + 0.2 * wandering([seed, 7], 4000)
+        return columns | {"c": c, "y": columns["y"] + 0.4 * c}
+
+    sensor, summary = trained(recipe(inputs=["a", "b", "c"]), record(0))
+    assert summary["substituted"] == ["c"]
+    later, failed = record(1), np.where(np.arange(4000) < 1000, 1, np.nan)
+    whole, without_c = replay(sensor, later)[1000:], replay(sensor, later | {"c": later["c"] * failed})[1000:]
+    assert (without_c.grade == Grade.UNCERTAIN).all() and (without_c.bits & Bit.INPUT_SUBSTITUTED).all()
+    assert (
+        rms(without_c.value - later["y"][1000:]) < 0.16
+        and without_c.upper[0] - without_c.value[0] > whole.upper[0] - whole.value[0]
+    )
+    assert (replay(sensor, later | {"b": later["b"] * failed}).grade[1000:] == Grade.BAD).all()
+
+
+def test_a_tag_that_normally_stands_still_raises_nothing_and_a_lively_one_that_freezes_does():
+    def record(seed):
+        columns = planted(seed=seed)
+        damper = np.repeat(np.random.default_rng(seed).integers(3, size=20), 200)
+        return columns | {"damper": damper, "y": columns["y"] + damper}
+
+    sensor, _ = trained(recipe(inputs=["a", "b", "damper"]), record(0))
+    later = record(1) | {"damper": np.where(np.arange(4000) < 3000, 1, 2)}
+    assert np.mean(replay(sensor, later).grade[30:] == Grade.GOOD) > 0.99
+    later["a"][-100:] = later["a"][-100]
+    assert replay(sensor, later).grade[-1] == Grade.UNCERTAIN
+
+
+@pytest.mark.parametrize("scale", [1e-5, 1e6])
+def test_units_do_not_matter(scale):
+    record = {name: values * scale for name, values in planted().items()}
+    assert trained(recipe(feedback=True, horizon="20s"), record)[1]["scores"]["rmse"] < 0.13 * scale

@@ -1,0 +1,122 @@
+"""`train` and `predict` as a user calls them."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from fluesense import Sensor
+from fluesense.cli import main
+from tests.support import fluesense
+from tests.training.plants import planted, wandering
+
+RECIPE = """
+target = "y"
+inputs = ["a", "b", "idle"]
+time = "time"
+period = "10s"
+max_delay = "200s"
+[tags.y]
+column = "A侧出口NOx"
+"""
+TRAIN = ["train", "r.toml", "--data", "d.csv", "--out", "M.onnx"]
+
+
+def write_history(path, record):
+    times = np.datetime64("2026-01-01") + np.arange(len(record["a"])) * np.timedelta64(10, "s")
+    with path.open("w", newline="", encoding="utf-8") as file:
+        names = ["A侧出口NOx" if name == "y" else name for name in record]
+        csv.writer(file).writerows([["time", *names], *zip(times, *record.values(), strict=True)])
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "r.toml").write_text(RECIPE, "utf-8")
+    write_history(tmp_path / "d.csv", planted(600))
+    return tmp_path
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_predict_needs_only_the_kept_inputs_and_equals_step(folder):
+    assert fluesense(*TRAIN).returncode == 0
+    summary = json.loads((folder / "M.json").read_bytes())
+    assert summary["accepted"] and summary["inputs"] == ["a", "b"] and (folder / "M.html").exists()
+    record = {name: planted(50, 1)[name] for name in "ab"}
+    write_history(folder / "new.csv", record)
+    assert run("predict", "M.onnx", "new.csv", "--out", "out.csv").exit_code == 0
+    rows = list(csv.DictReader((folder / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert list(rows[0]) == ["time", "value", "lower", "upper", "quality", "reasons"]
+    assert list(rows[0].values())[1:] == ["", "", "", "bad", "warming_up"]
+    sensor = Sensor.load("M.onnx")
+    outputs = [sensor.step({"a": a, "b": b}) for a, b in zip(*record.values(), strict=True)]
+    np.testing.assert_array_equal(
+        np.float32([row["value"] or "nan" for row in rows]), np.float32([out.value for out in outputs])
+    )
+
+
+def test_a_model_that_fails_is_written_with_exit_3_and_the_accepted_one_is_kept(folder):
+    run(*TRAIN)
+    accepted = (folder / "M.onnx").read_bytes()
+    write_history(folder / "d.csv", planted(600) | {"y": wandering(8, 600, 0)})
+    for _ in range(2):
+        assert run(*TRAIN).exit_code == 3
+        assert (folder / "M.previous.onnx").read_bytes() == accepted
+    assert not Sensor.load("M.onnx").manifest.accepted
+    assert run("predict", "M.onnx", "d.csv", "--out", "out.csv").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("max_delay", "maxdelay", ["r.toml", "maxdelay", "max_delay"]),
+        ("column", "colum", ["r.toml", "tags.y", "column"]),
+        ('"idle"', '"idel"', ["d.csv", "idel", "idle"]),
+        ('"200s"', '"200 days"', ["r.toml", "max_delay"]),
+        ('"200s"', '"9999h"', ["r.toml", "max_delay", "limit"]),
+        ('max_delay = "200s"', 'horizon = "15s"', ["r.toml", "horizon", "multiple"]),
+        ('max_delay = "200s"', 'method = "atuo"', ["r.toml", "atuo", "auto"]),
+        ('"200s"', '"2h"\nrun_when = { a = [900, 1000] }', ["d.csv", "run_when"]),
+        ("[tags.y]", "[tags.z]", ["r.toml", "tags.z"]),
+        ('"b", "idle"]', '"b", "idle"', ["r.toml", "line"]),
+    ],
+)
+def test_a_bad_recipe_names_the_place_and_changes_no_file(folder, old, new, said):
+    (folder / "M.onnx").write_bytes(b"the previous model")
+    (folder / "r.toml").write_text(RECIPE.replace(old, new), "utf-8")
+    before, result = contents(folder), run(*TRAIN)
+    assert result.exit_code == 2 and all(word in result.output for word in said), result.output
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["predict", "d.csv", "d.csv", "--out", "out.csv"],
+        ["predict", "absent.onnx", "d.csv", "--out", "out.csv"],
+        ["predict", "M.onnx", "d.csv", "--out", "d.csv"],
+        ["predict", "M.onnx", "r.toml", "--out", "out.csv"],
+        ["predict", "M.onnx", "d.csv", "--out", "absent/out.csv"],
+        [*TRAIN[:-1], "d.csv"],
+        [*TRAIN[:-1], "absent/M.onnx"],
+    ],
+)
+def test_a_wrong_path_loses_nothing(folder, arguments):
+    run(*TRAIN)
+    before = contents(folder)
+    assert run(*arguments).exit_code == 2 and contents(folder) == before
+
+
+def test_help_loads_no_heavy_library():
+    result = fluesense("--help", env={"PYTHONPROFILEIMPORTTIME": "1", "SYSTEMROOT": r"C:\Windows"})
+    assert result.returncode == 0 and "catalyst" in result.stdout and " click" in result.stderr
+    assert not [name for name in ("numpy", "pydantic", "rich") if f" {name}\n" in result.stderr]
