@@ -15,14 +15,15 @@ from install import FORMAT, install, this_machine
 
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parents[1]
+CARRIED = ("firmware_config", "docs")
 
 
 def fill(folder: Path, extra: str) -> None:
+    for part in CARRIED:
+        shutil.copytree(PROJECT / part, folder / part, ignore=shutil.ignore_patterns("offline", "*.data"))
     # With pip's own wheel, the offline machine needs no ensurepip, which Debian packs separately.
     wheel = [sys.executable, "-m", "pip", "wheel", "--wheel-dir", str(folder / "wheels")]
     subprocess.run([*wheel, f".{extra}", "pip"], cwd=PROJECT, check=True)
-    for part in ("firmware_config", "docs"):
-        shutil.copytree(PROJECT / part, folder / part, ignore=shutil.ignore_patterns("offline", "*.data"))
     shutil.copy(HERE / "install.py", folder)
     contents = {"format": FORMAT, "machine": this_machine()}
     (folder / "contents.json").write_text(json.dumps(contents, indent=2), encoding="utf-8")
@@ -34,7 +35,7 @@ def main() -> None:
     parser.add_argument("--trainer", action="store_true", help="include the workstation side")
     options = parser.parse_args()
     folder = options.folder.resolve()
-    if folder.exists() or any(folder.is_relative_to(PROJECT / part) for part in ("firmware_config", "docs")):
+    if folder.exists() or any(folder.is_relative_to(PROJECT / part) for part in CARRIED):
         parser.error(f"{folder} exists or would contain itself; name a new folder")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
