@@ -9,7 +9,9 @@ from fluesense.model.network import Network
 from fluesense_trainer.design import Design
 from fluesense_trainer.models.graph import to_onnx
 from fluesense_trainer.problem import Problem
-from fluesense_trainer.signals import Signal, compile_program, reach, tags_of
+from fluesense_trainer.signals import Signal, compile_program, constant, reach, real, tags_of
+
+FAR = 1e30
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,17 @@ class Assembly:
             if tag.name in names
         ]
 
-    def manifest(self, tags: Sequence[Tag], half_width: Signal, recalibrating: bool = True) -> Manifest:
+    def manifest(self, tags: Sequence[Tag], half_width: Signal, live: bool = True) -> Manifest:
         problem, recipe, design = self.problem, self.problem.recipe, self.design
         names = [tag.name for tag in tags]
         fills = {name: fill for name, fill in design.fills.items() if name in self.used}
-        corrected = [design.value, half_width, design.bias_share]
+        corrected = [self._floored(live), half_width, design.bias_share]
         return Manifest(
             target=recipe.target,
             unit=recipe.tag(recipe.target).unit,
             period_s=recipe.period,
             horizon_scans=problem.horizon,
-            feedback=recipe.feedback and recalibrating,
+            feedback=recipe.feedback and live,
             tags=tuple(tags),
             warm_up_scans=min(reach(design.features), problem.max_delay),
             max_gap_scans=problem.max_gap,
@@ -67,3 +69,13 @@ class Assembly:
             network_outputs=design.network_outputs,
             correction=compile_program(corrected, names, design.network_outputs, fills),
         )
+
+    def _floored(self, live: bool) -> Signal:
+        """A target that was never negative is not estimated below zero, until its own reading is."""
+        value, recipe = self.design.value, self.problem.recipe
+        if not live or self.problem.labels[self.problem.rows].min() < 0:
+            return value
+        if not recipe.feedback:
+            return value.clipped(0, FAR)
+        negative = real(recipe.target).lagged(0).through((-1 / FAR, 0), (1, 0)).otherwise(constant(0))
+        return value.clipped(0, FAR) + negative * value.clipped(-FAR, 0)

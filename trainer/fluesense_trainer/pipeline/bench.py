@@ -31,7 +31,7 @@ class Bench:
             for tag in used
         ]
         tags += [Tag(name=flag) for flag in flags.values()]
-        manifest = assembly.manifest(tags, assembly.design.spread, recalibrating=False)
+        manifest = assembly.manifest(tags, assembly.design.spread, live=False)
         self.sensor = Sensor(manifest.model_copy(update={"warm_up_scans": 0}), assembly.network)
 
     def recent(self, most_rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
