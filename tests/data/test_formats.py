@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -125,6 +126,13 @@ SAVED = {
         ["Tag", "Time", "Value"],
         *([name * (row is BODY[0]), row[0], row[n]] for n, name in enumerate(NAMES, 1) for row in BODY),
     ],
+    "tag, time and value side by side": [
+        ["Tag", "Time", "Value"] * 3,
+        *(
+            [cell for name, value in zip(NAMES, cells, strict=True) for cell in (name, time, value)]
+            for time, *cells in BODY
+        ),
+    ],
     "tags alone above times": side_by_side(["load", "", "", "flue_flow", "", "", "furnace_pa", ""]),
 }
 
@@ -181,6 +189,10 @@ def test_workbook_with_date_and_time_apart(tmp_path):
     assert_clean(read(tmp_path / "export.xlsx"))
 
 
+def test_excel_97():
+    assert_clean(read(Path(__file__).with_name("clean.xls")))
+
+
 def test_parquet(tmp_path):
     frame = pl.DataFrame(VALUES, NAMES, orient="row").with_columns(time=pl.Series(TIMES), extra=[1])
     frame.write_parquet(tmp_path / "export [1].parquet")
@@ -217,11 +229,12 @@ def test_merged_titles(tmp_path):
     assert_clean(read(path, ["负荷", "NOx实测", "NOx折算"], time="时间"))
 
 
-def test_rows_of_several_units_are_kept_apart(tmp_path):
-    rows = [*(["U1", *row] for row in BODY), *(["U2", row[0], 1, 2, 3] for row in BODY)]
-    path = save(tmp_path, [["boiler", *HEADER], *rows])
-    assert_clean(read(path, [f"U1 {name}" for name in NAMES]))
-    with pytest.raises(InputError, match="'load' could mean 'U1 load' or 'U2 load'"):
+@pytest.mark.parametrize(("header", "one", "two"), [("boiler", "U1", "U2"), ("Unit ID", 1, 2)])
+def test_rows_of_several_units_are_kept_apart(tmp_path, header, one, two):
+    rows = [*([one, *row] for row in BODY), *([two, row[0], 1, 2, 3] for row in BODY)]
+    path = save(tmp_path, [[header, *HEADER], *rows])
+    assert_clean(read(path, [f"{one} {name}" for name in NAMES]))
+    with pytest.raises(InputError, match=f"'load' could mean '{one} load' or '{two} load'"):
         read(path)
 
 

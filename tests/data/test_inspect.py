@@ -2,11 +2,13 @@ import json
 import tomllib
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
 from fluesense.cli import main
-from tests.data.exports import at, clean_rows, save
+from fluesense_trainer.data.inspection.signs import saturation_notes
+from tests.data.exports import at, clean_rows, read, save
 
 
 def run(*arguments):
@@ -81,6 +83,38 @@ def test_date_order_is_an_option_and_goes_into_the_recipe(tmp_path):
 def test_times_that_cannot_be_read_are_pointed_out(tmp_path):
     printed = run("inspect", save(tmp_path, clean_rows("%m-%d %H:%M:%S"))).stdout
     assert "'03-14 23:58:00' in the column 'time' was not read as a time" in printed
+
+
+def test_training_points_out_saturation(export):
+    (note,) = saturation_notes(read(export, ["o2", "so2", 'NOx "A"']))
+    assert note.startswith("so2: ")
+    assert "stand at 100," in note
+
+
+@pytest.mark.parametrize("is_series", [True, False])
+def test_rows_that_follow_one_another_are_pointed_out(tmp_path, is_series):
+    steps = np.random.default_rng(0).normal(size=(200, 2))
+    path = save(tmp_path, [["a", "b"], *(steps.cumsum(0) if is_series else steps).tolist()])
+    assert ("--period" in run("inspect", path).stdout) == is_series
+
+
+def test_unnamed_times_as_numbers_are_found_again_by_the_draft(tmp_path):
+    path = save(tmp_path, [[1_773_532_680 + 10 * row, row + 0.5, 1.5 * row] for row in (*range(9), 10)])
+    drafted = tomllib.loads(run("inspect", path).stdout)
+    assert (drafted["period"], drafted["columns"]) == ("10s", ["time", "column_2", "column_3"])
+    assert len(read(path, ["column_2"], columns=drafted["columns"])) == 11
+
+
+def test_no_estimate_reaches_across_an_outage(tmp_path):
+    x = np.random.default_rng(0).normal(10, 1, 705)
+    rows = [[at(10 * n), x[n + 5], 2 * x[n]] for n in range(700) if not 300 <= n < 400]
+    path = save(tmp_path, [["time", "x", "y"], *rows])
+    recipe = save(tmp_path, run("inspect", path, "--target", "y").stdout.replace("auto", "linear"), "r.toml")
+    assert run("train", recipe, "--data", path, "--out", tmp_path / "m.onnx").exit_code == 0
+    assert run("predict", tmp_path / "m.onnx", path, "--out", tmp_path / "out.csv").exit_code == 0
+    quality = pl.read_csv(tmp_path / "out.csv")["quality"]
+    assert (quality[299], quality[500]) == ("good", "good")
+    assert "good" not in quality[300:405]
 
 
 def test_a_slow_tag_gets_a_max_age(tmp_path):

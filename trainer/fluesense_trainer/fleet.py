@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_limits
 
 from fluesense.errors import InputError
 from fluesense_trainer.pipeline.job import check_destination, make_files, write_files
@@ -86,9 +85,7 @@ def _attempt(job: Job, recipe: Recipe, folder: Path) -> Outcome:
     """`folder` is where the command was given; a cluster's worker has its own."""
     data = job.data if folder == Path.cwd() else [folder / path for path in job.data]
     try:
-        # Sums split over threads round otherwise, and a model must not depend on where it was trained.
-        with threadpool_limits(1):
-            return Outcome(job, *make_files(recipe, data))
+        return Outcome(job, *make_files(recipe, data))
     except InputError as error:
         return Outcome(job, failure=str(error))
     except Exception as error:

@@ -94,11 +94,12 @@ def read_export(
             for column in plan.layout.columns
             if says(TIME, column.header) and column.kind == "text"
         ]
+    names = [time.name if time and column is time.column else column.name for column in plan.layout.columns]
     return Export(
         channels=join(pieces, notes),
         notes=list(dict.fromkeys(notes)),
         time_name=time.name if time else None,
-        headerless_columns=None if plan.layout.header else [column.name for column in plan.layout.columns],
+        headerless_columns=None if plan.layout.header else names,
         date_order=next((order for t, order in orders.items() if len(t.fitting_orders()) == 1), None),
         needs_times=any(source.needs_times for source in sources),
     )

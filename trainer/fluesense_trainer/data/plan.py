@@ -51,10 +51,10 @@ def make_plan(
             Group(None, [column for column in columns if column.kind != "time" or column not in timing])
         ]
     for group in groups:
-        if group.time and not group.tag and len(group.values) == 1:
-            _name_lone_value(
-                group.values[0], sheet.title if len(groups) == 1 else "", among_others or len(groups) > 1
-            )
+        lone = [column for column in group.values if column.kind != "text"]
+        if group.time and not group.tag and len(lone) == 1:
+            title = sheet.title if len(groups) == 1 else _tag_left_of(group.time.column, columns)
+            _name_lone_value(lone[0], title, among_others or len(groups) > 1)
     values = [column for group in groups for column in group.values]
     if groups[0].tag:
         chosen = values
@@ -80,8 +80,13 @@ def _refuse_transposed(sheet: Sheet, layout: Layout) -> None:
                 )
 
 
+def _tag_left_of(time: Column, columns: list[Column]) -> str:
+    left = columns[max(time.index - 1, 0)]
+    return left.sample[0] if left.kind == "text" and says(words.TAG, left.header) else ""
+
+
 def _name_lone_value(column: Column, title: str, among_others: bool) -> None:
-    """A column that is only called Value is known by the title above it, or by its file or sheet."""
+    """A column that is only called Value is known by the title above it, or by its tag, file or sheet."""
     if says(words.VALUE, column.header) or not column.header:
         names = [name for name in (column.above, title) if name]
         column.aliases += names

@@ -53,7 +53,11 @@ def find_groups(place: str, columns: list[Column], time: str | None, tags: Colle
 
 
 def _labels(columns: list[Column]) -> list[Column]:
-    return [column for column in columns if column.kind == "text" and column.sample[0]]
+    def is_identifier(column: Column) -> bool:
+        repeats = len(set(column.sample)) < len(column.sample)
+        return repeats and bool(words.IDENTIFIER.fullmatch(column.header))
+
+    return [c for c in columns if c.sample[0] and (c.kind == "text" or is_identifier(c))]
 
 
 def _is_verdicts(column: Column) -> bool:
@@ -66,7 +70,7 @@ def _long_group(time: TimeSource, columns: list[Column], tags: Collection[int]) 
     flags = [c for c in columns if says(words.QUALITY, c.header) or says(words.STATUS, c.header)]
     flags = flags or [c for c in columns if c.kind == "text" and _is_verdicts(c)]
     rest = [column for column in columns if column not in flags]
-    labels = _labels(rest)
+    labels = [column for column in _labels(rest) if column.kind == "text"]
     readings = [c for c in rest if c.kind == "number" and not says(words.COUNTER, c.header)]
     called_tag = [c for c in labels + readings if says(words.TAG, c.header)]
     readings = [column for column in readings if column not in called_tag]
@@ -79,7 +83,7 @@ def _long_group(time: TimeSource, columns: list[Column], tags: Collection[int]) 
     if not names or len(values) != 1 or values[0].index in tags or names[0] is values[0]:
         return None
     flags.sort(key=lambda column: ("opc" not in fold(column.header), not says(words.QUALITY, column.header)))
-    others = [column for column in labels if column not in (names[0], values[0])]
+    others = [column for column in _labels(rest) if column not in (names[0], values[0])]
     return Group(time, values, {values[0].index: flags[0]} if flags else {}, names[0], others)
 
 

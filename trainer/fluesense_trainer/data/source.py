@@ -64,7 +64,9 @@ class Source:
             cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample
         ]
         decimal = self._reading.decimal or decimal_mark(self.place, samples, sheet.separator)
-        plain = [c.index for c in numbers if c.kind in ("number", "empty") and decimal != ","]
+        plain = sorted(
+            {c.index for c in numbers if c.kind in ("number", "empty") and decimal != ","} - labels
+        )
         texts = sorted({*labels, *timing, *(column.index for column in numbers)} - set(plain))
         blocks, rows = [], 0
         for block in sheet.blocks(plan.layout.first_row, len(plan.layout.columns), plain, texts):
@@ -114,7 +116,11 @@ class Source:
         for group, by_tag in zip(groups, rows, strict=True):
             columns = group.values
             if self.is_long and not group.tag:
-                columns = [c for c in columns if c.kind != "text" and not says(COUNTER, c.header)]
+                columns = [
+                    c
+                    for c in columns
+                    if c.kind != "text" and c not in group.labels and not says(COUNTER, c.header)
+                ]
             check_size(self.place, 0, len(columns) * len(by_tag))
             for column in (column for column in columns if column in self.plan.chosen):
                 cells = self._cells.drop_in_place(str(column.index))

@@ -86,10 +86,15 @@ def _called(names: tuple[re.Pattern[str], ...], columns: list[Column]) -> list[C
 def _counts_time(column: Column) -> bool:
     if column.kind != "number" or not (numbers := column.numbers()):
         return False
-    if number_form(numbers[0]) != "elapsed":
-        return says(words.TIME, column.header) or bool(words.TIME_WITHIN.search(column.header))
+    is_named, form = says(words.TIME, column.header), number_form(numbers[0])
+    if form != "elapsed" and (is_named or words.TIME_WITHIN.search(column.header)):
+        return True
     steps = Counter(round(later - earlier, 6) for earlier, later in pairwise(numbers)).most_common(1)
-    return says(words.TIME, column.header) and any(step > 0 and 2 * n > len(numbers) for step, n in steps)
+    step = next((step for step, count in steps if 2 * count > len(numbers)), 0)
+    # The cell over the times is often empty, or says what the header's row holds.
+    is_unnamed = not column.header or (column.index == 0 and says(words.TAG, column.header))
+    is_a_date = form.startswith("unix") or (form == "serial" and step < 1)
+    return step > 0 and (is_named or (is_unnamed and is_a_date))
 
 
 def _is_time_of_day(column: Column) -> bool:

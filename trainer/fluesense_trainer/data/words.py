@@ -57,6 +57,7 @@ QUALITY_OF = re.compile(rf"(.+?)(?:\.pv|\.value)?[.:/(\[-]?({QUALITY_WORDS}|{STA
 ONE_IS_GOOD = re.compile("valid|good")
 UNITS = _any("(?:eng(?:ineering)?)?units? eu uom einheit (?:工程)?单位")
 DESCRIPTION = _any("desc(?:ription|riptor)? comment beschreibung (?:测点|点)?描述 说明")
+IDENTIFIER = re.compile(r".+(?:[ _]id|[ _a-z]I[Dd]|编号)|[Uu]nit|机组号?")  # matched as written: not "humid"
 COUNTER = _any(
     r"\# no\.? nr\.? id index row record (?:row|record|sample|seq)(?:no|id|number) unnamed:0 序号 编号"
 )

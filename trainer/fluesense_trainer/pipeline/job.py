@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from fluesense.errors import InputError
 from fluesense.files import replacing
 from fluesense.sensor import Sensor
+from fluesense_trainer.data.inspection.signs import saturation_notes
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.pipeline.summary import summarise
 from fluesense_trainer.pipeline.train import train
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The summary, and the content of each output by its suffix."""
     table = read_table(data, recipe, recipe.columns_of(recipe.tag_names()))
+    table.notes.extend(saturation_notes(table))
     for note in table.notes:
         log.info("%s", note)
     log.info("training %s on %s rows", recipe.method, f"{len(table):,}")

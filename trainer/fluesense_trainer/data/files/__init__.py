@@ -87,6 +87,10 @@ def _zipped_sheets(path: Path, reading: Reading) -> list[Sheet]:
     texts = [
         m for m in members if m.filename.lower().endswith(TEXT_SUFFIXES) and "__MACOSX" not in m.filename
     ]
+    if not texts and any(
+        member.filename.lower().endswith((".xls", ".xlsx", ".parquet", ".gz")) for member in members
+    ):
+        raise InputError(f"{path}: only CSV files are read from inside a zip; unpack it first")
     if not texts:
         return workbook_sheets(path, reading.sheet)
     sheets: list[Sheet] = []

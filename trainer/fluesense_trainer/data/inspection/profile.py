@@ -89,6 +89,11 @@ def profile_export(paths: Sequence[Path], stated: Reading) -> tuple[Profile, Rea
         tags,
         export.notes,
     )
+    if not reading.period and signs.looks_like_a_series(table.values):
+        profile.notes.append(
+            "Neighbouring rows are much alike, so they probably follow one another in time. If so, give "
+            "--period: taken as independent cases, they would make a model look better than it is."
+        )
     if table.time is not None and reading.period:
         wall_ms = table.time.astype(np.int64)
         profile.start, profile.end = spell(wall_ms[0]), spell(wall_ms[-1])

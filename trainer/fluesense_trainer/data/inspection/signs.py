@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fluesense_trainer.data.table import Table
+
 FLAT_ROWS = 10
 MAX_PURGE_SHARE = 0.3
 DUPLICATE_CORRELATION = 0.9985  # what is left is a twentieth of the tag's spread
@@ -49,6 +51,28 @@ def saturation(valid: np.ndarray) -> float | None:
         return None
     # A purge holds one value once; a saturated analyser returns to it, or it is a round number.
     return float(top) if len(runs(valid == top)[0]) > 1 or top == round(float(top)) else None
+
+
+def saturation_notes(table: Table) -> list[str]:
+    notes = []
+    for name in table.names if table.time is not None else ():
+        readings = table[name].copy()
+        if (top := saturation(readings[~np.isnan(readings)])) is not None:
+            notes.append(
+                f"{name}: {np.count_nonzero(readings == top):,} readings stand at {top:g}, so it may be "
+                "saturated there. A range that ends just below sets them aside."
+            )
+    return notes
+
+
+def looks_like_a_series(values: np.ndarray) -> bool:
+    """Whether most columns differ far less from one row to the next than overall, and yet keep moving."""
+    sample = np.ma.masked_invalid(values[:SAMPLE_ROWS].astype(float))
+    if len(sample) < 100:
+        return False
+    steps = np.ma.diff(sample, axis=0)
+    creeps = (steps.std(0) < 0.5 * sample.std(0)) & ((steps != 0).mean(0) > 0.5)
+    return bool(2 * creeps.filled(False).sum() > values.shape[1])
 
 
 def held_by(flag: np.ndarray, tags: Mapping[str, np.ndarray]) -> list[str]:
