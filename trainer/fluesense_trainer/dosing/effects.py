@@ -14,6 +14,7 @@ from fluesense_trainer.problem import Problem
 LEVELS = ("low", "middle", "high")
 SIGNS = {"positive": 1, "negative": -1}
 LEAST_EVIDENCE = 0.06
+LEAST_EVIDENCE_UNTESTED = 0.2  # a controller's own nonlinear moves show up to about this, and bias the gain
 MOST_NOISE_SHARE = 1 / 3
 MOST_UNCERTAINTY = 0.3  # of the gain at the middle operating point
 MODEL_ERROR = 0.05  # no plant is two lags and a dead time, which the scatter of a fit does not show
@@ -48,7 +49,8 @@ class Effect:
         name, response, found = self.name, self.response, self.gains
         if found is None:
             return f"there are too few unbroken rows in which {name} and the other inputs were all read"
-        if response and (response.evidence < LEAST_EVIDENCE or response.noise_share > MOST_NOISE_SHARE):
+        least = LEAST_EVIDENCE if response and response.tested else LEAST_EVIDENCE_UNTESTED
+        if response and (response.evidence < least or response.noise_share > MOST_NOISE_SHARE):
             return (
                 f"{name} hardly moved except in answer to the other inputs or to {self.problem.recipe.target}"
             )
@@ -101,15 +103,9 @@ class Effect:
         }
         facts = {"identified": True, "operating_tag": found.throughput, "gains": gains}
         if response and recipe.period:
-            dead_s, lag_s = (
-                response.dead * recipe.period,
-                (response.slow_lag + response.quick_lag) * recipe.period,
-            )
-            facts |= {
-                "dead_time_s": round(dead_s, 3),
-                "lag_s": round(lag_s, 3),
-                "followers": response.followers,
-            }
+            dead_s = round(float(response.dead * recipe.period), 1)
+            lag_s = round(float((response.slow_lag + response.quick_lag) * recipe.period), 1)
+            facts |= {"dead_time_s": dead_s, "lag_s": lag_s, "followers": response.followers}
             text += f", after a dead time of {dead_s:.0f} s and with a lag of {lag_s:.0f} s"
             if response.followers:
                 text += f". Set aside, as following from it: {', '.join(response.followers)}"
@@ -118,7 +114,9 @@ class Effect:
 
 def find_effect(problem: Problem, name: str) -> Effect:
     recipe = problem.recipe
-    others = {each: problem.readings(each) for each in problem.inputs if each != name}
+    # A set point moves the target only through the flow, so it must not share the credit.
+    apart = (name, recipe.dosing and recipe.dosing.setpoint)
+    others = {each: problem.readings(each) for each in problem.inputs if each not in apart}
     others = {each: values for each, values in others.items() if np.isfinite(values).any()}
     record = Record(
         problem.readings(recipe.target), problem.readings(name), others, frozenset(problem.analysers)

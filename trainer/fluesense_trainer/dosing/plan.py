@@ -10,8 +10,11 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.dosing.controller import Controller, design_controller
 from fluesense_trainer.dosing.effects import Effect, find_effect
 from fluesense_trainer.pipeline.assemble import Assembly
+from fluesense_trainer.problem import Problem
 
 log = logging.getLogger(__name__)
+
+NEWEST_ROWS = 300_000
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,11 @@ class Plan:
 
 
 def plan_dosing(assembly: Assembly, history: Table | None = None) -> Plan:
-    """`history` may have more rows than the estimate learnt from: a step test is often the newest of all."""
-    problem = assembly.problem.on(history) if history else assembly.problem
+    """`history` is all rows, where the estimate learnt from only some."""
+    problem = assembly.problem
     recipe, dosing = problem.recipe, problem.recipe.dosing
     names = [name for name in problem.inputs if recipe.tag(name).effect or (dosing and name == dosing.input)]
-    effects = {name: find_effect(problem, name) for name in names}
+    effects = {name: _effect(problem, name, history) for name in names}
     facts = {name: effect.facts() for name, effect in effects.items()}
     if not dosing:
         return Plan(facts)
@@ -53,13 +56,22 @@ def plan_dosing(assembly: Assembly, history: Table | None = None) -> Plan:
         return Plan(facts, summary, dosing.input if effect else None)
 
     assert effect and effect.response
-    controller = design_controller(problem, dosing, effect.record, effect.response)
+    controller = design_controller(effect.problem, dosing, effect.record, effect.response)
     ahead = [name for name in controller.tags if name in effect.response.causes]
-    text = f"Advises {dosing.input} to hold {recipe.target} at {dosing.setpoint if isinstance(dosing.setpoint, str) else f'{dosing.setpoint:g}'}"
+    setpoint = dosing.setpoint if isinstance(dosing.setpoint, str) else f"{dosing.setpoint:g}"
+    text = f"Advises {dosing.input} to hold {recipe.target} at {setpoint}"
     text += f", looking ahead from {', '.join(ahead)}." if ahead else ", by feedback alone."
     return Plan(
         facts, summary | {"advises": True, "feed_forward": ahead, "text": text}, dosing.input, controller
     )
+
+
+def _effect(problem: Problem, name: str, history: Table | None) -> Effect:
+    """A step test is often the newest thing in an export, and so lies in the rows that were set aside."""
+    effect = find_effect(problem, name)
+    if effect.doubt and history is not None and effect.response:
+        return find_effect(problem.on(history.rows(slice(-NEWEST_ROWS, None))), name)
+    return effect
 
 
 def _refusal(assembly: Assembly, name: str, effect: Effect | None) -> str | None:

@@ -13,7 +13,7 @@ FLOW_LAGS = DELAY_BLOCKS + NOISE_ORDER + 4
 WINDOW_EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 11, 15, 21, FLOW_LAGS])
 STRETCHES = 24
 SURPRISE_DEVIATIONS = 6
-LEAST_SURPRISES = 4
+LEAST_SURPRISES = 6
 QUIET_ROWS = 1500
 
 # The columns that a response's parameters weigh. Those of the other inputs follow, and are free.

@@ -42,6 +42,7 @@ class Response:
     proportional: bool  # the target's pace is in proportion to its level
     level: float  # the target's median
     evidence: float  # how much of the target's surprises only this input's own moves explain
+    tested: bool  # its moves include steps for which nothing else gives a reason
     noise_share: float  # how much of those moves is only its meter's noise
     causes: list[str]  # the other inputs, without those that merely follow this one
     followers: list[str]
@@ -81,8 +82,7 @@ def _identify(record: Record, restating: list[str], block: int) -> Response | No
     earlier = np.append(np.nan, record.target[:-1]) / (level or 1)
 
     carrier = throughput(record)
-    share = record.others[carrier] if carrier else np.ones(len(earlier))
-    share = np.maximum(share / np.nanmedian(share), 0.1)
+    share = _share(record, carrier)
     forms = (False, True) if np.nanmin(record.target) >= 0 < level else (False,)
     telling = regression.after_tests(record, share)
     trials = {
@@ -96,13 +96,7 @@ def _identify(record: Record, restating: list[str], block: int) -> Response | No
     parameters = _fit(core, _starts(core))
 
     # The meter's noise moves the reading and not the target, which makes the gain look too small.
-    noise = (
-        best.noise
-        * meter_noise(
-            scans.flow / (scans.others[carrier] / np.nanmedian(scans.others[carrier]) if carrier else 1)
-        )
-        / block
-    )
+    noise = best.noise * meter_noise(scans.flow / _share(scans, carrier)) / block
     gain_only = _weights(parameters + np.eye(len(parameters))[3]) - _weights(parameters)
     noise_share = float(gain_only @ noise @ gain_only / (gain_only @ core @ gain_only))
     rate, dead, quickness, gain, tilt, quickening = parameters[:6]
@@ -122,10 +116,16 @@ def _identify(record: Record, restating: list[str], block: int) -> Response | No
         proportional=proportional,
         level=level or 1.0,
         evidence=1 - with_flow / without_flow - 2 * FLOW_LAGS / best.rows,
+        tested=bool(telling.any()),
         noise_share=noise_share,
         causes=list(record.others),
         followers=restating,
     )
+
+
+def _share(record: Record, carrier: str | None) -> np.ndarray:
+    values = record.others[carrier] if carrier else np.ones(len(record.flow))
+    return np.maximum(values / np.nanmedian(values), 0.1)
 
 
 def _quick_lag(rate: float, quickness: float) -> float:
