@@ -60,7 +60,7 @@ def train(recipe: Recipe, table: Table) -> Trained:
 
 def _train(recipe: Recipe, table: Table) -> Trained:
     parts = split(recipe, table)
-    fitted = fit(pose(recipe, parts.learning))
+    fitted = fit(pose(recipe, parts.learning), table)
     log.info("replaying the model file on unseen rows")
     sensor = Sensor.from_bytes(sealed(fitted.assembly, fitted.manifest))
     trial = run_trial(sensor, fitted.assembly.problem.on(parts.test)).rows(slice(parts.first_scored, None))
@@ -76,7 +76,7 @@ def _train(recipe: Recipe, table: Table) -> Trained:
     )
 
 
-def fit(problem: Problem) -> Fitted:
+def fit(problem: Problem, history: Table | None = None) -> Fitted:
     _check_learnable(problem)
     method = (
         "auto:design_automatically" if problem.recipe.method == "auto" else "stages.presets:design_by_stages"
@@ -85,7 +85,7 @@ def fit(problem: Problem) -> Fitted:
     if problem.recipe.method == "auto":
         assembly = with_substitutes(assembly)
     bench = Bench(assembly)
-    plan = plan_dosing(assembly)
+    plan = plan_dosing(assembly, history)
     tags = checked_tags(assembly, plan.tags)
     advice = plan.advice([tag.name for tag in tags])
     manifest = complete_manifest(assembly, tags, half_width(assembly, bench), advice=advice)
