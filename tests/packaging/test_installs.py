@@ -1,4 +1,4 @@
-"""Real installs of the last commit, used from outside the checkout. They compile, and need a package index."""
+"""Real installs of the last commit, used outside the checkout. They compile, and need a package index."""
 
 import os
 import shutil
