@@ -30,6 +30,7 @@ class Plc:
         self._watchdogs = {part: Watchdog(plant.period_s) for part in plant.units}
         self._beats = count(1)
         self.row: dict[str, float] = {}
+        self.advice: dict[str, float | None] = {}  # what each unit is following
         self.scan()
 
     def __enter__(self) -> Self:
@@ -44,11 +45,11 @@ class Plc:
 
     def scan(self) -> dict[str, float]:
         """Runs the plant for one period."""
-        advice = {
+        self.advice = {
             part: watchdog.advice(self.block(ADVICE_ADDRESSES[part]), self.plant.period_s)
             for part, watchdog in self._watchdogs.items()
         }
-        row = self.row = self.plant.step(**advice)
+        row = self.row = self.plant.step(**self.advice)
         self.bank.put("holding", FIRST_TAG_ADDRESS, np.array(list(row.values()), ">f4").tobytes())
         self.bank.put("holding", HEARTBEAT_ADDRESS, [next(self._beats) % 65536])
         return row

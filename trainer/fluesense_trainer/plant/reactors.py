@@ -96,6 +96,7 @@ class Scr(Unit):
         "nox_out": Record.OUTLET_READ,
         "nox_out_unpurged": Record.OUTLET_UNPURGED,
         "nox_out_true": Record.OUTLET_TRUE,
+        "reagent_true": Record.REAGENT,
         "slip_true": Record.SLIP,
     }
 

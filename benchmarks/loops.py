@@ -1,0 +1,190 @@
+"""A simulated reactor in closed loop: under advice, or under a PID that was tuned for it by search."""
+
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fluesense import Sensor
+from fluesense_trainer._kernels import Drive, Loop, Record
+from fluesense_trainer.data.table import Table
+from fluesense_trainer.pipeline.train import Trained, train
+from fluesense_trainer.plant.design import Design, Line, Tuning, design
+from fluesense_trainer.plant.plant import Plant
+from fluesense_trainer.plant.reactors import Unit
+from fluesense_trainer.plant.signals import BLOCK_STEPS, DAY_S
+from fluesense_trainer.recipe import Recipe
+
+LIMIT = 50.0
+ALLOWED_ABOVE = 0.01
+PERIOD_S = 10.0
+SETTLING_ROWS = 360
+TRIAL_SEED = 100  # added to the plant's number, which is the seed of its history
+
+RECIPE = """
+target = "{0}nox_out"
+inputs = {inputs}
+time = "time"
+period = "10s"
+horizon = "120s"
+max_delay = "600s"
+feedback = true
+tags.{0}nox_out = {{ hold_when = "{0}purge_out", recovery = "60s" }}
+tags.{0}nox_in = {{ hold_when = "{0}purge_in", recovery = "60s" }}
+tags.{reagent} = {{ effect = "negative", unit = "kg/h" }}
+dosing = {{ input = "{reagent}", setpoint = "{0}setpoint", range = [0, 250], max_step = 10 }}
+"""
+INPUTS = {
+    "scr": "load coal air flue_flow o2 sofa top_mill gas_temp furnace_pa nox_in nh3",
+    "ozone": "oz_load oz_gas_flow oz_boiler_o2 oz_sofa oz_top_mill oz_gas_temp oz_so2_in oz_alkalinity "
+    "oz_nox_in ozone",
+}
+
+Row = dict[str, float]
+Adviser = Callable[[Row], float | None]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One value for each period. All are true values, not readings."""
+
+    nox: np.ndarray
+    flow: np.ndarray
+    slip: np.ndarray
+    advised: np.ndarray  # whether the advice was usable
+    setpoint: float
+
+    def part(self, start: int, length: int) -> "Run":
+        columns = (self.nox, self.flow, self.slip, self.advised)
+        return Run(*(values[start : start + length] for values in columns), self.setpoint)
+
+    @property
+    def deviation(self) -> float:
+        return float(np.sqrt(np.mean((self.nox - self.setpoint) ** 2)))
+
+    @property
+    def above(self) -> float:
+        return float(np.mean(self.nox > LIMIT))
+
+    @property
+    def travel(self) -> float:
+        """The mean change of the flow in a period, which is what wears a valve."""
+        return float(np.mean(np.abs(np.diff(self.flow))))
+
+    @property
+    def peak(self) -> float:
+        """What the outlet stays below for all but the allowed share of the time."""
+        return float(np.quantile(self.nox, 1 - ALLOWED_ABOVE))
+
+
+@dataclass(frozen=True)
+class Case:
+    part: str
+    number: int
+    history_days: float = 7
+    trial_days: float = 2
+    method: str = "auto"
+
+    @property
+    def prefix(self) -> str:
+        return "oz_" * (self.part == "ozone")
+
+    @property
+    def reagent(self) -> str:
+        return INPUTS[self.part].split()[-1]
+
+    @property
+    def line(self) -> Line:
+        return getattr(design(self.number), self.part)
+
+    @property
+    def recipe(self) -> Recipe:
+        text = RECIPE.format(self.prefix, inputs=INPUTS[self.part].split(), reagent=self.reagent)
+        return Recipe.model_validate(tomllib.loads(text) | {"method": self.method})
+
+    @cached_property
+    def history(self) -> Table:
+        return Plant(self.number, self.number, parts=[self.part]).history(self.history_days)
+
+    @cached_property
+    def trained(self) -> Trained:
+        return train(self.recipe, self.history)
+
+    def plant(self, **changes: object) -> Plant:
+        """Other loads and coal than in the history, and no step tests. `changes` are to its `Line`."""
+        changed: Design = replace(design(self.number), **{self.part: replace(self.line, **changes)})
+        return Plant(changed, TRIAL_SEED + self.number, parts=[self.part], step_tests=False)
+
+    def adviser(self) -> Adviser:
+        sensor = Sensor.from_bytes(self.trained.content)
+        return lambda row: sensor.step(row).advice
+
+    def advised(self, adviser: Adviser | None = None, **changes: object) -> Run:
+        """The PLC follows the advice, and falls back to its own control as it was in the history."""
+        plant, adviser = self.plant(**changes), adviser or self.adviser()
+        advice, rows = None, []
+        for _ in range(self._rows):
+            row = plant.step(**{self.part: advice})
+            advice = adviser(row)
+            rows.append((row, advice))
+        return self.run_of(rows[SETTLING_ROWS:], plant.units[self.part].line.setpoint)
+
+    def run_of(self, rows: list[tuple[Row, float | None]], setpoint: float) -> Run:
+        names = (f"{self.prefix}{name}_true" for name in ("nox_out", "reagent", "slip"))
+        nox, flow, slip = (np.array([row[name] for row, _ in rows]) for name in names)
+        return Run(nox, flow, slip, np.array([advice is not None for _, advice in rows]), setpoint)
+
+    def controlled(self, tuning: Tuning, setpoint: float) -> Run:
+        """The same periods as `advised`, under the plant's own control."""
+        unit, drives = self._weather
+        drives[:, Drive.SETPOINT] = setpoint
+        records = np.empty((len(drives), len(Record)))
+        Loop(unit.reactor(), self.line, tuning, PERIOD_S).run(drives, records)
+        scored = records[SETTLING_ROWS - self._rows :]
+        nox, flow, slip = scored[:, [Record.OUTLET_TRUE, Record.REAGENT, Record.SLIP]].T
+        return Run(nox, flow, slip, np.zeros(len(nox), bool), setpoint)
+
+    @cached_property
+    def best_tuning(self) -> Tuning:
+        return self.tuned(lambda run: run.deviation)
+
+    @property
+    def baseline(self) -> Run:
+        return self.controlled(self.best_tuning, self.line.setpoint)
+
+    def tuned(self, cost: Callable[[Run], float]) -> Tuning:
+        """Searched on the very periods that are scored, which flatters it."""
+
+        def tuning(point: np.ndarray) -> Tuning:
+            ratio, gain, integral_s, derivative, lead = point
+            return Tuning(ratio, np.exp(gain), np.exp(integral_s), 100 * abs(derivative), 100 * lead)
+
+        own = self.line.tuning
+        point = np.array([own.feed_forward, np.log(own.gain), np.log(own.integral_s), 0.2, 0.2])
+        for size in (1.0, 0.4):  # a restart frees a simplex that has collapsed
+            simplex = point + size * np.vstack([np.zeros(5), np.diag([0.1, 0.6, 0.6, 0.4, 0.4])])
+            point = minimize(
+                lambda point: cost(self.controlled(tuning(point), self.line.setpoint)),
+                point,
+                method="Nelder-Mead",
+                options={"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.003, "maxfev": 200},
+            ).x
+        return tuning(point)
+
+    @property
+    def _rows(self) -> int:
+        return SETTLING_ROWS + round(self.trial_days * DAY_S / PERIOD_S)
+
+    @cached_property
+    def _weather(self) -> tuple[Unit, np.ndarray]:
+        """The disturbances do not depend on the dosing, so that a search need make them only once."""
+        unit = self.plant().units[self.part]
+        rows = round(-unit.signals.time_s[0] / PERIOD_S) + self._rows
+        blocks = [unit.drives.copy()]
+        for _ in range(rows // BLOCK_STEPS):
+            unit.next_block()
+            blocks.append(unit.drives.copy())
+        return unit, np.vstack(blocks)[:rows]
