@@ -30,7 +30,7 @@ def agreement(ours: np.ndarray | float, theirs: np.ndarray | float, tolerance: f
     return f"results differ by {difference:.0e}"
 
 
-def delay_scan(rows: int, lags: int, **bars: float) -> Comparison:
+def delay_scan(rows: int, lags: int, jobs: int = 1, **bars: float) -> Comparison:
     x, y = tag_and_response(rows + lags - 1)
     y[: lags - 1] = np.nan
     shifted = np.column_stack([x[lags - 1 - lag : len(x) - lag] for lag in range(lags)])
@@ -39,11 +39,12 @@ def delay_scan(rows: int, lags: int, **bars: float) -> Comparison:
         return information_by_lag(x, y, range(lags))
 
     def theirs() -> np.ndarray:
-        return mutual_info_regression(shifted, y[lags - 1 :], random_state=0)
+        return mutual_info_regression(shifted, y[lags - 1 :], random_state=0, n_jobs=jobs)
 
     note = agreement(ours().clip(0), theirs(), 1e-4)
     what = f"Delay scan, {rows:,} rows × {lags} lags"
-    return Comparison(what, best_seconds(ours, 7), best_seconds(theirs, 2), "scikit-learn", note=note, **bars)
+    peer = "scikit-learn" if jobs == 1 else "scikit-learn on all cores"
+    return Comparison(what, best_seconds(ours, 7), best_seconds(theirs, 2), peer, note=note, **bars)
 
 
 def one_estimate(rows: int, **bars: float) -> Comparison:
@@ -76,6 +77,7 @@ def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
     yield modes(500, 3)
     if not options.quick:
         yield delay_scan(3600, 121, must=15, goal=40)
+        yield delay_scan(3600, 121, jobs=-1)
         yield delay_scan(69_121, 13, must=8, goal=20)
         yield one_estimate(69_121, must=8, goal=20)
         yield modes(3600, 6, must=50, goal=150)

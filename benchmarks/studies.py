@@ -1,12 +1,15 @@
 """A paper's comparison, redone: the same data and seeds through several variants of one recipe."""
 
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from benchmarks.tasks import TASKS
 from fluesense.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.export import sealed
@@ -15,6 +18,7 @@ from fluesense_trainer.pipeline.trial import run_trial
 from fluesense_trainer.problem import pose
 from fluesense_trainer.recipe import Recipe
 
+RECIPES = Path(__file__).parents[1] / "recipes"
 METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     "RMSE": lambda errors, truth: float(np.sqrt(np.mean(errors**2))),
     "MAE": lambda errors, truth: float(np.mean(np.abs(errors))),
@@ -41,6 +45,14 @@ class Study:
     tables: Callable[[int], tuple[Table, Table]]  # for a seed: the rows to learn from, and the unseen ones
     variants: list[Variant]  # each is compared with the first
     metric: str = "RMSE"
+
+
+def shipped_recipe(name: str) -> dict[str, Any]:
+    return tomllib.loads((RECIPES / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def real_recipe(task: str, method: str) -> dict[str, Any]:
+    return TASKS[task].recipe.model_dump(exclude_unset=True) | {"method": method}
 
 
 def cut(table: Table, learning_rows: int) -> tuple[Table, Table]:
