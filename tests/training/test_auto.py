@@ -3,6 +3,7 @@ import pytest
 
 from fluesense._scan import Bit, Grade
 from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.select.stepwise import forward
 from tests.training.plants import planted, recipe, replay, rms, table_of, trained, wandering
 
 
@@ -125,3 +126,11 @@ def test_a_tag_that_normally_stands_still_raises_nothing_and_a_lively_one_that_f
 def test_units_do_not_matter(scale):
     record = {name: values * scale for name, values in planted().items()}
     assert trained(recipe(feedback=True, horizon="20s"), record)[1]["scores"]["rmse"] < 0.13 * scale
+
+
+def test_the_stepwise_search_survives_moments_that_rounding_has_made_impossible():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(61, 8)) @ rng.normal(size=(8, 500))
+    rounding = rng.normal(size=(61, 61)) * 0.1
+    _, rows = forward(columns @ columns.T + rounding + rounding.T, 60, start=range(50))
+    assert np.abs(rows).max() < 1e3

@@ -13,7 +13,7 @@ from fluesense_trainer.signals import Signal
 FOLDS = 5
 BLOCKS_IN_A_FOLD = 2
 MOST_ROWS = 16_000
-ROUNDING = 2e-6
+ROUNDING = 5e-6
 
 
 @dataclass(frozen=True)

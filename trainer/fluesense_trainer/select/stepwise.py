@@ -23,9 +23,14 @@ def forward(
         best = start[step] if step < len(start) else int(np.argmax(gains))
         if step >= len(start) and gains[best] <= 1e-9 * moments[-1, -1]:
             break
-        row = moments[best] - rows[:step, best] @ rows[:step]
-        row[best] = max(left[best], LEAST_NEW_SHARE * own[best], 1e-30)  # a starting column may add nothing
-        row /= np.sqrt(row[best])
+        pivot = np.sqrt(
+            max(left[best], LEAST_NEW_SHARE * own[best], 1e-30)
+        )  # a starting column may add nothing
+        row = (moments[best] - rows[:step, best] @ rows[:step]) / pivot
+        # No column can lose more than it has left. Unchecked, rounding would grow from step to step.
+        room = np.sqrt(np.maximum(left, 0))
+        np.clip(row[:-1], -room, room, out=row[:-1])
+        row[best] = pivot
         rows[step] = row
         left -= row[:-1] ** 2
         pull -= row[:-1] * row[-1]
@@ -125,7 +130,7 @@ def _pruned(moments: np.ndarray, chosen: list[int]) -> list[int]:
 def extend(
     blocks: np.ndarray, first: int, needs: Sequence[frozenset[Hashable]], most: int, worth: float
 ) -> list[int]:
-    """The `first` columns, and up to `most` others. Inputs that only those need must save the share `worth`."""
+    """The `first` columns, and up to `most` others, whose own inputs must each save the share `worth`."""
     total, start = blocks.sum(axis=0), range(first)
     size = validated_size(blocks, first + most, start)
     chosen = forward(total, size, start=start)[0]
