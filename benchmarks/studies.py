@@ -79,12 +79,11 @@ def errors_by_variant(study: Study, seed: int) -> list[float]:
 
 def verdict(errors: np.ndarray, first: np.ndarray) -> str:
     """A difference counts when it passes 1% and a paired t-test over the seeds, at 95%."""
-    changes = errors / first - 1
+    changes = np.log(errors / first)
     doubt = stats.t.ppf(0.975, len(changes) - 1) * stats.sem(changes)
-    word = "worse" if changes.mean() > 0 else "better"
-    return (
-        f"{changes.mean():+.1%}, {word if abs(changes.mean()) > max(doubt, 0.01) else 'no clear difference'}"
-    )
+    mean = changes.mean()
+    word = "no clear difference" if abs(mean) <= max(doubt, 0.01) else "worse" if mean > 0 else "better"
+    return f"{np.expm1(mean):+.1%}, {word}"
 
 
 def table_rows(study: Study, seeds: int) -> Iterator[str]:

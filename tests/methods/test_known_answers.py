@@ -103,6 +103,21 @@ def test_an_input_with_an_optimum_is_kept(memory):
     assert dropped(table, feedback=True, horizon="20s") == {"useless", "a_scaled", "b_again"}
 
 
+def test_a_second_meter_of_the_same_flow_is_dropped_and_a_switch_that_seldom_moves_is_kept():
+    rng = np.random.default_rng(0)
+    flow, noise = later(wandering(rng, 3000, 0.99), 0, 5), 0.03 * rng.normal(size=(3, 3000))
+    mill = np.arange(3000) // 1100 % 2.0
+    y = 3 * later(flow, 5, 6) + 2 * later(mill, 9) + noise[2]
+    table = table_of(coal=flow + noise[0], amps=7 * later(flow + noise[1], 1), mill=mill, y=y)
+    assert dropped(table, feedback=True, horizon="20s") in ({"coal"}, {"amps"})
+
+
+def test_two_like_inputs_stay_when_the_target_follows_their_difference():
+    level, difference, noise = np.random.default_rng(0).normal(size=(3, 500))
+    table = table_of(a=level, b=level + 0.08 * difference, y=level + difference + 0.1 * noise)
+    assert not dropped(table, period=None, max_delay=None)
+
+
 def test_of_two_copies_the_one_with_a_stated_effect_is_kept():
     assert dropped(planted(), tags={"b_again": {"effect": "negative"}}) == {"useless", "a_scaled", "b"}
 

@@ -18,8 +18,9 @@ MOST_TRIED = 30  # in each round after the first
 SCALES = (1.0, 0.5, 0.25)
 REDUNDANT_NATS = 1.5  # as much as a correlation of 0.975
 COPY = 0.999  # correlation
-REDUNDANT_LOSS = 0.1
-LEAST_GAUSSIAN_SHARE = 0.05  # of the squared error left
+REDUNDANT_LOSS = 2.0  # how many times the squared error may grow without a repeating input
+LEAST_GAUSSIAN_SHARE = 0.01  # of the squared error left
+CHANCE_DEVIATIONS = 4.0  # each candidate is already the best of many lags
 FARTHEST = 8.0  # deviations
 TIE_BREAK = 1e-3
 TREES = 100
@@ -63,15 +64,14 @@ class Evidence:
         block = self.x[list(scales)] * np.array(list(scales.values()))[:, None]
         return pointwise_information(block, candidates, self.y, self.barred)
 
-    def together(self, scales: dict[int, float]) -> float:
-        return float(self.adding(scales, np.zeros((1, len(self.y)))).mean())
-
     def shared(self, one: int, other: int) -> float:
         return information(self.x[one], self.x[other])
 
-    def twin_among(self, others: Iterable[int], place: int) -> int | None:
-        nats, twin = max((self.shared(place, other), other) for other in others)
-        return twin if nats > REDUNDANT_NATS else None
+    def without(self, places: Iterable[int]) -> np.ndarray:
+        """The candidates, their squares and the target, each less its fit to those and their squares."""
+        rows = np.vstack([self.x, self.squares, self.y])
+        fitted = rows[[place + offset for place in places for offset in (0, len(self.x))]]
+        return rows - np.linalg.lstsq(fitted.T, rows.T)[0].T @ fitted
 
 
 @dataclass(frozen=True)
@@ -86,21 +86,27 @@ def beyond_chance(pointwise: np.ndarray) -> np.ndarray:
     return means.mean(axis=0) > STANDARD_ERRORS * means.std(axis=0, ddof=1) / np.sqrt(STRETCHES)
 
 
-def by_block_information(evidence: Evidence, required: Sequence[int] = ()) -> Choice:
-    """Forward on the relative gain of the chosen block, then backward over redundant pairs."""
-    scales, gains = _forward(evidence)
-    for one, other in combinations(list(scales), 2):
-        if {one, other} <= scales.keys() and evidence.shared(one, other) > REDUNDANT_NATS:
-            weaker = min(one, other, key=lambda place: (place in required, evidence.relevance[place]))
-            fewer = {place: scale for place, scale in scales.items() if place != weaker}
-            if evidence.together(fewer) > (1 - REDUNDANT_LOSS) * evidence.together(scales):
-                scales = fewer
-    scores = {place: gains[place] for place in scales}
+def by_block_information(evidence: Evidence, alike: np.ndarray, required: Sequence[int]) -> Choice:
+    """Forward on the relative gain of the chosen block, then backward over redundant pairs.
+
+    `alike` marks the pairs that are known to repeat each other, which unequal delays would hide.
+    """
+
+    def repeats(one: int, other: int) -> bool:
+        return alike[one, other] or evidence.shared(one, other) > REDUNDANT_NATS
+
+    scores = _forward(evidence)
     scores |= _gaussian_additions(evidence, list(scores))
+    for one, other in combinations(list(scores), 2):
+        if {one, other} <= scores.keys() and repeats(one, other):
+            weaker = min(one, other, key=lambda place: (place in required, evidence.relevance[place]))
+            fewer = {place: gain for place, gain in scores.items() if place != weaker}
+            # The target may follow the small difference between the two.
+            if evidence.without(fewer)[-1].var() < REDUNDANT_LOSS * evidence.without(scores)[-1].var():
+                scores = fewer
     scores = {_original(evidence, place, required): gain for place, gain in scores.items()}
-    left = set(range(len(evidence.x))) - scores.keys()
-    twins = {place: evidence.twin_among(scores, place) for place in left}
-    return Choice(scores, {place: twin for place, twin in twins.items() if twin is not None})
+    left = [place for place in range(len(evidence.x)) if place not in scores]
+    return Choice(scores, {place: twin for place in left for twin in scores if repeats(place, twin)})
 
 
 def _original(evidence: Evidence, place: int, required: Sequence[int]) -> int:
@@ -115,34 +121,29 @@ def _gaussian_additions(evidence: Evidence, chosen: list[int]) -> dict[int, floa
     Neighbours miss an input that moves seldom but far, such as a mill, and any input once the block is wide.
     They also miss one with an optimum, since its change acts one way or the other according to its level.
     """
-    count = len(evidence.x)
-    rest = np.vstack([evidence.x, evidence.squares, evidence.y])
-    for place in chosen:
-        rest = _without(_without(rest, place), count + place)
     added: dict[int, float] = {}
-    untried = ~np.isin(np.arange(2 * count) % count, chosen)
-    while untried.any():
-        fitted = rest[:-1] * (rest[:-1] @ rest[-1] / (rest[:-1] ** 2).sum(axis=1).clip(1e-9))[:, None]
-        explained = fitted * rest[-1]
-        shares = untried * explained.mean(axis=1) / np.mean(rest[-1] ** 2)
+    while len(chosen) + len(added) < min(len(evidence.x), MOST_CHOSEN * 2):
+        rest = evidence.without([*chosen, *added])
+        sizes = (rest**2).sum(axis=1)
+        shares = (rest[:-1] @ rest[-1]) ** 2 / (sizes[:-1].clip(1e-9) * sizes[-1])
+        shares[shares * _independent_points(rest) < CHANCE_DEVIATIONS**2] = 0
         best = int(np.argmax(shares))
-        if shares[best] < LEAST_GAUSSIAN_SHARE:
+        if not shares[best] >= LEAST_GAUSSIAN_SHARE:
             break
-        untried[best], place = False, best % count
-        if beyond_chance(explained)[best] and evidence.twin_among([*chosen, *added], place) is None:
-            added[place] = float(-0.5 * np.log1p(-min(shares[best], 1 - 1e-9)))
-            rest = _without(_without(rest, place), count + place)
-            untried[[place, count + place]] = False
+        added[best % len(evidence.x)] = float(-0.5 * np.log1p(-min(shares[best], 1 - 1e-9)))
     return added
 
 
-def _without(rows: np.ndarray, place: int) -> np.ndarray:
-    """What is left of each row after its straight-line fit to one of them."""
-    return rows - np.outer(rows @ rows[place] / max(rows[place] @ rows[place], 1e-9), rows[place])
+def _independent_points(rows: np.ndarray) -> np.ndarray:
+    """For the correlation of each row with the last, by Bartlett's formula: neighbours in time are alike."""
+    count = rows.shape[1]
+    own = np.fft.irfft(np.abs(np.fft.rfft(rows, 2 * count)) ** 2)[:, : count // STRETCHES]
+    own /= own[:, :1].clip(1e-30)
+    return count / (2 * own[:-1] @ own[-1] - 1).clip(1)
 
 
-def _forward(evidence: Evidence) -> tuple[dict[int, float], dict[int, float]]:
-    """Each chosen candidate's scale, and the information that it added.
+def _forward(evidence: Evidence) -> dict[int, float]:
+    """The information that each chosen candidate added.
 
     Scale does not change information, but at full scale a weak input thins out the neighbours by more than it
     tells. So each is tried smaller too; never larger than the one before, or a copy of that one could gain.
@@ -164,7 +165,7 @@ def _forward(evidence: Evidence) -> tuple[dict[int, float], dict[int, float]]:
         added[chosen] = float(gains[best])
         by_promise = np.argsort(-gains.reshape(len(left), -1).max(axis=1))
         left = [left[place] for place in by_promise if left[place] != chosen][:MOST_TRIED]
-    return scales, added
+    return added
 
 
 def by_mrmr(evidence: Evidence, count: int) -> Choice:

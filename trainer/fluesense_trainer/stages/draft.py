@@ -114,12 +114,15 @@ class Draft:
 
     def design(self, network: Exportable, family: str, errors: np.ndarray | None = None) -> Design:
         """The end of a model stage: `network` takes the columns of `x`."""
+        learnt = self.problem.evaluate([tag(name) for name in self.inputs])[self.believed]
+        ranges = zip(np.fmin.reduce(learnt).tolist(), np.fmax.reduce(learnt).tolist(), strict=True)
         return Design(
             self._standardised[0],
             network,
             family,
             fills=self.fills,
             errors=errors,
+            learnt_ranges=dict(zip(self.inputs, ranges, strict=True)),
             delays_s=self.delays_s,
             dropped=self.dropped,
             left_out=self.left_out,

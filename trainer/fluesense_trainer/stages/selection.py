@@ -3,11 +3,13 @@
 import numpy as np
 
 from fluesense_trainer.select.selectors import Choice, Evidence, by_block_information, by_forest, by_mrmr
+from fluesense_trainer.signals import tag
 from fluesense_trainer.stages.draft import Draft, spread_over
 
 MOST_ROWS = 2400  # the block estimate costs their square
 LEAST_ROWS = 50
 SLOW_CHANGES = 200  # how many of them the record must hold
+ALIKE_LEVELS, ALIKE_CHANGES = 0.995, 0.95  # correlations
 TOO_FEW_ROWS = f"skipped: mutual information needs {LEAST_ROWS} rows"
 
 
@@ -38,7 +40,7 @@ def select_inputs(draft: Draft) -> Draft:
     evidence = evidence.only(
         [int(np.where(tags == name, evidence.relevance, -np.inf).argmax()) for name in names]
     )
-    choice = by_block_information(evidence, [names.index(name) for name in draft.required])
+    choice = by_block_information(evidence, _alike(draft), [names.index(name) for name in draft.required])
     # The other two only rank, so, as in the paper, they take as many as KNN-MI does.
     if selector == "mrmr":
         choice, score = by_mrmr(evidence, len(choice.scores)), "relevance_less_redundancy"
@@ -60,6 +62,22 @@ def select_inputs(draft: Draft) -> Draft:
             score: {names[place]: round(value, 3) for place, value in choice.scores.items()},
         }
     )
+
+
+def _alike(draft: Draft) -> np.ndarray:
+    """Inputs x inputs: which move as one before any delay. Two trends alone do not."""
+    values = draft.problem.evaluate([tag(name) for name in draft.inputs])
+    rows = spread_over(draft.rows, MOST_ROWS)
+
+    def correlations(columns: np.ndarray) -> np.ndarray:
+        columns = np.nan_to_num(columns - np.nanmean(columns, axis=0, dtype=float))
+        columns /= np.linalg.norm(columns, axis=0).clip(1e-30)
+        return np.abs(columns.T @ columns)
+
+    alike = correlations(values[rows]) > ALIKE_LEVELS
+    if span := draft.problem.max_delay:
+        alike &= correlations(values[rows] - values[(rows - span).clip(0)]) > ALIKE_CHANGES
+    return alike
 
 
 def _why_dropped(place: int, choice: Choice, names: list[str]) -> str:
