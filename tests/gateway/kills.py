@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from itertools import cycle
 
 from fluesense.commissioning.deploy import deploy, rollback
@@ -17,12 +18,14 @@ from fluesense.sensor import Sensor
 from fluesense.site.schema import load_site
 from fluesense.storage.models import Journal
 from fluesense.storage.state import State
+from tests.gateway.sites import until
 
 
-def run_gateway(path):
+def run_gateway(path, scanning):
     # It writes a hundred times as often as in service, so that kills land in the midst of writes.
     keeper.FLUSH_S = keeper.SAVE_S = updates.WATCH_S = 0.01
     with Gateway(load_site(path)):
+        scanning.value = True
         time.sleep(60)
 
 
@@ -41,19 +44,23 @@ def run_kills(path, models, kills):
     folder = site.data_folder
     sensors = {sensor.checksum: sensor for sensor in map(Sensor.load, [site.model_path("s"), *models])}
     while tally["kills"] < kills or not (tally["states"] and tally["history rows"]):
+        scanning = context.RawValue("b")
         victims = [
-            context.Process(target=run_gateway, args=[path]),
+            context.Process(target=run_gateway, args=[path, scanning]),
             context.Process(target=run_deploys, args=[path, models]),
         ]
         for victim in victims:
             victim.start()
+        if draw.random() < 0.8:  # or a busy machine would see nothing but kills of a start
+            until(partial(getattr, scanning, "value"), "the start", 60)
         draw.shuffle(victims)
         for victim in victims:
-            time.sleep(draw.uniform(0, 0.5))
+            time.sleep(draw.uniform(0, 0.3))
             victim.kill()
             victim.join()
             assert victim.exitcode == -9
         tally["kills"] += 1
+        tally["while scanning"] += scanning.value
 
         assert Sensor.load(site.model_path("s")).checksum in sensors
         for document in folder.glob("[!.]*.json"):

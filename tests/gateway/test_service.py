@@ -65,6 +65,7 @@ def test_a_process_from_start_to_stop(tmp_path, device):
             assert "a gateway is running on this site file" in invoke("run", site, status=2)
 
             gateway.run.send_signal(signal.SIGSTOP)
+            until(lambda: psutil.Process(gateway.run.pid).status() == psutil.STATUS_STOPPED)
             time.sleep(0.3)
             plc.put(0, 4)
             before = len(plc.blocks)

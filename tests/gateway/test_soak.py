@@ -35,7 +35,7 @@ def test_no_fault_makes_a_wrong_value_good(tmp_path, faults):
 
 @pytest.mark.parametrize("kills", [pytest.param(3, id="slice"), full(200)])
 def test_kills_leave_model_state_and_history_readable(tmp_path, device, kills):
-    site = simple_site(tmp_path, device().keys(), period_s=0.01, storage={"history_limit": "1GB"})
+    site = simple_site(tmp_path, device().keys(), period_s=0.01, tags=floats(a=0, y=2, b=1000))
     models = [
         make_model(tmp_path / f"{n}.onnx", {"a": n, "b": 2}, delays={"a": n}, period_s=0.01) for n in (2, 3)
     ]

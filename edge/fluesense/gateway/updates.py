@@ -120,7 +120,10 @@ class Updates:
             raise InputError(f"the gateway started before sensors.{name} was in the site file; restart it")
         sensor = load_fitting(self._site, name)
         if sensor.checksum != checksum:
-            raise InputError(f"the gateway started with {self._site.model_path(name)} for {name}; restart it")
+            raise InputError(
+                f"{self._site.model_path(name)} holds another model; if sensors.{name}.model has changed, "
+                "restart the gateway"
+            )
         return sensor
 
     def _swap(self, station: Station, sensor: Sensor, ending: threading.Event) -> int:
