@@ -88,7 +88,7 @@ def gains(case: Case) -> Cells:
 
 
 def mismatches(case: Case) -> Cells:
-    """The gain changes through the span of the reading, so that the same flow still holds the set point."""
+    """A gain changes the span of the reading, so the same flow holds the set point; a reagent does not."""
     line, reading = case.line, f"{case.prefix}nox_out"
 
     def run(gain: float, dead: float) -> str:
@@ -99,10 +99,22 @@ def mismatches(case: Case) -> Cells:
             dead_s=dead * line.dead_s,
             outlet=outlet,
         )
+        return cell(advised)
+
+    def another_reagent(strength: float) -> str:
+        own = replace(
+            line.tuning, feed_forward=line.tuning.feed_forward / strength, gain=line.tuning.gain / strength
+        )
+        return cell(
+            case.advised(delivery=strength * line.delivery, tuning=own, max_flow=line.max_flow / strength)
+        )
+
+    def cell(advised: Run) -> str:
         return f"{advised.deviation:.1f} ({np.mean(advised.advised):.0%})"
 
     pairs = [(0.5, 1), (2, 1), (1, 0.5), (1, 1.5), (0.5, 0.5), (2, 1.5)]
-    return {f"Gain {gain:g}×, dead {dead:g}×": run(gain, dead) for gain, dead in pairs}
+    cells = {f"Gain {gain:g}×, dead {dead:g}×": run(gain, dead) for gain, dead in pairs}
+    return cells | {f"Reagent {strength:g}×": another_reagent(strength) for strength in (0.5, 0.75, 2)}
 
 
 def another_plant(options: argparse.Namespace) -> Cells:

@@ -35,9 +35,8 @@ class Fallback:
 
     @property
     def noticed_s(self) -> float:
-        """Until the PLC has no usable advice for good."""
-        advised = self.faulty.advised
-        return math.inf if advised[-1] else float(np.flatnonzero(advised).max(initial=0) * PERIOD_S)
+        """From the last sound period until the PLC has no usable advice."""
+        return float(np.flatnonzero(~self.faulty.advised).astype(float).min(initial=math.inf) * PERIOD_S)
 
     @property
     def largest_step(self) -> float:

@@ -2,7 +2,7 @@
 # terms mean.
 
 cdef struct Terms:
-    float reading, setpoint, flow, forward, gain, rate, urgency, level_share, drift_share, ceiling
+    float reading, setpoint, flow, forward, strength, gain, rate, urgency, level_share, drift_share, ceiling
 
 
 cdef struct Outlook:
@@ -10,6 +10,7 @@ cdef struct Outlook:
     double shown  # the same, as the analyser shows it
     double residual  # the rest of the reading
     double drift  # where that rest will settle
+    double strength, rebased  # a new strength changes how the flow acts from now on, not what it has done
     double advice
     int64_t place
     int32_t started, corrected
@@ -65,15 +66,23 @@ cdef class Advisor:
                 result.bits |= ADVICE_LIMITED
         result.advice = self.outlook.advice = advice
 
+    cdef inline void start(self, double push, const Terms* terms) noexcept nogil:
+        """Until the analyser says otherwise, the flow of this moment holds the set point."""
+        cdef double rest = terms.setpoint - push
+        cdef int place
+        self.outlook[0] = Outlook(push, push, rest, rest, terms.strength, 0, NAN, 0, True, False)
+        for place in range(self.dead + 1):
+            self.pipeline[place] = push
+
     cdef inline double demand(self, const Terms* terms) noexcept nogil:
         cdef Outlook* outlook = self.outlook
-        cdef double push = <double>terms.gain * terms.flow - terms.forward, error
-        cdef int place
+        cdef double gain = <double>terms.strength * terms.gain, error
         if not outlook.started:
-            # Until the analyser says otherwise, the flow of this moment holds the set point.
-            outlook[0] = Outlook(push, push, terms.setpoint - push, terms.setpoint - push, NAN, 0, True, False)
-            for place in range(self.dead + 1):
-                self.pipeline[place] = push
+            self.start(gain * terms.flow - terms.forward, terms)
+        outlook.rebased += (terms.strength - outlook.strength) * terms.gain * terms.flow
+        outlook.strength = terms.strength
+        cdef double forward = terms.forward + outlook.rebased
+        cdef double push = gain * terms.flow - forward
         outlook.model += terms.rate * (push - outlook.model)
         self.pipeline[outlook.place] = outlook.model
         outlook.place = (outlook.place + 1) % (self.dead + 1)
@@ -86,7 +95,7 @@ cdef class Advisor:
             outlook.corrected = True
         cdef double unsettled = (outlook.residual - outlook.drift) * (1.0 - terms.rate) ** self.ahead
         error = terms.setpoint - (outlook.model + outlook.drift + unsettled)
-        return (terms.forward + terms.setpoint - outlook.drift + terms.urgency * error) / terms.gain
+        return (forward + terms.setpoint - outlook.drift + terms.urgency * error) / gain
 
     cdef inline double limited(self, double wanted, const Terms* terms) noexcept nogil:
         """Each limit gives way to the next."""

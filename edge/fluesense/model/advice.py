@@ -16,6 +16,7 @@ class Terms(NamedTuple, Generic[T]):
     setpoint: T
     flow: T  # as measured
     forward: T  # the gain times the flow that would meet what the other inputs are about to do
+    strength: T  # of the reagent, beside its strength in training
     gain: T  # of the target, for one unit of flow
     rate: T  # the share of the way to its new level that the target goes in one scan
     urgency: T  # the extra push for each unit of error that is foreseen when the dead time has passed

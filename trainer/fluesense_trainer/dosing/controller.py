@@ -12,6 +12,7 @@ from fluesense_trainer.dosing import forward
 from fluesense_trainer.dosing.feedback import Process, rate_of, tune
 from fluesense_trainer.dosing.record import Record, meter_noise
 from fluesense_trainer.dosing.response import Response
+from fluesense_trainer.dosing.strength import reagent_strength
 from fluesense_trainer.problem import Problem, shifted
 from fluesense_trainer.recipe import Dosing
 from fluesense_trainer.signals import Signal, compile_program, constant, real, tag, tags_of
@@ -75,11 +76,14 @@ def design_controller(problem: Problem, dosing: Dosing, record: Record, response
     disturbance = shifted(target, 1) + change / rate_now - arrived
 
     inputs = _forward_inputs(record.only(response.causes), spacing)
+    ahead, used = forward.feed_forward(problem, disturbance, inputs, share, loops[1], spacing)
+    reading = real(recipe.target).through(*scale)
     terms = Terms(
-        reading=real(recipe.target).through(*scale),
+        reading=reading,
         setpoint=setpoint.through(*scale),
         flow=flow,
-        forward=forward.feed_forward(problem, disturbance, inputs, share, loops[1], spacing),
+        forward=ahead,
+        strength=reagent_strength(problem, gain * flow, reading, [*used, share], process),
         gain=gain,
         rate=rate,
         urgency=share.through(response.shares, [loop.urgency for loop in loops]),

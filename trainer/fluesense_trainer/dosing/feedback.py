@@ -13,7 +13,7 @@ import numpy as np
 MISMATCHES = [
     (gain, dead, valve) for gain in (0.5, 2.0) for dead, valve in ((0.5, 0.0), (1.0, 1.0), (1.5, 2.0))
 ]
-LEAST_MARGIN = 0.1  # how near the Nyquist curve may come to -1 in each of those
+LEAST_MARGIN = 0.3  # how near the Nyquist curve may come to -1 in each of those
 FREQUENCIES = 300
 # Time constants, as multiples of the loop's whole delay.
 SETTLING = 0.4

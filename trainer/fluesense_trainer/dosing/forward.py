@@ -109,8 +109,11 @@ def feed_forward(
     share: Signal,
     loop: Loop,
     spacing: int,
-) -> Signal:
-    """Least squares on the closed loop's own error, so that it leaves to feedback what feedback does well."""
+) -> tuple[Signal, list[Signal]]:
+    """The filter, and the inputs that it uses.
+
+    By least squares on the closed loop's own error, so that it leaves to feedback what feedback does well.
+    """
     length = min(round(12 * (loop.process.ahead + 1) + 4 / loop.process.rate), len(disturbance))
     frequency = np.pi * (np.arange(2 * length + 1) + 1e-6) / (2 * length)
     disturbed, forwarded = (np.fft.irfft(path)[:length] for path in loop.paths(frequency))
@@ -139,4 +142,4 @@ def feed_forward(
     # An input's quick moves count for more at one load than at another. Learning that costs no further tag.
     chosen = list(fitted(inputs, LEAST_IMPROVEMENT))
     tilted = [(signal - signal.lagged(30 * spacing)) * (share.lagged(9 * spacing) - 1) for signal in chosen]
-    return combined(fitted(chosen + tilted, 0), spacing)
+    return combined(fitted(chosen + tilted, 0), spacing), chosen
