@@ -9,6 +9,7 @@ from fluesense_trainer.auto.committee import Committee, fit_lines, nets_if_bette
 from fluesense_trainer.auto.correction import fit_correction
 from fluesense_trainer.auto.direct import fit_direct
 from fluesense_trainer.auto.effects import obeying_effects
+from fluesense_trainer.auto.faint import faint_effects
 from fluesense_trainer.auto.heads import Heads
 from fluesense_trainer.auto.polynomial import fit_polynomial
 from fluesense_trainer.auto.scale import Scale, choose_scale
@@ -86,6 +87,9 @@ def _with_feedback(problem: Problem, sources: Sources) -> Design:
             committees, bias, errors = [*committees, direct.committee], bias + blend[0], blend[1]
 
     if plant.sources or len(committees) > 1:  # otherwise there is only chance to tune to
+        used = [source.signal for source in plant.sources if source in sources.plain]
+        rest = Task.of(problem, errors, fills=sources.fills, centred=False)
+        bias += faint_effects(rest, [scale.marked(real(target)), *used])
         bias += self_tuned(estimate() + bias, scale.marked(real(target)), problem.lead, errors)
     bias_share = constant(0)
     if plant.sources:  # with no model of the plant, the bias is the whole estimate
