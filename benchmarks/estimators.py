@@ -20,14 +20,15 @@ INPUTS = ["ph", "slurry_flow", "slurry_density", "so2_in", "fgd_o2", "pump_power
 HIDDEN = 12
 TEST_ROWS = 5000
 SEEDS = 3
-EQUAL = 1.01  # a test error within this factor counts as the same
-STEP_LIMITS = (2, 3, 4, 6, 8, 11, 15, 20, 30, 50, 100)
+STEP_LIMITS = (2, 3, 4, 6, 8, 10, 12, 15, 18, 22, 27, 35, 50, 100)
 
 
 def fgd_rows(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Standardised inputs and efficiency, in random order."""
     table = Plant(period_s=300, parts=["fgd"]).history(count / 288)
-    rows = scale(np.random.default_rng(0).permutation(table.select([*INPUTS, "fgd_efficiency"])).astype(float))
+    rows = scale(
+        np.random.default_rng(0).permutation(table.select([*INPUTS, "fgd_efficiency"])).astype(float)
+    )
     return rows[:, :-1], rows[:, -1]
 
 
@@ -43,14 +44,16 @@ def net_comparison(count: int, must: float | None = None, goal: float | None = N
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         peers = {
-            solver: seconds_and_error(partial(MLPRegressor, hidden_layer_sizes=(HIDDEN,), activation="tanh", solver=solver), 2)
+            solver: seconds_and_error(
+                partial(MLPRegressor, hidden_layer_sizes=(HIDDEN,), activation="tanh", solver=solver), 2
+            )
             for solver in ("adam", "lbfgs")
         }
     solver = min(peers, key=lambda name: peers[name][0])
     peer_seconds, peer_error = peers[solver]
     for steps in STEP_LIMITS:
         seconds, error = seconds_and_error(partial(LMNet, HIDDEN, max_iter=steps), 3)
-        if error <= EQUAL * peer_error:
+        if error <= peer_error:
             break
     else:
         seconds = np.inf
@@ -63,7 +66,9 @@ def net_comparison(count: int, must: float | None = None, goal: float | None = N
     return Comparison(what, seconds, peer_seconds, f"MLPRegressor ({solver})", must, goal, note=note)
 
 
-def k_comparison(count: int, counts: range, must: float | None = None, goal: float | None = None) -> Comparison:
+def k_comparison(
+    count: int, counts: range, must: float | None = None, goal: float | None = None
+) -> Comparison:
     """Both sides are charged for the same k-means fits."""
     x, _ = fgd_rows(count)
     chosen = {}

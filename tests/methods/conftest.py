@@ -5,8 +5,7 @@ from fluesense_trainer.stages import rbf
 
 
 @pytest.fixture(autouse=True)
-def short_searches(monkeypatch, request):
-    """Outside the soak the same code runs for fewer rounds."""
-    if not request.node.get_closest_marker("soak"):
-        monkeypatch.setattr(rbf, "TRIALS", 150)
-        monkeypatch.setattr(relu_net, "MOST_EPOCHS", 2)
+def short_searches(monkeypatch):
+    """The same code, for fewer rounds. The shipped recipes are tested in full, in a process of their own."""
+    monkeypatch.setattr(rbf, "TRIALS", 150)
+    monkeypatch.setattr(relu_net, "MOST_EPOCHS", 2)

@@ -35,6 +35,10 @@ KINDS = {
     "purges, no feedback": (SERIES | {"tags": HELD}, 500),
     "effect": (SERIES | {"tags": {"b": {"effect": "negative"}}, "run_when": {"a": [-2, 9]}}, 400),
     "one input": (SERIES | {"inputs": ["a"]}, 400),
+    "horizon past the delays": (SERIES | {"feedback": True, "horizon": "200s"}, 600),
+    "gaps": (SERIES | {"feedback": True}, 600),
+    "seldom read target": (SERIES, 900),
+    "whole numbers": (SERIES | {"feedback": True, "horizon": "10s"}, 400),
     "tiny cases": ({}, 15),
     "tiny series": ({"period": "10s", "feedback": True, "horizon": "10s"}, 24),
 }
@@ -50,6 +54,12 @@ def case_of(kind, method, stages=None):
     purge, purge_b = (np.arange(rows) % 130 > 120), (np.arange(rows) % 170 > 163)
     if keys.get("tags") is HELD:
         y[purge], b[purge_b] = 0, 99
+    if kind == "gaps":
+        a[200:215], b[::97], y[300:304] = np.nan, np.nan, np.nan
+    if kind == "seldom read target":
+        y[np.arange(rows) % 7 > 0] = np.nan
+    if kind == "whole numbers":
+        a, b, y = (np.round(4 * each) for each in (a, b, y))
     table = table_of(a=a, b=b, useless=useless, switch=useless > 1, y=y, purge=purge, purge_b=purge_b)
     asked = {
         "target": "y",
@@ -111,7 +121,7 @@ def check_mix(mix):
 def test_a_preset_trains_exports_and_replays(method, kind):
     recipe, table = case_of(kind, method)
     summary = check(recipe, table)
-    if len(table) > 100:
+    if len(table) > 100 and kind != "horizon past the delays":
         assert summary["accepted"], summary["objections"]
         assert "a" in summary["inputs"]
 

@@ -86,10 +86,14 @@ def _reported(recipe: Recipe, table: Table) -> np.ndarray:
     return Checks(tags, 0, 0).run(table.select([tag.name for tag in tags]))[0][:, 0].astype(float)
 
 
-def suspect_spans(errors: np.ndarray, half_widths: np.ndarray, period_s: float | None) -> list[tuple[int, int]]:
+def suspect_spans(
+    errors: np.ndarray, half_widths: np.ndarray, period_s: float | None
+) -> list[tuple[int, int]]:
     """The first and last place of each run of errors that the model's own do not explain."""
     if not period_s:
-        return [(row, row) for row in np.flatnonzero(np.abs(errors) > LASTING_HALF_WIDTHS * half_widths).tolist()]
+        return [
+            (row, row) for row in np.flatnonzero(np.abs(errors) > LASTING_HALF_WIDTHS * half_widths).tolist()
+        ]
     windows = sorted({max(round(seconds / period_s), 1) for seconds in WINDOWS_S})
     hour = max(round(WINDOWS_S[1] / period_s), 1)
     # One stray row, such as that of a probe's rinse, is no period.
@@ -98,6 +102,7 @@ def suspect_spans(errors: np.ndarray, half_widths: np.ndarray, period_s: float |
     for window in windows:
         around = min(SURROUNDINGS * max(window, hour), len(errors)) | 1
         local = errors - median_filter(errors, around, mode="reflect")
+        local[suspect] = 0  # a longer window would only blur what a shorter one has found
         median, decile = np.quantile(np.abs(uniform_filter1d(local, window)), [0.5, 0.9])
         usual = min(TIMES_NINTH_DECILE * decile, MOST_TIMES_MEDIAN * median)
         # Briefer departures come from delays that a model lacks, so they must be larger.

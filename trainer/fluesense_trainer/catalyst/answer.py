@@ -104,7 +104,8 @@ def as_text(facts: dict[str, Any]) -> Iterator[str]:
         yield f"Not given, and so not used: {', '.join(facts['not_given'])}."
     yield "\nImpact  Volume for +1%  Column"
     for name, each in facts["influences"].items():
-        yield f"{each['impact']:6.2f}  {each['elasticity']:+13.2f}%  {name}{' (dropped)' * (not each['used'])}"
+        dropped = "" if each["used"] else " (dropped)"
+        yield f"{each['impact']:6.2f}  {each['elasticity']:+13.2f}%  {name}{dropped}"
     yield f"\nSuspect rows{', which were left out:' if facts['suspect_rows'] else ': none.'}"
     for each in facts["suspect_rows"]:
         yield (

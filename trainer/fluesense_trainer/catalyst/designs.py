@@ -23,7 +23,7 @@ LARGEST_NUMBER = 1e15
 # How each column that the law needs is told by its header, after folding.
 ROLES = {
     "volume": r"^(?!.*(gas|flow|烟气|流量)).*(volume|体积)|^vol\b|催化剂用?量",
-    "gas": r"^(?!.*(temp|velocity|speed|温)).*(fluegas|gasflow|gasvolume|flueflow|^gas|^flow)|烟气(体积)?流?量",
+    "gas": r"^(?!.*(temp|veloc|speed|温)).*(flue(gas|flow)|gas(flow|vol)|^gas|^flow)|烟气(体积)?流?量",
     "efficiency": r"eff|removal|效率|脱[硝除]率",
     "nox_in": r"nox.?in|inlet.?nox|[入进]口.*nox|nox.*[入进]口",
     "nox_out": r"nox.?out|outlet.?nox|出口.*nox|nox.*出口",
@@ -69,7 +69,7 @@ def _roles(path: Path, names: Sequence[str], stated: Mapping[str, str]) -> dict[
     for role in ("volume", "gas", *["efficiency"] * (not {"nox_in", "nox_out"} <= roles.keys())):
         if role not in roles:
             raise InputError(
-                f"{path}: found no column for the {role}; name it with --{role} COLUMN, from {', '.join(names)}"
+                f"{path}: found no column for the {role}; name it with --{role}, from {', '.join(names)}"
             )
     return roles
 

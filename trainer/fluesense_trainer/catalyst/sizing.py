@@ -17,7 +17,6 @@ SEED = 0
 STARTS = 3
 FOLDS = 20
 SEARCH_FOLDS = 4
-LEAST_GAIN = 0.05  # of the law's error, for a correction to be used
 REACH = 0.25  # of a column's span: beyond this the correction stays as it is, and only the law goes on
 
 Columns = Mapping[str, np.ndarray]
@@ -135,7 +134,8 @@ def fit_sizing(designs: Designs, trusted: np.ndarray, names: Sequence[str]) -> F
     mean_errors = np.concatenate(
         [np.log(volumes[judged] / volumes[fitted].mean()) for fitted, judged in folds]
     )
-    if np.abs(errors).mean() < (1 - LEAST_GAIN) * np.abs(law_errors).mean():
+    gains = np.abs(law_errors) - np.abs(errors)
+    if gains.mean() > gains.std() / len(y) ** 0.5:  # within one standard error, the simpler model stays
         sizing, influences = selected(np.arange(len(y)))
         return Fit(sizing, units, influences, errors, law_errors, mean_errors)
     flat = TanhNet(np.zeros((0, 2)), np.zeros(0), np.array([0, y.mean()]))

@@ -100,7 +100,7 @@ def _filters(x: np.ndarray, longest: int) -> list[Callable[[np.ndarray], np.ndar
         return filters
     moments = np.cov(past.T)
     taps = np.append(1, -np.linalg.lstsq(moments[1:, 1:], moments[1:, 0])[0])
-    return [lambda values: sum(tap * shifted(values, scans) for scans, tap in enumerate(taps)), *filters]
+    return [lambda values: taps @ [shifted(values, scans) for scans in range(len(taps))], *filters]
 
 
 def _agree(curves: np.ndarray, peak: int) -> bool:

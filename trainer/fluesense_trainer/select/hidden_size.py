@@ -40,7 +40,9 @@ def try_sizes(
 ) -> list[Tried]:
     def tried(units: int) -> Tried:
         rng = np.random.default_rng([seed, units])
-        nets = [fit_net(x[f], y[f], units, rng, most_steps=40, tolerance=0.02, signs=signs)[0] for f, _ in splits]
+        nets = [
+            fit_net(x[f], y[f], units, rng, most_steps=40, tolerance=0.02, signs=signs)[0] for f, _ in splits
+        ]
         errors = [y[judged] - net.predict(x[judged]) for net, (_, judged) in zip(nets, splits, strict=True)]
         return Tried(units, nets, np.concatenate(errors))
 

@@ -28,15 +28,19 @@ def body_of(readings: np.ndarray) -> tuple[float, float]:
 
 def drop_isolated(draft: Draft) -> Draft:
     problem, names = draft.problem, draft.inputs
-    columns = dict(zip(names, problem.evaluate([tag(n) for n in names])[draft.rows].T.astype(float), strict=True))
+    columns = dict(
+        zip(names, problem.evaluate([tag(n) for n in names])[draft.rows].T.astype(float), strict=True)
+    )
     columns[problem.recipe.target] = draft.y
-    keep, ranges, counts = np.ones(len(draft.rows), bool), {}, {}
+    keep, counts = np.ones(len(draft.rows), bool), {}
     for name, readings in columns.items():
         low, high = body_of(readings[np.isfinite(readings)])
         isolated = (readings < low) | (readings > high)
-        if isolated.any() and (keep & ~isolated).sum() >= max((1 - MOST_DROPPED_SHARE) * len(keep), LEAST_ROWS):
+        if isolated.any() and (keep & ~isolated).sum() >= max(
+            (1 - MOST_DROPPED_SHARE) * len(keep), LEAST_ROWS
+        ):
             keep &= ~isolated
-            ranges[name], counts[name] = (float(low), float(high)), int(isolated.sum())
+            counts[name] = int(isolated.sum())
     shapes = {
         name: {"isolated": counts.get(name, 0)} | _shape(readings, "before") | _shape(readings[keep], "after")
         for name, readings in columns.items()

@@ -9,6 +9,7 @@ from fluesense_trainer.design import Design
 from fluesense_trainer.models.blend import restored, to_power
 from fluesense_trainer.models.levenberg import TanhNet
 from fluesense_trainer.models.lm_net import fit_net, hidden_sizes
+from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.select.hidden_size import Split, random_folds, smallest_of_the_best, try_sizes
 from fluesense_trainer.signals import estimate
 from fluesense_trainer.stages.draft import Draft, rounded, spread_over
@@ -20,10 +21,9 @@ FEW_CASES = 1000  # one split of fewer says too little, so each is held out in t
 FOLDS = 5
 SEARCH_ROWS = 5000
 FINAL_ROWS = 30_000
-STARTS = 2
+STARTS = 4
 STRETCHES = 40
 WIDE_RATIO = 4.0
-SIGNS = {"positive": 1, "negative": -1, None: 0}
 
 
 def usual_size(draft: Draft) -> int:
@@ -50,7 +50,9 @@ def two_one_one(draft: Draft) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def fit_lm_net(draft: Draft) -> Design:
     power = power_for(draft)
     x, y = draft.x, to_power(draft.y, power)
-    signs = np.array([SIGNS[draft.problem.recipe.tag(each.tag).effect] for each in draft.features])
+    signs = np.array(
+        [EFFECT_SIGNS.get(draft.problem.recipe.tag(each.tag).effect or "", 0) for each in draft.features]
+    )
     parts = two_one_one(draft) if draft.stages.sampling == "typical" and len(y) >= FEW_CASES // 10 else None
     splits: list[Split] = [parts[:2] if parts else draft.split()]
     if not parts and not draft.problem.is_series and len(y) < FEW_CASES:
@@ -72,16 +74,18 @@ def fit_lm_net(draft: Draft) -> Design:
         rng = np.random.default_rng([draft.seed, start])
         return fit_net(x[rows], y[rows], best.units, rng, most_steps=60, signs=signs, validation=stop_by)[0]
 
-    nets = in_threads(from_start, range(STARTS))
-    net = restored(min(nets, key=lambda each: np.mean((each.predict(x[rows]) - y[rows]) ** 2)), power, y)
+    # The mean of nets from several starts is itself one layer, and errs less than the best-fitting one.
+    net = restored(TanhNet.mean_of(in_threads(from_start, range(STARTS))), power, y)
     if parts:
         judged, estimates = parts[2], net.predict(x[parts[2]])
         counts = dict(zip(("fitted", "validated", "tested"), map(len, parts), strict=True))
-        draft = draft.noting(split=counts | {"MAE in test": rounded(np.abs(draft.y[judged] - estimates).mean())})
+        draft = draft.noting(
+            split=counts | {"MAE in test": rounded(np.abs(draft.y[judged] - estimates).mean())}
+        )
     else:
         judged = np.concatenate([each for _, each in splits])
         estimates = y[judged] - best.errors if power else np.exp(y[judged] - best.errors)
-    family = f"a net of {best.units} tanh units"
+    family = f"{STARTS} nets of {best.units} tanh units"
     if power:
         return draft.design(net, family, draft.y[judged] - estimates)
     design = draft.design(net, f"{family} of the target's logarithm", draft.y[judged] / estimates - 1)

@@ -81,7 +81,7 @@ def first_draft(problem: Problem, stages: Stages) -> Draft:
     features, clear = tuple(Feature(name, tag(name)) for name in names), problem.clear[problem.rows]
     draft = Draft(problem, stages, problem.rows, problem.rows[clear], features)
     draft = draft.noting(stages=stages.model_dump())
-    return draft.keeping_rows(clear, "an analyser among the inputs was held")
+    return draft.keeping_rows(clear, "an analyser that the model reads was held")
 
 
 def design_by_stages(problem: Problem) -> Design:

@@ -57,7 +57,14 @@ def keep_typical(draft: Draft) -> Draft:
         else:
             keep[rows] = greedy_cover(points[rows])
         kind = "diffuse" if diffuse else "dense"
-        listed.append({"rows": len(rows), "dispersion": rounded(dispersion), "kind": kind, "kept": int(keep[rows].sum())})
+        listed.append(
+            {
+                "rows": len(rows),
+                "dispersion": rounded(dispersion),
+                "kind": kind,
+                "kept": int(keep[rows].sum()),
+            }
+        )
     findings = {
         "share kept": rounded(keep.mean()),
         "silhouette by number of clusters": {str(k): rounded(s) for k, s in zip(counts, scores, strict=True)},

@@ -11,12 +11,12 @@ from fluesense._scan import Program
 from fluesense_trainer.models.blend import Model
 from fluesense_trainer.models.kernel import unbent
 from fluesense_trainer.problem import Problem
+from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.signals import Signal, compile_program, tag, weighted
 
 MOST_ROWS = 40_000
 FEW_ROWS = 2_500  # up to here a fold is a tenth of the cases, and else a fifth
 KNOTS = 65
-SIGNS = {"positive": 1, "negative": -1, None: 0}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Cases:
             problem.inputs,
             readings[usable],
             problem.labels[rows[usable]],
-            np.array([SIGNS[recipe.tag(name).effect] for name in problem.inputs]),
+            np.array([EFFECT_SIGNS.get(recipe.tag(name).effect or "", 0) for name in problem.inputs]),
             folds if problem.is_series else rng.permutation(folds),
             max(count // 200, 1) if problem.is_series else 0,
             np.ones(count, bool),

@@ -12,8 +12,8 @@ from fluesense_trainer.auto.static.cases import FEW_ROWS, Candidate, Cases
 from fluesense_trainer.models.blend import Model, restored, to_power
 from fluesense_trainer.models.kernel import fit_kernel, likeliest_shape
 from fluesense_trainer.models.levenberg import TanhNet, robust_deviation
-from fluesense_trainer.models.lm_net import fit_net
 from fluesense_trainer.models.linear import Linear, block_moments, ridge_weights
+from fluesense_trainer.models.lm_net import fit_net
 from fluesense_trainer.models.trees import fit_trees
 from fluesense_trainer.signals import Signal, constant
 from fluesense_trainer.threads import in_threads
@@ -150,7 +150,9 @@ def _keeps_signs(cases: Cases, features: list[Signal], model: Model) -> bool:
 def _net(cases: Cases, x: np.ndarray, y: np.ndarray, units: int, fold: int) -> TanhNet:
     rng = np.random.default_rng([cases.seed, units, fold])
     rows = rng.permutation(cases.fitted[fold])[: max(NET_ROWS_PER_WEIGHT * units * (x.shape[1] + 2), 5000)]
-    return fit_net(x[rows], y[rows], units, rng, most_steps=50, tolerance=0.01, robust=True, signs=cases.signs)[0]
+    return fit_net(
+        x[rows], y[rows], units, rng, most_steps=50, tolerance=0.01, robust=True, signs=cases.signs
+    )[0]
 
 
 def nets(cases: Cases, rival: Candidate) -> Iterator[Candidate]:

@@ -11,19 +11,21 @@ TWINS = 0.95  # correlation
 def needless_inputs(scout: Candidate) -> dict[str, str]:
     """Each such input, and why.
 
-    An input is taken away by putting in its place what the remaining ones say of it. That is its mean if it
-    is noise, and itself if it is a copy, so the folds' models need not be fitted again.
+    An input is taken away by putting in its place what its closest remaining one says of it. That is its
+    mean if it is noise, and itself if it is a copy, so the folds' models need not be fitted again. An input
+    that only several others can replace stays: their small differences would carry it, and those drift.
     """
     cases = scout.cases
     centres, spreads = cases.readings.mean(axis=0, dtype=float), cases.readings.std(axis=0, dtype=float)
     x = (cases.readings - centres) / np.where(spreads > 0, spreads, np.inf)
     correlations = x.T @ x / len(x)
 
-    def from_others(others: list[int], products: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(correlations[np.ix_(others, others)] + 1e-9 * np.eye(len(others)), products)
+    def closest(others: list[int]) -> np.ndarray:
+        return np.array(others)[np.abs(correlations[others]).argmax(axis=0)]
 
     def loss_with(kept: list[int]) -> float:
-        readings = centres + spreads * (x[:, kept] @ from_others(kept, correlations[kept]))
+        twins = closest(kept)
+        readings = centres + spreads * x[:, twins] * correlations[twins, np.arange(len(twins))]
         readings[:, kept] = cases.readings[:, kept]
         return float(np.log(cases.loss(scout.estimates_for(readings))))
 
@@ -34,6 +36,8 @@ def needless_inputs(scout: Candidate) -> dict[str, str]:
     rows = cases.independent_rows(scout.estimates)
     allowance = max(np.log(rows) / rows, LEAST_GAIN)  # Schwarz's price of one more weight
     current = least = float(np.log(scout.loss))
+    if len(kept) == 1:
+        return {}
     costs = [loss_with(without(column)) for column in kept]
     # Of twins, the one listed later is the first to be tried.
     later_twins = [
@@ -48,12 +52,10 @@ def needless_inputs(scout: Candidate) -> dict[str, str]:
                 current, least = loss, min(least, loss)
 
     def why(column: int) -> str:
-        twin = max(kept, key=lambda other: abs(correlations[column, other]))
+        twin = closest(kept)[column]
         if abs(likeness := correlations[column, twin]) > TWINS:
             return f"it repeats {cases.names[twin]} (correlation {likeness:.3f})"
-        own = x[:, column] - x[:, kept] @ from_others(kept, correlations[kept, column])
-        if own.var() < 1 - TWINS**2:
-            return "it follows from the inputs that were kept"
+        own = x[:, column] - likeness * x[:, twin]
         if cases.signs[column] * (own @ cases.y) < -3 * own.std() * cases.y.std() * rows**-0.5 * len(own):
             return "in these data it acts against its stated effect"
         return "it does not lower the error on unseen rows"

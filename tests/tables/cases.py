@@ -1,0 +1,32 @@
+"""Small tables with known answers, and a model trained on one."""
+
+import numpy as np
+
+from fluesense.sensor import Sensor
+from fluesense_trainer.data.table import Table
+from fluesense_trainer.pipeline.export import sealed
+from fluesense_trainer.pipeline.train import fit
+from fluesense_trainer.problem import pose
+from fluesense_trainer.recipe import Recipe
+
+
+def table_of(**columns):
+    return Table(tuple(columns), np.column_stack(list(columns.values())).astype(np.float32))
+
+
+class Model:
+    """Fitted on all rows, and asked through its exported file."""
+
+    def __init__(self, table, **keys):
+        recipe = Recipe(**{"target": "y", "inputs": list(table.names)} | keys)
+        fitted = fit(pose(recipe, table))
+        self.design, self.inputs = fitted.assembly.design, fitted.assembly.inputs
+        self.content = sealed(fitted.assembly, fitted.manifest)
+        self.sensor = Sensor.from_bytes(self.content)
+
+    def __call__(self, table):
+        self.sensor.reset()
+        return self.sensor.replay(table.select(self.sensor.tags))
+
+    def rmse(self, table):
+        return float(np.sqrt(np.mean((self(table).value - table["y"]) ** 2)))

@@ -1,0 +1,92 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from fluesense.cli import main
+from fluesense.sensor import Sensor
+from fluesense_trainer.audit import audit, suspect_spans
+from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.plant import Plant
+from fluesense_trainer.plant.export import write_csv
+from fluesense_trainer.recipe import load_recipe
+from tests.support import ROOT
+
+RECIPE = load_recipe(ROOT / "recipes" / "fgd-efficiency.toml")
+HOUR, DAY, WEEKS = 12, 288, 4
+
+
+@pytest.fixture(scope="module")
+def plant():
+    """A model file, and the weeks that followed its training."""
+    simulated = Plant(1, 1, 300, parts=["fgd"])
+    return train(RECIPE, simulated.history(30)).content, simulated.history(7 * WEEKS)
+
+
+def falsified(table, rows, points):
+    table = replace(table, values=table.values.copy())
+    table[RECIPE.target][rows] += points
+    return table
+
+
+def run(folder, content, table, *options):
+    (folder / "m.onnx").write_bytes(content)
+    write_csv(folder / "data.csv", [table], False)
+    return CliRunner().invoke(main, ["audit", str(folder / "m.onnx"), str(folder / "data.csv"), *options])
+
+
+def test_clean_weeks_raise_under_one_alarm_each(plant):
+    content, table = plant
+    found = audit(Sensor.from_bytes(content), table)
+    assert len(found.periods) < WEEKS
+    assert found.judged_rows > 0.95 * len(table)
+
+
+@pytest.mark.parametrize(("points", "rows"), [(2, HOUR), (-2, HOUR), (2, DAY), (2, 10 * DAY)])
+def test_two_points_are_found_with_their_start_and_end(plant, points, rows):
+    content, table = plant
+    for start in (500, 2111, 4000):
+        periods = audit(
+            Sensor.from_bytes(content), falsified(table, slice(start, start + rows), points)
+        ).periods
+        found = [each for each in periods if each.first < start + rows and each.last >= start]
+        assert found[0].first == pytest.approx(start, abs=max(rows // 10, 2))
+        assert found[-1].last == pytest.approx(start + rows - 1, abs=max(rows // 10, 2))
+        assert np.median([each.reported - each.expected for each in found]) == pytest.approx(points, abs=0.6)
+
+
+def test_cases_are_judged_one_by_one():
+    assert suspect_spans(np.array([0.5, -9, 1, 7]), np.ones(4), None) == [(1, 1), (3, 3)]
+
+
+def test_the_command_gives_the_times(plant, tmp_path):
+    content, table = plant
+    day = falsified(table.rows(slice(DAY)), slice(10 * HOUR, 11 * HOUR), 2)
+    (period,) = json.loads(run(tmp_path, content, day, "--json").stdout)["periods"]
+    assert (period["start"], period["end"]) == ("2026-01-31 10:00:00", "2026-01-31 10:55:00")
+    assert "2026-01-31 10:00:00 to 2026-01-31 10:55:00 (1h)" in run(tmp_path, content, day).stdout
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5])
+def test_a_few_rows_are_enough(plant, tmp_path, rows):
+    content, table = plant
+    assert "no periods" in run(tmp_path, content, table.rows(slice(rows))).stdout
+
+
+def test_a_stopped_plant_cannot_be_judged(plant, tmp_path):
+    content, table = plant
+    stopped = falsified(table.rows(slice(DAY)), 0, 0)
+    stopped["load"][:] = 0
+    result = run(tmp_path, content, stopped)
+    assert result.exit_code == 2
+    assert "data.csv: no row has both" in result.stderr
+
+
+def test_a_model_that_follows_the_reported_value_is_refused(plant, tmp_path):
+    week = plant[1].rows(slice(7 * DAY))
+    content = train(RECIPE.model_copy(update={"feedback": True, "method": "linear"}), week).content
+    result = run(tmp_path, content, week)
+    assert result.exit_code == 2
+    assert "feedback = false" in result.stderr

@@ -1,0 +1,120 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fluesense.model.network import Network
+from fluesense_trainer.models.blend import Blend, restored
+from fluesense_trainer.models.graph import to_onnx
+from fluesense_trainer.models.kernel import Shape, fit_kernel, surprise
+from fluesense_trainer.models.levenberg import Samples, TanhNet, descend
+from fluesense_trainer.models.linear import fit_ridge
+from fluesense_trainer.models.lm_net import LMNet, fit_net, hidden_sizes
+from fluesense_trainer.models.trees import fit_trees
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@parametrize_with_checks([LMNet(hidden=3, max_iter=15)])
+def test_the_net_is_a_scikit_learn_estimator(estimator, check):
+    check(estimator)
+
+
+def test_hidden_sizes_follow_the_papers_rule():
+    assert hidden_sizes(8) == list(range(3, 14))
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_normal_equations_agree_with_finite_differences(rng, paired):
+    x, earlier, y = rng.normal(size=(50, 3)), rng.normal(size=(50, 3)), rng.normal(size=50)
+    net = TanhNet.random(3, 2, rng)
+
+    def output(weights):
+        moved = net.with_weights(weights)
+        return moved.predict(x) - paired * moved.predict(earlier)
+
+    joined = np.column_stack([approx_fprime(net.flat(), output), y - output(net.flat())])
+    moments = Samples(x, y, earlier if paired else None).normal_equations(net, np.inf)
+    np.testing.assert_allclose(moments, joined.T @ joined, atol=1e-3)
+
+
+def test_each_step_lowers_the_loss(rng):
+    x = rng.normal(size=(300, 2))
+    steps = descend(TanhNet.random(2, 4, rng), Samples(x, np.sin(2 * x[:, 0])), penalty=0.0)
+    losses = [loss for _, loss in islice(steps, 20)]
+    assert len(losses) == 20
+    assert (np.diff(losses) < 0).all()
+
+
+@pytest.mark.parametrize("rows", [400, 6000])  # the larger takes its curvature from a part of the rows
+def test_a_planted_net_is_found_in_any_units(rng, rows):
+    def planted(x):
+        return 500 + 40 * np.tanh((x[:, 0] - 1e6) / 1e3 + 1e3 * x[:, 1]) - 20 * np.tanh(2e3 * x[:, 1])
+
+    x, unseen = (rng.normal([1e6, 0], [1e3, 1e-3], (count, 2)) for count in (rows, 500))
+    net = LMNet(4, random_state=0).fit(x, planted(x) + rng.normal(0, 0.5, rows))
+    assert np.std(net.predict(unseen) - planted(unseen)) < 0.25
+
+
+def test_a_net_does_not_learn_noise(rng):
+    net = LMNet(12, random_state=0).fit(rng.normal(size=(150, 5)), rng.normal(size=150))
+    assert net.predict(rng.normal(size=(500, 5))).std() < 0.4
+
+
+def test_a_robust_net_ignores_gross_errors(rng):
+    x = rng.uniform(-2, 2, (400, 1))
+    y = np.sin(x[:, 0]) + rng.normal(0, 0.02, 400) + 10 * (np.arange(400) % 20 == 0)
+    net, _ = fit_net(x, y, 4, rng, robust=True)
+    assert np.abs(net.predict(x) - np.sin(x[:, 0])).mean() < 0.03
+
+
+def test_signs_hold_far_outside_the_data(rng):
+    x = rng.normal(size=(500, 3))
+    net, _ = fit_net(x, np.sin(2 * x[:, 1]) + x[:, 0] * x[:, 2], 6, rng, signs=np.array([0, 1, -1]))
+    points = rng.normal(0, 10, (2000, 3))
+    assert (net.predict(points + np.array([0, 0.3, 0])) >= net.predict(points) - 1e-9).all()
+    assert (net.predict(points + np.array([0, 0, 0.3])) <= net.predict(points) + 1e-9).all()
+
+
+def test_the_kernel_model_agrees_with_scikit_learn(rng):
+    x, y, shape = rng.random((60, 2)), rng.normal(size=60), Shape.usual(2)
+    first, second = (
+        np.exp(height) * Matern(3**0.5 / np.exp(scales), nu=1.5)
+        for height, scales in zip(shape.heights, shape.scales, strict=True)
+    )
+    peer = GaussianProcessRegressor(first + second, alpha=np.exp(shape.noise[0]), optimizer=None)
+    _, (without,) = fit_kernel(shape, x, y, [np.arange(10)])
+    expected = peer.fit(x[10:], y[10:] - y.mean()).predict(x) + y.mean()
+    np.testing.assert_allclose(without.predict(x), expected, atol=1e-5)
+
+
+def test_the_likelihood_s_gradient(rng):
+    x, y, usual = rng.random((30, 2)), rng.normal(size=30), Shape.usual(2)
+    numbers = usual.flat() + rng.normal(0, 0.5, len(usual.flat()))
+    expected = approx_fprime(numbers, lambda n: surprise(usual.with_numbers(n), x, y)[0], 1e-6)
+    np.testing.assert_allclose(surprise(usual.with_numbers(numbers), x, y)[1], expected, rtol=2e-3, atol=1e-2)
+
+
+FITS = {
+    "line": lambda x, y, rng: fit_ridge(x, y),
+    "net": lambda x, y, rng: fit_net(x, y, 4, rng)[0],
+    "logarithm": lambda x, y, rng: restored(fit_ridge(x, np.log(y)), 0.0, np.log(y)),
+    "root": lambda x, y, rng: restored(fit_ridge(x, y**0.5), 0.5, y**0.5),
+    "kernel": lambda x, y, rng: fit_kernel(Shape.usual(3), x, y)[0],
+    "trees": lambda x, y, rng: fit_trees(x, y, np.zeros(3), 0),
+}
+
+
+@pytest.mark.parametrize("family", FITS)
+def test_the_export_equals_the_model(rng, family):
+    x = rng.random((150, 3), np.float32)
+    model = FITS[family](x.astype(float), np.exp(x[:, 0] + x[:, 1] * x[:, 2], dtype=float), rng)
+    network = Network(to_onnx(Blend([model, model], [range(3)] * 2, np.array([0.3, 0.7])), 3))
+    np.testing.assert_allclose(network.run_on(x)[:, 0], model.predict(x.astype(float)), rtol=2e-4)
