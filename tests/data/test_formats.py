@@ -122,6 +122,7 @@ SAVED = {
     "long with the time of storing": long(
         ["id", "code", "ts", "data", "stored"], lambda time, tag, value: [1, tag, time, value, time]
     ),
+    "long with two kinds of name": long(["name", "time", "tag", "value"], lambda *cells: ["Unit 3", *cells]),
     "long with each name once": [
         ["Tag", "Time", "Value"],
         *([name * (row is BODY[0]), row[0], row[n]] for n, name in enumerate(NAMES, 1) for row in BODY),
@@ -241,7 +242,7 @@ def test_rows_of_several_units_are_kept_apart(tmp_path, header, one, two):
 def test_a_tag_of_two_devices_is_two_tags(tmp_path):
     names = dict(zip(NAMES, [("A", "mw"), ("A", "nox"), ("B", "nox")], strict=True))
     rows = long(["time", "device", "tag", "value"], lambda time, tag, value: [time, *names[tag], value])
-    assert_clean(read(save(tmp_path, rows), ["A mw", "A nox", "B nox"]))
+    assert_clean(read(save(tmp_path, rows), ["mw", "A nox", "B nox"]))
 
 
 def test_our_own_export_reads_with_the_original_recipe(tmp_path):

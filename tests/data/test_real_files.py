@@ -1,5 +1,6 @@
 """The values are checked against the files' own text."""
 
+import csv
 import json
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from fluesense.cli import main
+from fluesense_trainer.data.export import read_export
+from fluesense_trainer.data.reading import Reading
 from tests.data.exports import assert_values, read
 from tests.support import data_set
 
@@ -48,3 +51,27 @@ def test_historian_samples(name, period_s, tag_count, tag, valid, low, high):
     found = profile["tags"][tag]
     assert (profile["period_s"], len(profile["tags"]), found["valid"]) == (period_s, tag_count, valid)
     assert (found["min"], found["max"]) == pytest.approx((low, high), abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "tag", "value"), [("wincc-long.csv", 0, 2), ("archive-long.csv", 1, 4)])
+def test_every_reading_of_the_long_samples(name, tag, value):
+    path, expected = data_set(f"historian/{name}"), {}
+    for row in list(csv.reader(path.read_text("utf-8").splitlines()))[1:]:
+        if not row[tag].startswith("$"):
+            expected.setdefault(row[tag], []).append(float(row[value]))
+    channels = read_export([path], Reading(), None).channels
+    assert channels.keys() == expected.keys()
+    for tag_name, readings in expected.items():
+        assert_values(channels[tag_name].values, readings)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "header_lines", "columns"),
+    [("trend-utf16.csv", "utf-16", 1, (1, 3)), ("pi-side-by-side.csv", "utf-8", 2, (1, 4))],
+)
+def test_every_reading_of_the_side_by_side_samples(name, encoding, header_lines, columns):
+    path = data_set(f"historian/{name}")
+    cells = np.genfromtxt(path, delimiter=",", skip_header=header_lines, usecols=columns, encoding=encoding)
+    channels = read_export([path], Reading(), None).channels.values()
+    for channel, readings in zip(channels, np.where(cells < 1e20, cells, np.nan).T, strict=True):
+        assert_values(channel.values, readings)

@@ -31,9 +31,12 @@ def rows_by_tag(
         return None
     groups = rows.group_by(keys, maintain_order=True).agg("index")
     check_size(place, 0, len(groups))
+    name = pl.concat_str(keys, separator=" ", ignore_nulls=True)
+    if known:
+        name = pl.when(pl.col(known).is_unique()).then(pl.col(known).cast(pl.String)).otherwise(name)
     parts: dict[str, list[np.ndarray]] = {}
-    for names, which in zip(groups.select(keys).iter_rows(), groups["index"], strict=True):
-        parts.setdefault(" ".join(" ".join(filter(None, names)).split()), []).append(which.to_numpy())
+    for tag, which in zip(groups.select(name.fill_null("")).to_series(), groups["index"], strict=True):
+        parts.setdefault(" ".join(tag.split()), []).append(which.to_numpy())
     return {
         tag: np.sort(np.concatenate(each))
         for tag, each in parts.items()

@@ -72,6 +72,7 @@ def _long_group(time: TimeSource, columns: list[Column], tags: Collection[int]) 
     rest = [column for column in columns if column not in flags]
     labels = [column for column in _labels(rest) if column.kind == "text"]
     readings = [c for c in rest if c.kind == "number" and not says(words.COUNTER, c.header)]
+    labels.sort(key=lambda column: "tag" not in fold(column.header))
     called_tag = [c for c in labels + readings if says(words.TAG, c.header)]
     readings = [column for column in readings if column not in called_tag]
     values = [column for column in rest if says(words.VALUE, column.header)]

@@ -39,7 +39,7 @@ HOUR_MINUTE_SECOND = _any("(?:op)?hour hr stunde 小?时"), _any("min(?:ute)? �
 MILLISECONDS = _any("millitm msec milliseconds? mcgstimems 毫秒")
 TAG = _any(r"""
     (?:tag|var|variable|point|item|signal|parameter|sensor|channel|metric|attribute|pipoint)(?:name|path|id|index|code|no)?
-    name kks(?:code)? value(?:id|name) fqn datasource messstelle
+    name kks(?:code)? value(?:id|name) fqn messstelle
     (?:测点|标签|变量|参数|点)(?:名称?|编码|编号|号|id)? 位号 名称
 """)
 VALUE = _any(r"""
