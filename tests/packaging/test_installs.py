@@ -62,7 +62,9 @@ def test_a_wheel_from_the_sdist_installs_offline(tmp_path):
 
 def test_a_git_url_installs(tmp_path):
     # Naming the commit lets pip keep the wheel for the second install.
-    address = f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+    # The pip that comes with Python 3.11 takes an extra only before a URL that has a host.
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    address = f"git+{ROOT.as_uri().replace('file://', 'file://localhost')}@{commit}"
     venv.create(tmp_path / "env", with_pip=True)
     run(tmp_path / "env" / SCRIPTS / "python", "-m", "pip", "install", address, cwd=tmp_path)
     check_gateway_only(tmp_path)

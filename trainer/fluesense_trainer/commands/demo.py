@@ -22,7 +22,11 @@ MAX_SECONDS = 3600
     show_default=True,
     help="Where to draw the outlet under either control.",
 )
-@click.option("--keep", type=Path, metavar="FOLDER", help="Keep history, recipes, models and reports here.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep history, recipes, models and reports in this new folder.",
+)
 def demo(seconds: float, picture: Path, keep: Path | None) -> None:
     """Train on a simulated plant, and watch the gateway run against it."""
     if not 0 <= seconds <= MAX_SECONDS:

@@ -1,4 +1,4 @@
-"""The outlet under either control, side by side, as an SVG picture."""
+"""The outlet and the ammonia under either control, side by side, as an SVG picture."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,44 +7,65 @@ import numpy as np
 
 from fluesense_trainer.demo.scores import LIMIT, Outlet
 
-WIDTH, HEIGHT, MARGIN, TOP = 440, 260, 45, 70
-MOST_POINTS = 2000
+WIDTH, MARGIN = 400, 50
+NOX_TOP, NOX_HEIGHT, FLOW_TOP, FLOW_HEIGHT, HEIGHT = 112, 190, 340, 70, 445
+MOST_POINTS = 600
 COLOURS = ("#b3541e", "#1a6aa5")
+HOUR_STEPS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50)
 
 
 def picture(outlets: Sequence[Outlet], hours: float) -> str:
-    low = 10 * math.floor(min(min(*outlet.nox, outlet.setpoint - 5) for outlet in outlets) / 10)
-    high = 10 * math.ceil(max(max(*outlet.nox, LIMIT + 5) for outlet in outlets) / 10)
-    width, height = len(outlets) * (WIDTH + MARGIN) + MARGIN // 2, TOP + HEIGHT + MARGIN
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
-            'font-family="sans-serif" font-size="13">',
-            f'<rect width="{width}" height="{height}" fill="white"/>',
-            f'<text x="{MARGIN}" y="26" font-size="17">Outlet NOx of a simulated plant, mg/Nm³</text>',
-            *(line for place, each in enumerate(outlets) for line in _panel(each, place, low, high, hours)),
-            "</svg>\n",
+    nox_levels = _levels(
+        [2 * outlets[0].setpoint - LIMIT, LIMIT + 1, *(x for o in outlets for x in o.nox)], 10
+    )
+    flow_levels = _levels([flow for outlet in outlets for flow in outlet.ammonia], 20)
+    width = len(outlets) * (WIDTH + MARGIN) + MARGIN // 2
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {HEIGHT}" '
+        'font-family="sans-serif" font-size="12" fill="#444">',
+        f'<rect width="{width}" height="{HEIGHT}" fill="white"/>',
+        f'<text x="{MARGIN}" y="28" font-size="16" fill="#111">'
+        "One simulated SCR plant twice, under the same loads and coal</text>",
+    ]
+    for place, (outlet, colour) in enumerate(zip(outlets, COLOURS, strict=True)):
+        lines += [
+            f'<g transform="translate({MARGIN + place * (WIDTH + MARGIN)})" color="{colour}">',
+            f'<text y="58" font-size="15" font-weight="bold" fill="{colour}">{outlet.title.capitalize()}</text>',
+            f'<text y="76" font-size="13" fill="{colour}">{outlet.deviation:.1f} RMS from the set point of '
+            f"{outlet.setpoint:g}; {outlet.share_above_limit:.1%} of the time above {LIMIT:g}</text>",
+            *_chart("Outlet NOx, mg/Nm³", outlet.nox, nox_levels, NOX_TOP, NOX_HEIGHT, LIMIT),
+            *_chart(
+                "Ammonia, kg/h", outlet.ammonia, [flow_levels[0], flow_levels[-1]], FLOW_TOP, FLOW_HEIGHT
+            ),
+            *_hours(hours),
+            "</g>",
         ]
-    )
+    return "\n".join([*lines, "</svg>\n"])
 
 
-def _panel(outlet: Outlet, place: int, low: int, high: int, hours: float) -> Iterator[str]:
-    def y(nox: float) -> str:
-        return f"{HEIGHT * (high - nox) / (high - low):.1f}"
+def _levels(values: Sequence[float], step: int) -> range:
+    return range(step * math.floor(min(values) / step), step * math.floor(max(values) / step + 2), step)
 
-    yield f'<g transform="translate({MARGIN + place * (WIDTH + MARGIN)} {TOP})">'
-    yield (
-        f'<text y="-14" fill="{COLOURS[place]}">{outlet.title.capitalize()}: {outlet.deviation:.1f} RMS from '
-        f"the set point, {outlet.share_above_limit:.1%} above the limit</text>"
-    )
-    for level in range(low, high + 1, 10):
-        stroke = 'stroke="#c00" stroke-dasharray="5 4"' if level == LIMIT else 'stroke="#ddd"'
-        yield f'<path d="M0 {y(level)}H{WIDTH}" {stroke}/>'
+
+def _chart(
+    title: str, values: list[float], levels: Sequence[int], top: int, height: int, limit: float = math.inf
+) -> Iterator[str]:
+    def y(value: float) -> str:
+        return f"{top + height * (levels[-1] - value) / (levels[-1] - levels[0]):.1f}"
+
+    yield f'<text y="{top - 7}">{title}</text>'
+    for level in levels:
+        yield f'<path d="M0 {y(level)}H{WIDTH}" stroke="#ddd"/>'
         yield f'<text x="-6" y="{y(level)}" dy="4" text-anchor="end">{level}</text>'
-    for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
-        yield f'<text x="{share * WIDTH}" y="{HEIGHT + 20}" text-anchor="{anchor}">{share * hours:.2g} h</text>'
-    shown = outlet.nox[:: math.ceil(len(outlet.nox) / MOST_POINTS)]
-    points = " ".join(
-        f"{x:.1f},{y(nox)}" for x, nox in zip(np.linspace(0, WIDTH, len(shown)), shown, strict=True)
-    )
-    yield f'<polyline points="{points}" fill="none" stroke="{COLOURS[place]}" stroke-width="1.5"/></g>'
+    if limit in levels:
+        yield f'<path d="M0 {top}H{WIDTH}V{y(limit)}H0" fill="#c00" opacity="0.07"/>'
+        yield f'<text x="{WIDTH - 4}" y="{top + 14}" text-anchor="end" fill="#a00">above the limit</text>'
+    shown = values[:: math.ceil(len(values) / MOST_POINTS)]
+    points = (f"{x:.1f},{y(each)}" for x, each in zip(np.linspace(0, WIDTH, len(shown)), shown, strict=True))
+    yield f'<polyline points="{" ".join(points)}" fill="none" stroke="currentColor" stroke-width="1.5"/>'
+
+
+def _hours(hours: float) -> Iterator[str]:
+    step = next(step for step in HOUR_STEPS if hours < 5 * step)
+    for hour in np.arange(0, hours, step):
+        yield f'<text x="{WIDTH * hour / hours:.0f}" y="{HEIGHT - 17}" text-anchor="middle">{hour:g} h</text>'

@@ -102,6 +102,10 @@ def _scans(
             outlets[0].note(own)
             outlets[1].note(row)
             yield elapsed_s - warm_at
+    if warm_at is None:
+        raise InputError(
+            f"this machine is too busy to scan {SPEED} times faster than real time; close other programs"
+        )
 
 
 def _track(folder: Path, name: str) -> Track:
@@ -128,7 +132,7 @@ def _conclude(console: Console, tracks: list[Track], outlets: list[Outlet], hour
     console.print(screen.tables(tracks, outlets, hours, console.encoding))
     console.print(
         "\nPredicted is what the PLC held for this moment, 60 s ago for the inlet and 120 s for the outlet. "
-        "Naive repeats the analyser's last reading, or for ozone the mean. Own control is PI with feed-forward."
+        "Naive repeats the analyser's last reading, or for ozone the mean. Own control is the plant's PI with feed-forward, as found."
     )
     with replacing(path) as stream:
         stream.write(picture(outlets, hours).encode())

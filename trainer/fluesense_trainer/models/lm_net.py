@@ -28,7 +28,9 @@ def _compression(x: np.ndarray, y: np.ndarray, signed: np.ndarray) -> np.ndarray
     products = x.T @ x / len(x)
     line = np.linalg.solve(products + identity * x.shape[1] / len(x) / 10, x.T @ y / len(x))[~signed]
     components = np.linalg.eigh(products[np.ix_(~signed, ~signed)])[1][:, ::-1]
-    others = identity[:, ~signed] @ np.column_stack([line, components[:, : max(MOST_INPUTS - signed.sum(), 2) - 1]])
+    others = identity[:, ~signed] @ np.column_stack(
+        [line, components[:, : max(MOST_INPUTS - signed.sum(), 2) - 1]]
+    )
     others[:, 0] /= (x @ others[:, 0]).std() or 1.0
     return np.hstack([identity[:, signed], others])
 
