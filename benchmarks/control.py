@@ -34,7 +34,7 @@ def ratio(ours: float, theirs: float) -> str:
 def swings(case: Case) -> Cells:
     tuned, advised = case.baseline, case.advised()
     return {
-        "Dead time, s": f"{case.line.dead_s + case.line.outlet.dead_s:g}",
+        "Dead time, s": f"{case.dead_s:g}",
         "RMS: as found": f"{case.controlled(case.line.tuning, tuned.setpoint).deviation:.2f}",
         "tuned PID": f"{tuned.deviation:.2f}",
         "advice": f"{advised.deviation:.2f}",
@@ -83,7 +83,7 @@ def gains(case: Case) -> Cells:
         "True gain": f"{true:.2f}",
         "`effects`": beside(effect["gains"]["middle"]["gain"]),
         "`gains`": beside(estimated.gain),
-        "Dead time: true, found": f"{case.line.dead_s + case.line.outlet.dead_s:g}, {effect['dead_time_s']:.0f}",
+        "Dead time: true, found": f"{case.dead_s:g}, {effect['dead_time_s']:.0f}",
     }
 
 

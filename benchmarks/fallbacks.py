@@ -80,7 +80,7 @@ def frozen(case: Case, name: str) -> Fallback:
 
 
 def killed_over_modbus(case: Case) -> Fallback:
-    """A gateway in its own process. The plant waits for each block, so that a busy machine changes nothing."""
+    """A gateway in its own process. The plant waits for each block, so a busy machine changes nothing."""
     plant, address = case.plant(), ADVICE_ADDRESSES[case.part]
     for _ in range(SETTLING_ROWS + mid_ramp(case) - LEAD_ROWS - 1):
         plant.step()

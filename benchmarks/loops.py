@@ -101,6 +101,10 @@ class Case:
         return getattr(design(self.number), self.part)
 
     @property
+    def dead_s(self) -> float:
+        return self.line.dead_s + self.line.outlet.dead_s
+
+    @property
     def recipe(self) -> Recipe:
         text = RECIPE.format(self.prefix, inputs=INPUTS[self.part].split(), reagent=self.reagent)
         return Recipe.model_validate(tomllib.loads(text) | {"method": self.method})

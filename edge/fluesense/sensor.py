@@ -42,7 +42,7 @@ class Sensor(Core):
         return int(self.checksum[:4], 16) or 1
 
     def replay(self, readings: np.ndarray) -> np.recarray:
-        """Steps through rows x `tags`. Each result has value, lower, upper, advice, reading, grade and bits."""
+        """Steps through rows x `tags`. A result has value, lower, upper, advice, reading, grade and bits."""
         results = np.empty(len(readings), RESULT_TYPE)
         for start in range(0, len(readings), REPLAY_CHUNK_ROWS):
             chunk = slice(start, start + REPLAY_CHUNK_ROWS)

@@ -44,7 +44,7 @@ def test_the_export_has_the_models_names_and_every_tag_at_the_models_period(tmp_
     site = simple_site(tmp_path, plc.keys(), {"tags": {"b": "b_side"}}, 10, {"recipe": recipe}, tags=tags)
     for _ in range(2):
         with running(site, speed=200) as gateway:
-            until(lambda: len(gateway.scans) > 3 and gateway.scans[-1].blocks["s"].quality == GOOD)
+            until(lambda: len(gateway.scans) > 4 and gateway.scans[-1].blocks["s"].quality == GOOD)
     rows = exported(site)
     good = next(row for row in rows if row["fluesense_quality"] == "good")
     assert list(good.items())[1:8] == [

@@ -10,7 +10,7 @@ from typing import Any
 from joblib import Parallel, cpu_count, delayed
 
 from fluesense.errors import InputError
-from fluesense_trainer.pipeline.job import check_destination, make_files, write_files
+from fluesense_trainer.job import check_destination, make_files, write_files
 from fluesense_trainer.recipe import Recipe, load_recipe
 
 CONNECT_S = 10

@@ -210,8 +210,8 @@ def _unusable_inputs(recipe: Recipe, table: Table) -> dict[str, str]:
     labelled = valid(recipe.target)
     if labelled.sum() < LEAST_ROWS:
         raise InputError(
-            f"the target {recipe.target!r} has {labelled.sum()} valid readings in the rows to learn from, and "
-            f"{LEAST_ROWS} are the least; check its column and its range, or export more history"
+            f"the target {recipe.target!r} has {labelled.sum()} valid readings in the rows to learn from, "
+            f"and {LEAST_ROWS} are the least; check its column and its range, or export more history"
         )
     present = {name: valid(name)[labelled] for name in recipe.inputs}
     dropped, complete = {}, np.ones(labelled.sum(), bool)

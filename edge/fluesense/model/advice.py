@@ -26,7 +26,7 @@ class Terms(NamedTuple, Generic[T]):
 
 
 class Control(Part):
-    """A predictive controller for one reagent: feed-forward, a dead-time model, and an observer of the rest."""
+    """A reagent's predictive controller: feed-forward, a dead-time model, and an observer of the rest."""
 
     terms: Program  # real readings in, `Terms` out
     dead_scans: Delay

@@ -58,7 +58,8 @@ def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
         ) from error
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{name}: has format {version}, newer than this Fluesense reads ({FORMAT_VERSION}); upgrade Fluesense"
+            f"{name}: has format {version}, newer than this Fluesense reads ({FORMAT_VERSION}); "
+            "upgrade Fluesense"
         )
     try:
         manifest = Manifest.model_validate(fields)

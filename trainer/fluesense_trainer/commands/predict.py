@@ -28,7 +28,9 @@ def predict(model: Path, files: tuple[Path, ...], out: Path) -> None:
     results = sensor.replay(table.values)
     patterns, places = np.unique(results.bits, return_inverse=True)
     reasons = pl.Series(["|".join(reason_names(bits)) or None for bits in patterns], dtype=pl.String)
-    columns = {"row": np.arange(len(table))} if table.time is None else {"time": table.written_times()}
+    columns: dict[str, np.ndarray | pl.Series] = (
+        {"row": np.arange(len(table))} if table.time is None else {"time": table.written_times()}
+    )
     columns |= {name: results[name].astype(np.float32) for name in ("value", "lower", "upper")}
     columns |= {
         "quality": pl.Series(QUALITIES).gather(results.grade.copy()),

@@ -29,7 +29,7 @@ def train(
     """Fit a model to a historian export, for one recipe or a fleet of them."""
     from fluesense_trainer.commands.progress import show_progress
     from fluesense_trainer.fleet import plan_jobs, run_jobs
-    from fluesense_trainer.pipeline.job import check_destination, make_files, write_files
+    from fluesense_trainer.job import check_destination, make_files, write_files
     from fluesense_trainer.recipe import load_recipe
 
     show_progress()

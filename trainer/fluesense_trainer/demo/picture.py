@@ -30,7 +30,8 @@ def picture(outlets: Sequence[Outlet], hours: float) -> str:
     for place, (outlet, colour) in enumerate(zip(outlets, COLOURS, strict=True)):
         lines += [
             f'<g transform="translate({MARGIN + place * (WIDTH + MARGIN)})" color="{colour}">',
-            f'<text y="58" font-size="15" font-weight="bold" fill="{colour}">{outlet.title.capitalize()}</text>',
+            f'<text y="58" font-size="15" font-weight="bold" fill="{colour}">'
+            f"{outlet.title.capitalize()}</text>",
             f'<text y="76" font-size="13" fill="{colour}">{outlet.deviation:.1f} RMS from the set point of '
             f"{outlet.setpoint:g}; {outlet.share_above_limit:.1%} of the time above {LIMIT:g}</text>",
             *_chart("Outlet NOx, mg/Nm³", outlet.nox, nox_levels, NOX_TOP, NOX_HEIGHT, LIMIT),

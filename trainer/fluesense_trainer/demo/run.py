@@ -18,7 +18,7 @@ from fluesense.site.schema import load_site
 from fluesense_trainer.demo import screen
 from fluesense_trainer.demo.picture import picture
 from fluesense_trainer.demo.scores import Outlet, Track
-from fluesense_trainer.pipeline.job import make_files, write_files
+from fluesense_trainer.job import make_files, write_files
 from fluesense_trainer.plant.export import write_csv
 from fluesense_trainer.plant.plant import Plant
 from fluesense_trainer.plant.plc import ADVICE_ADDRESSES, Plc
@@ -92,7 +92,11 @@ def _scans(
     """Runs both plants, and gives the seconds since the sensors had warmed up."""
     warm_at = None
     twin.step()  # as the PLC did when it started
-    for elapsed_s in plc.ticks(SPEED, lambda elapsed_s: elapsed_s > (warm_at or LONGEST_WARM_UP_S) + seconds):
+
+    def is_over(elapsed_s: float) -> bool:
+        return elapsed_s > (warm_at or LONGEST_WARM_UP_S) + seconds
+
+    for elapsed_s in plc.ticks(SPEED, is_over):
         for track in tracks:
             track.note(plc.row, plc.block(track.address))
         row, own = plc.scan(), twin.step()
@@ -132,7 +136,8 @@ def _conclude(console: Console, tracks: list[Track], outlets: list[Outlet], hour
     console.print(screen.tables(tracks, outlets, hours, console.encoding))
     console.print(
         "\nPredicted is what the PLC held for this moment, 60 s ago for the inlet and 120 s for the outlet. "
-        "Naive repeats the analyser's last reading, or for ozone the mean. Own control is the plant's PI with feed-forward, as found."
+        "Naive repeats the analyser's last reading, or for ozone the mean. Own control is the plant's PI "
+        "with feed-forward, as found."
     )
     with replacing(path) as stream:
         stream.write(picture(outlets, hours).encode())

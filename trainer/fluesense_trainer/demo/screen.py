@@ -48,7 +48,8 @@ def tables(tracks: Sequence[Track], outlets: Sequence[Outlet], hours: float, enc
     )
     trends = Table.grid(padding=(0, 2), pad_edge=True)
     bars = BARS if encoding.startswith("utf") else PLAIN_BARS
-    levels = np.linspace(*np.quantile([outlet.nox for outlet in outlets], [0, 1]), len(bars) + 1)[1:-1]
+    nox = np.array([outlet.nox for outlet in outlets])
+    levels = np.linspace(nox.min(), nox.max(), len(bars) + 1)[1:-1]
     for outlet in outlets:
         figures = number(outlet.nox[-1]), number(outlet.deviation, 2), f"{outlet.share_above_limit:.1%}"
         control.add_row(outlet.title, *figures, number(float(np.mean(outlet.ammonia))))

@@ -73,10 +73,10 @@ class Effect:
             return f"Add {TEST_STEPS} cases that differ from others only in {self.name}, by {amount} or more."
         hold = format_duration(1.5 * _longest(self.problem) * recipe.period)
         return (
-            f"With its feedback in manual, step {self.name} by {amount}, hold it for {hold} and step it back. "
-            f"Do that {TEST_STEPS} times, up and down in turn, spread over low, middle and high load and between "
-            f"the analysers' purges. Stop if {recipe.target} nears its limit. Then train on history that "
-            "includes the test."
+            f"With its feedback in manual, step {self.name} by {amount}, hold it for {hold} and step it "
+            f"back. Do that {TEST_STEPS} times, up and down in turn, spread over low, middle and high load "
+            f"and between the analysers' purges. Stop if {recipe.target} nears its limit. Then train on "
+            "history that includes the test."
         )
 
     def facts(self) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Effect:
                 LEVELS, found.points, found.gains, found.uncertainties, strict=True
             )
         }
-        facts = {"identified": True, "operating_tag": found.throughput, "gains": gains}
+        facts: dict[str, Any] = {"identified": True, "operating_tag": found.throughput, "gains": gains}
         if response and recipe.period:
             dead_s = round(float(response.dead * recipe.period), 1)
             lag_s = round(float((response.slow_lag + response.quick_lag) * recipe.period), 1)

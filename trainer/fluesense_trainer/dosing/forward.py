@@ -55,7 +55,7 @@ def regress(
     products += np.diag(RIDGE * products.diagonal())
     places = np.arange(len(right)).reshape(len(groups), -1)
     # Neighbouring rows are far from independent, so that chance explains several rows for each column.
-    chance = 10 * places.shape[1] / max(np.count_nonzero(target), 1)
+    chance = 10 * places.shape[1] / max(int(np.count_nonzero(target)), 1)
 
     def fit(chosen: list[int]) -> tuple[float, np.ndarray]:
         used = places[chosen].ravel()

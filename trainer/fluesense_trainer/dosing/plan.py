@@ -9,7 +9,6 @@ from fluesense.model.advice import Advice
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.dosing.controller import Controller, design_controller
 from fluesense_trainer.dosing.effects import Effect, find_effect
-from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -36,9 +35,8 @@ class Plan:
         return Advice(input=self.dosed, control=self.controller.control(names) if self.controller else None)
 
 
-def plan_dosing(assembly: Assembly, history: Table | None = None) -> Plan:
+def plan_dosing(problem: Problem, history: Table | None = None) -> Plan:
     """`history` is all rows, where the estimate learnt from only some."""
-    problem = assembly.problem
     recipe, dosing = problem.recipe, problem.recipe.dosing
     names = [name for name in problem.inputs if recipe.tag(name).effect or (dosing and name == dosing.input)]
     effects = {name: _effect(problem, name, history) for name in names}
@@ -48,7 +46,7 @@ def plan_dosing(assembly: Assembly, history: Table | None = None) -> Plan:
 
     effect = effects.get(dosing.input)
     summary: dict[str, Any] = {"input": dosing.input, "advises": False}
-    if refusal := _refusal(assembly, dosing.input, effect):
+    if refusal := _refusal(problem, dosing.input, effect):
         summary |= {"text": f"No advice for {dosing.input}: {refusal}."}
         if effect and effect.doubt:
             summary |= {"step_test": effect.step_test}
@@ -74,12 +72,10 @@ def _effect(problem: Problem, name: str, history: Table | None) -> Effect:
     return effect
 
 
-def _refusal(assembly: Assembly, name: str, effect: Effect | None) -> str | None:
-    recipe = assembly.problem.recipe
+def _refusal(problem: Problem, name: str, effect: Effect | None) -> str | None:
+    recipe = problem.recipe
     if not recipe.feedback:
         return f"it cannot hold a set point without reading {recipe.target}; set feedback = true"
     if effect is None:
-        return (
-            f"{assembly.problem.dropped[name]}, so its gain is unknown; step it up and down, and train again"
-        )
+        return f"{problem.dropped[name]}, so its gain is unknown; step it up and down, and train again"
     return effect.doubt and f"its gain is not identified, since {effect.doubt}"

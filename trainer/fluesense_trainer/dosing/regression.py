@@ -51,7 +51,7 @@ def unexplained(core: np.ndarray, columns: int = CORE) -> float:
 
 
 def after_tests(record: Record, share: np.ndarray) -> np.ndarray:
-    """The rows that follow a jump of the dose for which nothing else gives a reason. None, if those are few."""
+    """The rows after a jump of the dose for which nothing else gives a reason. None, if those are few."""
     dose = record.flow / share
     changes = [np.diff(values, prepend=np.nan) for values in (record.target, *record.others.values())]
     jump = np.append([np.nan] * 2, dose[2:] - dose[:-2])

@@ -140,7 +140,8 @@ class KernelModel:
 
     def covariance(self, x: np.ndarray) -> np.ndarray:
         parts = zip(np.exp(self.shape.scales), np.exp(self.shape.heights), strict=True)
-        return sum(height * _matern(x * scale, self.centres * scale)[0] for scale, height in parts)
+        each = (height * _matern(x * scale, self.centres * scale)[0] for scale, height in parts)
+        return sum(each, np.zeros(()))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.covariance(x) @ self.weights + self.offset

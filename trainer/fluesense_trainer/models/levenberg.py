@@ -227,7 +227,8 @@ def settle(
     patience: int = 6,
 ) -> tuple[TanhNet, int]:
     """The best net before `patience` steps gain less than `tolerance`, on any validation rows."""
-    best, losses = start, []
+    best = start
+    losses: list[float] = []
     for net, loss in steps:
         if validation:
             loss = float(np.mean(validation.errors(net) ** 2))

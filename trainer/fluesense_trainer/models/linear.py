@@ -30,7 +30,7 @@ def block_moments(x: np.ndarray, y: np.ndarray, blocks: int = FOLDS) -> np.ndarr
 
 
 def ridge_weights(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights at the penalty that best predicts each block from the others, and each block's squared error."""
+    """The weights at the penalty that best predicts each block from the others, and their squared errors."""
     total = moments.sum(axis=0)
     penalties = PENALTIES * max(np.trace(total[:-1, :-1]) / (len(total) - 1), 1e-30)
 

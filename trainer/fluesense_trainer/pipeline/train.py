@@ -85,7 +85,7 @@ def fit(problem: Problem, history: Table | None = None) -> Fitted:
     if problem.recipe.method == "auto":
         assembly = with_substitutes(assembly)
     bench = Bench(assembly)
-    plan = plan_dosing(assembly, history)
+    plan = plan_dosing(problem, history)
     tags = checked_tags(assembly, plan.tags)
     advice = plan.advice([tag.name for tag in tags])
     manifest = complete_manifest(assembly, tags, half_width(assembly, bench), advice=advice)

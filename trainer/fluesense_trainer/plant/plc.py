@@ -78,7 +78,7 @@ class Plc:
             [
                 "# A simulated plant. It follows the advice of a sensor that has",
                 *(
-                    f'#   write = {{ device = "plc", address = {ADVICE_ADDRESSES[part]} }}  for {unit.reagent}'
+                    f'#   write = {{ device = "plc", address = {ADVICE_ADDRESSES[part]} }} for {unit.reagent}'
                     for part, unit in self.plant.units.items()
                 ),
                 "[devices.plc]",

@@ -38,7 +38,7 @@ def power_for(draft: Draft) -> float:
 
 
 def two_one_one(draft: Draft) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Places to fit, to stop by and to test on. A series is dealt out in stretches, as neighbours are alike."""
+    """Places to fit, stop by and test on. A series is dealt out in stretches, as neighbours are alike."""
     count = len(draft.rows)
     if draft.problem.is_series:
         turns = np.arange(count) * min(STRETCHES, count) // count
