@@ -37,7 +37,7 @@ def model_bytes(weights, offset=0.0, delays=None, period_s=0.1, tags=None, feedb
             "tags": [Tag(name=name, **tags.get(name, {})) for name in names],
             "warm_up_scans": warm_up,
             "features": compile_program([tag(name).delayed(delays.get(name, 0)) for name in weights], names),
-            "correction": compile_program([value, constant(1), constant(0)], names, 1),
+            "correction": compile_program([value, constant(1), constant(0), constant(0)], names, 1),
             "recipe": recipe,
             "provenance": {"target_mean": 0.0, "target_deviation": 1.0},
         }

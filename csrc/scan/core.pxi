@@ -61,7 +61,7 @@ cdef class Core:
         return checked
 
     cdef inline void conclude(self, Checked checked, float* known, const float* estimates, Result* result) noexcept nogil:
-        cdef float[3] corrected
+        cdef float[4] corrected
         cdef int i
         for i in range(self.correction.width - self.width):
             known[self.width + i] = NAN if checked.blind else estimates[i]
@@ -80,6 +80,9 @@ cdef class Core:
         if result.grade != BAD and fabs(corrected[2]) >= 1:
             result.grade = UNCERTAIN
             result.bits |= BIAS_AT_LIMIT
+        if result.grade != BAD and corrected[3] >= 1:
+            result.grade = UNCERTAIN
+            result.bits |= OUTSIDE_ENVELOPE
         self.interval.step(result, corrected[1], checked.restart)
         if self.advisor is not None:
             self.advisor.step(known, checked.restart, result)

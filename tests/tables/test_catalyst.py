@@ -29,7 +29,8 @@ def facts(*words):
 def lawful(path, header="gas,efficiency,ash,volume", rows=12, full=100, encoding="utf-8"):
     """Designs that follow the law to within 1%, and in which the third column does nothing."""
     rng = np.random.default_rng(0)
-    gas, share, ash = rng.uniform([5e5, 0.6, 20], [2e6, 0.92, 80], (rows, 3)).T
+    # Each duty twice, once high and once low, so that no column explains the error by chance.
+    gas, share, ash = rng.uniform([5e5, 0.6, 20], [2e6, 0.92, 80], (rows, 3)).repeat(2, axis=0)[:rows].T
     volume = -gas * np.log1p(-share) / K * (1 + 0.01 * (-1) ** np.arange(rows))
     table = np.column_stack([gas, full * share, ash, volume])
     np.savetxt(path, table, "%.4f", ",", header=header, comments="", encoding=encoding)

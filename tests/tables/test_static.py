@@ -3,7 +3,11 @@
 import numpy as np
 import pytest
 
+from fluesense._scan import Grade
 from fluesense_trainer import threads
+from fluesense_trainer.pipeline.split import split
+from fluesense_trainer.problem import runs_in_time
+from fluesense_trainer.recipe import Recipe
 from tests.tables.cases import Model, table_of
 
 
@@ -76,3 +80,32 @@ def test_the_file_is_the_same_on_any_number_of_cores(monkeypatch):
     first = Model(cases(120, wave)).content
     monkeypatch.setattr(threads, "cores", lambda: 5)
     assert Model(cases(120, wave)).content == first
+
+
+def balanced(rows, seed):
+    """A total that is metered apart from its two parts, and a loss that shows only in the difference."""
+    rng = np.random.default_rng(seed)
+    a, b, loss = rng.uniform(1, 3, (3, rows))
+    y = a + 0.3 * np.sin(3 * b) + loss + rng.normal(0, 0.1, rows)
+    return table_of(a=a, b=b, total=a + b - 0.1 * loss, y=y)
+
+
+def test_inputs_that_break_their_relation_are_uncertain_and_get_the_line():
+    model = Model(balanced(3000, 0))
+    assert np.mean(model(balanced(2000, 1)).grade == Grade.GOOD) > 0.99
+    familiar = model.sensor.step({"a": 2, "b": 2, "total": 3.8})
+    strange = [model.sensor.step({"a": 2, "b": 2, "total": total}) for total in (3.4, 3.2, 3.0)]
+    assert familiar.quality == "good"
+    assert all((each.quality, each.reasons) == ("uncertain", ("outside_envelope",)) for each in strange)
+    assert np.diff([each.value for each in strange]) == pytest.approx([2, 2], rel=0.1)
+
+
+def test_a_recording_with_no_period_is_split_in_time():
+    rng = np.random.default_rng(0)
+    recipe = Recipe(target="y", inputs=["a", "b"])
+    a, b = rng.normal(size=(2, 3000)).cumsum(axis=1)
+    assert runs_in_time(recipe, recording := table_of(a=a, b=b, y=np.arange(3000)))
+    assert split(recipe, recording).learning["y"].max() < 2600
+    assert not runs_in_time(recipe, recording.rows(rng.permutation(3000)))
+    grid = np.mgrid[:30, :100].reshape(2, -1)
+    assert not runs_in_time(recipe, table_of(a=grid[0], b=grid[1], y=a))

@@ -18,6 +18,9 @@ class Design:
     network_outputs: int = 1
     bias_share: Signal = field(default_factory=lambda: constant(0))  # uncertain from ±1 on
     spread: Signal = field(default_factory=lambda: constant(1))  # the interval is proportional to this
+    # From 0 for a familiar combination of inputs to 1, which is uncertain, for one that was never learnt.
+    strangeness: Signal = field(default_factory=lambda: constant(0))
+    strange_value: Signal | None = None  # takes over from `value` in that proportion
     fills: dict[str, Signal] = field(default_factory=dict)  # tags that are estimated while they are not real
     # Label minus estimate for rows that the estimate was not fitted on, as a share of `spread`. Without
     # them the interval comes from a replay of the last rows, which flatters a flexible model.

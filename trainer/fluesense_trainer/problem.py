@@ -15,6 +15,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.signals import Signal, compile_program, weighted
 
+LEAST_RECORDING_ROWS = 2000
 LEAST_ROWS = 10
 LEAST_COMPLETE_SHARE = 0.5
 UNFLAGGED_RECOVERY_S = 60.0
@@ -156,6 +157,20 @@ def shifted(values: np.ndarray, scans: int) -> np.ndarray:
             max(-scans, 0) : len(values) - max(scans, 0)
         ]
     return moved
+
+
+def runs_in_time(recipe: Recipe, table: Table) -> bool:
+    """A series, or a recording whose recipe names no period: a random row would have near copies beside it."""
+    if recipe.period is not None or len(table) < LEAST_RECORDING_ROWS:
+        return recipe.period is not None
+
+    def wanders(name: str) -> bool:
+        values = table[name][np.abs(table[name]) < 1e29].astype(float)
+        steps = np.diff(values)
+        # A factor of a sorted experiment also moves little, but it repeats exactly.
+        return len(steps) > 0 and np.mean(steps == 0) < 0.5 and steps.var() < 0.5 * values.var()
+
+    return 2 * sum(map(wanders, recipe.inputs)) > len(recipe.inputs)
 
 
 def pose(recipe: Recipe, table: Table) -> Problem:

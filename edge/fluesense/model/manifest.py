@@ -55,8 +55,8 @@ class Manifest(Part):
     max_gap_scans: Delay = 0  # after a longer gap the buffers start afresh
     features: Program  # real readings in, the network's input out
     network_outputs: Annotated[int, Field(ge=1, le=1000)] = 1
-    # Real readings and the network's outputs in; the value, the interval's half width and the bias as
-    # a share of its limit out.
+    # Real readings and the network's outputs in; the value, the interval's half width, the bias as a
+    # share of its limit, and how strange the inputs are together (uncertain from 1) out.
     correction: Program
     expected_error: float = 0.0  # mean absolute error on unseen data, against which drift is judged
     advice: Advice | None = None
@@ -74,6 +74,6 @@ class Manifest(Part):
             raise ValueError("its programs do not fit its tags")
         if self.advice and not self.advice.fits(names):
             raise ValueError("its advice does not fit its tags")
-        if len(self.correction.outputs) != 3:
-            raise ValueError("its correction must give three outputs")
+        if len(self.correction.outputs) != 4:
+            raise ValueError("its correction must give four outputs")
         return self

@@ -135,7 +135,7 @@ def fit_sizing(designs: Designs, trusted: np.ndarray, names: Sequence[str]) -> F
         [np.log(volumes[judged] / volumes[fitted].mean()) for fitted, judged in folds]
     )
     gains = np.abs(law_errors) - np.abs(errors)
-    if gains.mean() > 2 * gains.std() / len(y) ** 0.5:  # within two standard errors, the simpler model stays
+    if gains.mean() > gains.std() / len(y) ** 0.5:  # within one standard error, the simpler model stays
         sizing, influences = selected(np.arange(len(y)))
         return Fit(sizing, units, influences, errors, law_errors, mean_errors)
     flat = TanhNet(np.zeros((0, 2)), np.zeros(0), np.array([0, y.mean()]))

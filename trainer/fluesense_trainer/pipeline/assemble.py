@@ -55,7 +55,8 @@ class Assembly:
         problem, recipe, design = self.problem, self.problem.recipe, self.design
         names = [tag.name for tag in tags]
         fills = {name: fill for name, fill in design.fills.items() if name in self.used}
-        corrected = [self._floored(live), half_width, design.bias_share]
+        value = self._published() if live else design.value
+        corrected = [value, half_width, design.bias_share, design.strangeness]
         return Manifest(
             target=recipe.target,
             unit=recipe.tag(recipe.target).unit,
@@ -70,10 +71,14 @@ class Assembly:
             correction=compile_program(corrected, names, design.network_outputs, fills),
         )
 
-    def _floored(self, live: bool) -> Signal:
+    def _published(self) -> Signal:
+        value, other = self.design.value, self.design.strange_value
+        return self._floored(value + self.design.strangeness * (other - value) if other else value)
+
+    def _floored(self, value: Signal) -> Signal:
         """A target that was never negative is not estimated below zero, until its own reading is."""
-        value, recipe = self.design.value, self.problem.recipe
-        if not live or self.problem.labels[self.problem.rows].min() < 0:
+        recipe = self.problem.recipe
+        if self.problem.labels[self.problem.rows].min() < 0:
             return value
         if not recipe.feedback:
             return value.clipped(0, FAR)

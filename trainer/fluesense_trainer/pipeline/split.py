@@ -6,6 +6,7 @@ import numpy as np
 
 from fluesense.errors import InputError
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
 
 TEST_SHARE = 0.15
@@ -34,7 +35,7 @@ def split(recipe: Recipe, table: Table) -> Split:
             f"{' inside run_when' if recipe.run_when else ''}, and {LEAST_ROWS} are the least; export more"
         )
     count = max(round(TEST_SHARE * len(rows)), 3)
-    if recipe.period is None:
+    if not runs_in_time(recipe, table):
         test = np.zeros(len(table), bool)
         test[np.random.default_rng(recipe.seed).choice(rows, count, replace=False)] = True
         return Split(table.rows(~test), table.rows(test), 0)

@@ -10,6 +10,7 @@ from fluesense_trainer.auto.static.cases import Candidate, Cases
 from fluesense_trainer.auto.static.choice import choose, spread_of
 from fluesense_trainer.auto.static.families import FAMILIES, mean
 from fluesense_trainer.auto.static.inputs import needless_inputs
+from fluesense_trainer.auto.static.relations import with_relations
 from fluesense_trainer.design import Design
 from fluesense_trainer.models.blend import Blend
 from fluesense_trainer.models.graph import Exportable
@@ -83,7 +84,7 @@ def _design(candidates: list[Candidate], dropped: dict[str, str]) -> Design:
         network = Blend([each.final() for each in chosen], columns, shares)
         family = " and ".join(f"{c.family} ({share:.0%})" for c, share in zip(chosen, shares, strict=True))
     untrusted = int((~cases.trusted).sum())
-    return Design(
+    design = Design(
         [signal for each in chosen for signal in each.features],
         network,
         family,
@@ -97,3 +98,4 @@ def _design(candidates: list[Candidate], dropped: dict[str, str]) -> Design:
             | {"the chosen model": cases.loss(estimates) ** 0.5},
         },
     )
+    return with_relations(design, cases, estimates)

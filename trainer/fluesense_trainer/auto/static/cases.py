@@ -10,7 +10,7 @@ import numpy as np
 from fluesense._scan import Program
 from fluesense_trainer.models.blend import Model
 from fluesense_trainer.models.kernel import unbent
-from fluesense_trainer.problem import Problem
+from fluesense_trainer.problem import Problem, runs_in_time
 from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.signals import Signal, compile_program, tag, weighted
 
@@ -40,14 +40,15 @@ class Cases:
         if len(usable) > MOST_ROWS:
             usable = np.sort(rng.choice(usable, MOST_ROWS, replace=False))
         count = len(usable)
-        folds = np.arange(count) * (5 if problem.is_series or count > FEW_ROWS else 10) // count
+        in_time = runs_in_time(recipe, problem.table)
+        folds = np.arange(count) * (5 if in_time or count > FEW_ROWS else 10) // count
         return cls(
             problem.inputs,
             readings[usable],
             problem.labels[rows[usable]],
             np.array([EFFECT_SIGNS.get(recipe.tag(name).effect or "", 0) for name in problem.inputs]),
-            folds if problem.is_series else rng.permutation(folds),
-            max(count // 200, 1) if problem.is_series else 0,
+            folds if in_time else rng.permutation(folds),
+            max(count // 200, 1) if in_time else 0,
             np.ones(count, bool),
             recipe.seed,
         )
