@@ -160,7 +160,7 @@ def shifted(values: np.ndarray, scans: int) -> np.ndarray:
 
 
 def runs_in_time(recipe: Recipe, table: Table) -> bool:
-    """A series, or a recording whose recipe names no period: a random row would have near copies beside it."""
+    """A series, or a recording whose recipe names no period: a random row has near copies beside it."""
     if recipe.period is not None or len(table) < LEAST_RECORDING_ROWS:
         return recipe.period is not None
 

@@ -16,7 +16,7 @@ MISMATCHES = [
 LEAST_MARGIN = 0.3  # how near the Nyquist curve may come to -1 in each of those
 FREQUENCIES = 300
 # Time constants, as multiples of the loop's whole delay.
-SETTLING = 0.4
+SETTLING = 0.2
 SMOOTHING = (0.15, 0.4, 1, 2.5)
 DRIFTING = np.geomspace(3, 60, 14)
 

@@ -111,7 +111,7 @@ def followers(record: Record, longest: int) -> list[str]:
             }
             suspects = [name for name in terms if name not in leaders | record.analysers]
             loss = {name: misfit([each for each in terms if each != name]) for name in suspects}
-            if max(loss.values(), default=0) < 2.5 * misfit(terms):
+            if max(loss.values(), default=0) <= 2.5 * misfit(terms):
                 break
             found.append(max(loss, key=loss.__getitem__))
             del left[found[-1]]

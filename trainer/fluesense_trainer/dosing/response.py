@@ -64,6 +64,8 @@ class Response:
 
 def identify(record: Record, longest: int) -> Response | None:
     """None if there are too few rows. `longest` is the longest dead time to consider, in scans."""
+    if _is_short(record):
+        return None
     record = record.only(relevant(record, longest))
     restating = followers(record, longest)
     record = record.only([name for name in record.others if name not in restating])
@@ -74,9 +76,13 @@ def identify(record: Record, longest: int) -> Response | None:
     return response
 
 
+def _is_short(record: Record) -> bool:
+    return bool(np.isfinite(record.target + record.flow).sum() < 10 * FLOW_LAGS)
+
+
 def _identify(record: Record, restating: list[str], block: int) -> Response | None:
     scans, record = record, record.averaged(block)
-    if np.isfinite(record.target + record.flow).sum() < 10 * FLOW_LAGS:
+    if _is_short(record):
         return None
     level = float(np.nanmedian(record.target))
     earlier = np.append(np.nan, record.target[:-1]) / (level or 1)
