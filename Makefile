@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint soak build
+.PHONY: demo test lint soak checked benchmarks build
 
 demo: .venv/has-trainer build
 	$(BIN)/fluesense demo
@@ -18,6 +18,18 @@ lint: .venv/has-dev build
 
 soak: .venv/has-dev build
 	$(BIN)/pytest -m soak -s
+
+# A copy, so that the checked extensions never stand in for the fast ones. Python frees little at exit.
+checked: .venv/has-dev
+	rm -rf build/copy && mkdir -p build/copy
+	git ls-files -z | xargs -0 cp --parents -t build/copy
+	cd build/copy && FLUESENSE_CHECKED=1 CFLAGS="-O1 -fsanitize=address" ../../$(BIN)/python setup.py -q build_ext -i
+	cd build/copy && PYTHONPATH=$$PWD/edge:$$PWD/trainer ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		../../$(BIN)/pytest -n 2 $(addprefix tests/,core dosing methods plant/test_physics.py tables training gateway/test_registers.py)
+
+benchmarks: .venv/has-peers build
+	$(BIN)/python -m benchmarks
 
 build: .venv/built
 

@@ -3,7 +3,6 @@
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import peers
-from benchmarks.harness import Comparison, best_seconds, options, show
+from benchmarks.harness import FLUESENSE, Comparison, best_seconds, options, show
 from benchmarks.tasks import LEAST_SHARE_WITH_VALUE, TASKS, Score, Split, Task, replayed
 
 OURS = "Fluesense"
@@ -57,7 +56,7 @@ def _train_command(task: Task, data: Path, folder: Path) -> list[str]:
         "--out",
         folder / "m.onnx",
     ]
-    return [sys.executable, "-m", "fluesense", "train", *map(str, files)]
+    return [*FLUESENSE, "train", *map(str, files)]
 
 
 def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:

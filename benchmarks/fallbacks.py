@@ -2,7 +2,6 @@
 
 import math
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.harness import FLUESENSE
 from benchmarks.loops import PERIOD_S, SETTLING_ROWS, Case, Row, Run
 from fluesense_trainer.plant.plc import ADVICE_ADDRESSES, Plc
 
@@ -89,7 +89,7 @@ def killed_over_modbus(case: Case) -> Fallback:
         site.with_name("m.onnx").write_bytes(case.trained.content)
         sensor = f'[sensors.s]\nmodel = "m.onnx"\nwrite = {{ device = "plc", address = {address} }}\n'
         site.write_text(plc.site_sections() + sensor, "utf-8")
-        command = [sys.executable, "-m", "fluesense", "run", str(site), "--speed", str(SPEED)]
+        command = [*FLUESENSE, "run", str(site), "--speed", str(SPEED)]
         gateway = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         try:
             for _ in range(LEAD_ROWS):

@@ -23,7 +23,7 @@ import psutil
 from pymodbus.client import ModbusSerialClient, ModbusTcpClient
 
 import fluesense
-from benchmarks.harness import Comparison, best_seconds, options, show
+from benchmarks.harness import FLUESENSE, Comparison, best_seconds, options, show
 from fluesense.commissioning.export import export
 from fluesense.gateway.service import Gateway
 from fluesense.modbus.client import Client, connect
@@ -31,7 +31,6 @@ from fluesense.site.schema import load_site
 from fluesense.storage.history import History, Layout, Scan
 from fluesense.uptime import uptime_s
 
-FLUESENSE = [sys.executable, "-m", "fluesense"]
 PERIOD_S = 0.1
 NAMES = [*(f"x{n}" for n in range(8)), "y"]
 WARM_UP_SCANS = 40

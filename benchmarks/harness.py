@@ -1,12 +1,21 @@
 """What every benchmark shares: its options, its clock and its table."""
 
 import argparse
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from fluesense.errors import EXIT_NOT_ACCEPTED
+
 DATA = Path(__file__).parents[2] / "shared" / "data"
+FLUESENSE = [sys.executable, "-m", "fluesense"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,21 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def measured(command: Iterable[object], folder: str | None = None) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a command, as a user runs it."""
+    start, peak_bytes = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak_bytes = max(peak_bytes, process.memory_info().rss)
+            time.sleep(0.005)
+        if process.returncode not in (0, EXIT_NOT_ACCEPTED):
+            output.seek(0)
+            raise SystemExit(output.read().decode())
+    return time.perf_counter() - start, peak_bytes / 1e9
 
 
 def show(comparisons: Iterable[Comparison]) -> list[Comparison]:

@@ -5,13 +5,12 @@ The data are not the papers', which were never published, so no result here repr
 
 import argparse
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 
 from benchmarks import papers_tables
-from benchmarks.harness import Comparison, options, show
+from benchmarks.harness import FLUESENSE, Comparison, options, show
 from benchmarks.studies import HEADER, RECIPES, Study, Variant, cut, real_recipe, shipped_recipe, table_rows
 from benchmarks.tasks import TASKS
 from fluesense.errors import EXIT_NOT_ACCEPTED
@@ -75,8 +74,7 @@ def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
 
         def fluesense(*words: str) -> subprocess.CompletedProcess[str]:
-            command = [sys.executable, "-m", "fluesense", *words]
-            done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+            done = subprocess.run([*FLUESENSE, *words], cwd=folder, capture_output=True, encoding="utf-8")
             if done.returncode not in (0, EXIT_NOT_ACCEPTED):
                 raise SystemExit(done.stderr)
             return done

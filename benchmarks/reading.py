@@ -1,21 +1,16 @@
 """Loading against polars, and a simulated year at 10 s with 50 tags through inspect, train and predict."""
 
 import gzip
-import sys
 import tempfile
-import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
 
-from benchmarks.harness import Comparison, best_seconds, options, show
+from benchmarks.harness import FLUESENSE, Comparison, best_seconds, measured, options, show
 from fluesense import Sensor
-from fluesense.errors import EXIT_NOT_ACCEPTED
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.reading import Reading
@@ -110,30 +105,14 @@ def formats(frame: pl.DataFrame, folder: Path, span: str) -> Iterator[Comparison
     yield compare("book.xlsx", "xlsx", pl.read_excel)
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a command, as a user runs it."""
-    command = [sys.executable, "-m", "fluesense", *map(str, arguments)]
-    start, peak_bytes = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(command, stdout=output, stderr=output)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak_bytes = max(peak_bytes, sum(member.memory_info().rss for member in family))
-            time.sleep(0.05)
-        if process.returncode not in (0, EXIT_NOT_ACCEPTED):
-            output.seek(0)
-            raise SystemExit(output.read().decode())
-    return time.perf_counter() - start, peak_bytes / 1e9
-
-
 def commands(data: Path, recipe: Path) -> dict[str, tuple[float, float]]:
     model = data.with_suffix(".onnx")
-    return {
-        "inspect": run("inspect", data),
-        "train": run("train", recipe, "--data", data, "--out", model),
-        "predict": run("predict", model, data, "--out", data.with_suffix(".out")),
+    arguments = {
+        "inspect": [data],
+        "train": [recipe, "--data", data, "--out", model],
+        "predict": [model, data, "--out", data.with_suffix(".out")],
     }
+    return {name: measured([*FLUESENSE, name, *words]) for name, words in arguments.items()}
 
 
 def comparisons(options: Namespace) -> Iterator[Comparison]:

@@ -74,6 +74,20 @@ def test_the_chinese_quick_start(tmp_path):
     assert "入口.onnx: accepted" in follow(page("quickstart.zh.md"), tmp_path)
 
 
+@needs_a_shell
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("dosing.md", "outlet.onnx: accepted"),
+        ("simulator.md", "[devices.plc]"),
+        ("catalyst.md", "90% interval"),
+        ("audit.md", "no periods in which"),
+    ],
+)
+def test_a_pages_commands(tmp_path, name, expected):
+    assert expected in follow(page(name), tmp_path)
+
+
 def test_the_recipe_page_has_every_key_and_its_examples_work(tmp_path, monkeypatch, capsys):
     text = page("recipe.md")
     keys = {*Recipe.model_fields, *TagRecipe.model_fields}
