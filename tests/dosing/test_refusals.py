@@ -38,3 +38,7 @@ def test_a_short_record(rows, max_delay):
     keys = {"feedback": True, "dosing": DOSING, "tags": {"b": {"effect": "negative"}}, "max_delay": max_delay}
     _, summary = trained(recipe(**keys), planted(rows))
     assert "too few unbroken rows" in summary["dosing"]["text"]
+
+
+def test_a_set_point_in_quotes_is_a_number_and_no_tag():
+    assert recipe(dosing=DOSING | {"setpoint": "40"}).dosing.setpoint == 40

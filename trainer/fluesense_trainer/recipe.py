@@ -32,7 +32,7 @@ class TagRecipe(Section):
 
 class Dosing(Section):
     input: str
-    setpoint: float | str  # a number, or the tag that holds it
+    setpoint: float | str = Field(union_mode="left_to_right")  # a number, or the tag that holds it
     range: Range
     max_step: Annotated[float, Field(gt=0)]
     ceiling: Annotated[float, Field(gt=0)] = 1.2
