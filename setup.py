@@ -35,6 +35,7 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "cpow": True,  # else a power of doubles goes through complex numbers, and may raise
             "auto_pickle": False,
         },
     ),

@@ -138,7 +138,7 @@ def test_selection_works_on_independent_cases():
 def test_on_a_random_walk_no_method_beats_the_last_reading(method, horizon):
     rng = np.random.default_rng(0)
     table = table_of(a=wandering(rng, 4000, 1), b=wandering(rng, 4000), y=100 + wandering(rng, 4000, 1))
-    keys = {"max_delay": "120s", "horizon": PERIOD_S * horizon, "feedback": True}
+    keys = {"max_delay": "120s", "horizon": f"{PERIOD_S * horizon}s", "feedback": True}
     estimates = replay(train(series_recipe(method, "ab", **keys), table.rows(slice(500))), table).value
     truth, last = shifted(table["y"], -horizon), shifted(table["y"], 0 if horizon else 1)
     assert np.isfinite(estimates[500:]).mean() > 0.99
