@@ -1,11 +1,9 @@
 """Times every feature beside its peer, and ranks the results by their distance from the goal."""
 
-import argparse
-import importlib
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from benchmarks.harness import Comparison, options, show
+from benchmarks.harness import options, show, show_part
 
 PARTS = [
     "scan",
@@ -22,19 +20,13 @@ PARTS = [
 SHOWN = 12
 
 
-def timed(name: str, asked: argparse.Namespace) -> list[Comparison]:
-    part = importlib.import_module(f"benchmarks.{name}")
-    print(f"\n### {name}\n")
-    return show(part.comparisons(asked))
-
-
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--part", nargs="+", choices=PARTS, default=PARTS, help="only these")
     asked = parser.parse_args()
     # A process for each part, so that none inherits another's memory or thread pools.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        results = [each for name in asked.part for each in pool.submit(timed, name, asked).result()]
+        results = [each for name in asked.part for each in pool.submit(show_part, name, asked).result()]
     print("\n### Furthest from the goal\n")
     barred = [each for each in results if each.goal or each.must]
     show(sorted(barred, key=lambda each: each.ratio / (each.goal or each.must))[:SHOWN])

@@ -1,6 +1,7 @@
 """What every benchmark shares: its options, its clock and its table."""
 
 import argparse
+import importlib
 import subprocess
 import sys
 import tempfile
@@ -87,3 +88,9 @@ def show(comparisons: Iterable[Comparison]) -> list[Comparison]:
         print(comparison, flush=True)
         shown.append(comparison)
     return shown
+
+
+def show_part(name: str, asked: argparse.Namespace) -> list[Comparison]:
+    part = importlib.import_module(f"benchmarks.{name}")
+    print(f"\n### {name}\n")
+    return show(part.comparisons(asked))
