@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from scipy.signal import lfilter
 from sklearn.feature_selection import mutual_info_regression
 from vmdpy import VMD
@@ -78,6 +79,7 @@ def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
     if not options.quick:
         yield delay_scan(3600, 121, must=15, goal=40)
         yield delay_scan(3600, 121, jobs=-1)
+        get_reusable_executor().shutdown()  # its idle workers would hold this process for five minutes
         yield delay_scan(69_121, 13, must=8, goal=20)
         yield one_estimate(69_121, must=8, goal=20)
         yield modes(3600, 6, must=50, goal=150)
