@@ -4,6 +4,7 @@ import gzip
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,10 @@ def load(path: Path) -> np.ndarray:
 
 def clean_csv(path: Path, span: str) -> Comparison:
     """The peer leaves the times as text and the readings in columns, so it does less."""
-    repeats = 3 if path.stat().st_size > 1e8 else 9
-    ours, bare = best_seconds(lambda: load(path), repeats), best_seconds(lambda: pl.read_csv(path), repeats)
+    repeats = 5 if path.stat().st_size > 5e8 else 15
+    # In turns, so that a slow spell of the machine falls on both alike.
+    turns = [[best_seconds(partial(read, path), 1) for read in (load, pl.read_csv)] for _ in range(repeats)]
+    ours, bare = np.min(turns, axis=0)
     return Comparison(f"Load a clean CSV, {span}", ours, bare, "bare polars.read_csv", must=1 / 1.5)
 
 

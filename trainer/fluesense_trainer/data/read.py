@@ -19,7 +19,6 @@ from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
 
-THREADS = 2
 CACHED_VALUES = 1 << 18  # so many, turned from columns into rows at a time, stay in the processor's cache
 
 
@@ -42,9 +41,13 @@ def read_table(
             f"{paths[0]}: its tags are matched by time, which needs a period; add one to the recipe, such as "
             'period = "10s"'
         )
-    names = tuple(columns or (tag for tag, c in export.channels.items() if not np.isnan(c.values).all()))
+    names = tuple(columns or (tag for tag, c in export.channels.items() if _has_number(c.values)))
     table = to_table(export, reading, names)
     return table if reading.time or export.needs_times else replace(table, time=None, written=None)
+
+
+def _has_number(values: np.ndarray) -> bool:
+    return not (np.isnan(values[:1]).all() and np.isnan(values).all())
 
 
 def _with_times_if_they_fit(
@@ -108,8 +111,11 @@ def _side_by_side(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> 
         for start in starts:
             table[start : start + step] = np.array([source[start : start + step] for source in sources]).T
 
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(fill, np.array_split(np.arange(0, rows if names else 0, step), THREADS)))
+    first, second = np.array_split(np.arange(0, rows if names else 0, step), 2)
+    with ThreadPoolExecutor(1) as helper:
+        other_half = helper.submit(fill, second)
+        fill(first)
+        other_half.result()
     return table
 
 

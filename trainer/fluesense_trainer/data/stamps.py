@@ -98,9 +98,10 @@ def parse_text(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     """
     first = str(cells.first(ignore_nulls=True))
     if plain := _plain_format(first):
-        at = cells.str.to_datetime(plain, time_unit="ms", strict=False, cache=False)
-        if at.null_count() == cells.null_count():
-            return pl.DataFrame({"at": at.to_physical()})
+        at = pl.first().str.to_datetime(plain, time_unit="ms", strict=False, cache=False).to_physical()
+        stamps = cells.to_frame().lazy().select(at=at).collect(engine="streaming")  # on all cores
+        if stamps["at"].null_count() == cells.null_count():
+            return stamps
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)

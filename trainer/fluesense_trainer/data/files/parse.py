@@ -30,6 +30,7 @@ def separated_cells(
     floats: Sequence[int] = (),
     quote: str | None = '"',
     skip_lines: int = 0,
+    most_rows: int | None = None,
 ) -> pl.DataFrame:
     schema: dict[str, Any] = {str(index): pl.String for index in range(width + 1)}
     return pl.read_csv(
@@ -38,6 +39,7 @@ def separated_cells(
         separator=separator,
         quote_char=quote,
         skip_lines=skip_lines,
+        n_rows=most_rows,
         schema=schema | {str(index): pl.Float32 for index in floats},
         columns=sorted({*chosen, width}),
         truncate_ragged_lines=True,

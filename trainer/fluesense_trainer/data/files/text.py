@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
@@ -112,11 +113,15 @@ class TextSheet(Sheet):
         if self._plain_path and self.separator != SPACES and len(numbers) > len(texts):
             # A clean file is fastest in one go. Any other is read in blocks, as text takes much more memory.
             with suppress(pl.exceptions.ComputeError):
-                if self._plain_path.stat().st_size * len(numbers) > MAX_VALUES:
+                # A filled cell takes two bytes. More rows than that are mostly empty, and might fill memory.
+                most_rows = self._plain_path.stat().st_size // (2 * width) + 1
+                if most_rows * len(numbers) > MAX_VALUES:
                     check_size(self.place, count_lines(self._plain_path), len(numbers))
-                frame = parse(self._plain_path, floats=numbers, skip_lines=skip)
-                if not has_blank_rows(frame.drop(str(width))):
-                    yield self._within_width(frame.with_row_index("line", skip + 1), width)
+                frame = parse(self._plain_path, floats=numbers, skip_lines=skip, most_rows=most_rows)
+                if len(frame) < most_rows and not has_blank_rows(
+                    frame := self._placed(frame, skip + 1, width)
+                ):
+                    yield frame
                     return
         for block in self._lines(BLOCK_BYTES):
             start = 0
@@ -132,20 +137,21 @@ class TextSheet(Sheet):
                     frame = parse(block, floats=numbers)
                 except pl.exceptions.ComputeError:
                     frame = _as_text(parse, block)
-            frame = frame.with_row_index("line", line)
+            yield without_blank_lines(self._placed(frame, line, width), block)
             line += len(frame)
-            yield without_blank_lines(self._within_width(frame, width), block)
 
-    def _within_width(self, frame: pl.DataFrame, width: int) -> pl.DataFrame:
-        """A number beyond the last column means that the row's cells have shifted."""
-        beyond = frame[str(width)]
+    def _placed(self, frame: pl.DataFrame, first_line: int, width: int) -> pl.DataFrame:
+        """Numbers the lines. A number beyond the last column means that the row's cells have shifted."""
+        # In place: each query costs as much as parsing a thousand rows.
+        frame.insert_column(0, pl.Series("line", np.arange(first_line, first_line + len(frame), dtype="u4")))
+        beyond = frame.drop_in_place(str(width))
         if beyond.count() and (shifted := beyond.str.contains(r"^\s*[-+]?[\d.]+\s*$")).any():
-            row = frame.filter(shifted).row(0, named=True)
+            line, cell = frame["line"].filter(shifted)[0], beyond.filter(shifted)[0]
             raise InputError(
-                f"{self.place}, line {row['line']}: {row[str(width)]!r} stands beyond the table's {width} "
+                f"{self.place}, line {line}: {cell!r} stands beyond the table's {width} "
                 "columns; look for a decimal comma, a thousands comma or two lines run together"
             )
-        return frame.drop(str(width))
+        return frame
 
 
 def _as_text(parse: Callable[..., pl.DataFrame], block: bytes) -> pl.DataFrame:
