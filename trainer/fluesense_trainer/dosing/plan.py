@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fluesense.model.advice import Advice
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.dosing.controller import Controller, design_controller
 from fluesense_trainer.dosing.effects import Effect, find_effect
 from fluesense_trainer.problem import Problem
+
+if TYPE_CHECKING:
+    from fluesense_trainer.dosing.controller import Controller
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ class Plan:
     effects: dict[str, Any] = field(default_factory=dict)  # plain JSON for each input with an `effect`
     summary: dict[str, Any] | None = None  # plain JSON: the advice, or why there is none
     dosed: str | None = None
-    controller: Controller | None = None
+    controller: "Controller | None" = None
 
     @property
     def tags(self) -> list[str]:
@@ -52,6 +54,8 @@ def plan_dosing(problem: Problem, history: Table | None = None) -> Plan:
             summary |= {"step_test": effect.step_test}
         log.warning("%s %s", summary["text"], summary.get("step_test", ""))
         return Plan(facts, summary, dosing.input if effect else None)
+
+    from fluesense_trainer.dosing.controller import design_controller  # slow to load
 
     assert effect and effect.response
     controller = design_controller(effect.problem, dosing, effect.record, effect.response)

@@ -11,6 +11,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from fluesense_trainer.dynamics.task import Task
 from fluesense_trainer.select import stepwise
 from fluesense_trainer.signals import Signal, tag
+from fluesense_trainer.threads import in_threads
 
 # Time constant, and the spacing of its delays, in scans. A slow lag blurs its delay.
 COARSE = {0: 1000, 2: 5, 8: 12, 25: 40}
@@ -85,21 +86,24 @@ def atom_columns(task: Task, atoms: Sequence[Atom]) -> np.ndarray:
     ]
     columns = np.empty((len(atoms) + 1, len(task.rows)), np.float32)
     columns[-1] = task.y
-    place = 0
-    for values, (_, delays) in zip(task.evaluate([atom.signal for atom, _ in lags]).T, lags, strict=True):
-        longest = max(delays)
-        values = np.pad(values, (longest, 0), "edge")
+    lagged = task.evaluate([atom.signal for atom, _ in lags]).T
+    firsts = np.cumsum([0, *(len(delays) for _, delays in lags)])
+
+    def fill(lag: int) -> None:
+        delays = lags[lag][1]
+        values = np.pad(lagged[lag], (longest := max(delays), 0), "edge")
         if not np.isfinite(values).all():
             usual = np.nan_to_num(np.nanmedian(np.append(values[::97], 0)))
             np.nan_to_num(values, copy=False, nan=usual, posinf=usual, neginf=usual)
-        for delay in delays:
+        for place, delay in enumerate(delays, firsts[lag]):
             moved, column = values[longest - delay :], columns[place]
             moved.take(task.rows, out=column, mode="clip")
             if task.earlier is not None:
                 column -= moved.take(task.earlier, mode="clip")
             elif task.centred:
                 column -= column.mean()
-            place += 1
+
+    in_threads(fill, range(len(lags)))
     return columns
 
 

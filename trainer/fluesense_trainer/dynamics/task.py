@@ -9,6 +9,7 @@ import numpy as np
 
 from fluesense_trainer.problem import Problem
 from fluesense_trainer.signals import Signal
+from fluesense_trainer.threads import in_threads
 
 FOLDS = 5
 BLOCKS_IN_A_FOLD = 2
@@ -91,10 +92,13 @@ class Task:
     def moments(self, columns: np.ndarray) -> np.ndarray:
         """For each fold, the products of the rows of `columns` (columns x samples; the last is `y`)."""
         moments = np.zeros((FOLDS, len(columns), len(columns)))
-        edges = [0, *(np.flatnonzero(np.diff(self.folds)) + 1), len(self.rows)]
-        for start, end in pairwise(edges):
-            part = columns[:, start:end]
-            moments[self.folds[start]] += part @ part.T
+        blocks = list(pairwise([0, *(np.flatnonzero(np.diff(self.folds)) + 1), len(self.rows)]))
+
+        def add_up(fold: int) -> None:
+            for part in (columns[:, start:end] for start, end in blocks if self.folds[start] == fold):
+                moments[fold] += part @ part.T
+
+        in_threads(add_up, range(FOLDS))
         # Otherwise float32 rounding can leave some blend of columns with a negative variance.
         places = np.arange(len(columns) - 1)
         moments[:, places, places] *= 1 + ROUNDING

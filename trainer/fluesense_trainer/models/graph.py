@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from fluesense.model.network import INPUT, OUTPUT
 
@@ -15,16 +14,16 @@ OPSETS = {"": 17, "ai.onnx.ml": 3}
 
 class Graph:
     def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.nodes: list[dict[str, Any]] = []  # the arguments of onnx.helper.make_node
+        self.constants: dict[str, np.ndarray] = {}
 
     def constant(self, array: Any, dtype: type = np.float32) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(array, dtype), f"c{len(self.constants)}"))
-        return self.constants[-1].name
+        self.constants[name := f"c{len(self.constants)}"] = np.asarray(array, dtype)
+        return name
 
     def node(self, op: str, inputs: Sequence[str], **attributes: Any) -> str:
         output = f"n{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [output], **attributes))
+        self.nodes.append({"op_type": op, "inputs": inputs, "outputs": [output], **attributes})
         return output
 
     def dense(self, x: str, weights: np.ndarray, offsets: Any, dtype: type = np.float32) -> str:
@@ -40,18 +39,21 @@ class Exportable(Protocol):
 
 
 def to_onnx(model: Exportable, feature_count: int, output_count: int = 1) -> bytes:
+    from onnx import TensorProto, helper, numpy_helper  # slow to load, and only training needs it
+
     graph = Graph()
     result = model.write(graph, INPUT)
-    assert graph.nodes[-1].output[0] == result
-    graph.nodes[-1].output[0] = OUTPUT
+    nodes = [helper.make_node(**node) for node in graph.nodes]
+    assert nodes[-1].output[0] == result
+    nodes[-1].output[0] = OUTPUT
     proto = helper.make_graph(
-        graph.nodes,
+        nodes,
         "fluesense",
         [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["rows", feature_count])],
         [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["rows", output_count])],
-        graph.constants,
+        [numpy_helper.from_array(array, name) for name, array in graph.constants.items()],
     )
-    domains = sorted({"", *(node.domain for node in graph.nodes)})
+    domains = sorted({"", *(node.domain for node in nodes)})
     opsets = [helper.make_opsetid(domain, OPSETS[domain]) for domain in domains]
     return helper.make_model(
         proto, ir_version=IR_VERSION, opset_imports=opsets, producer_name="fluesense"
