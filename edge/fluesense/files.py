@@ -12,6 +12,8 @@ from fluesense.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `path` only if the block ends without an error."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file in it")
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         stream = draft.open("wb")

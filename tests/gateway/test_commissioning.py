@@ -84,3 +84,8 @@ def test_the_register_map_gives_addresses_and_the_timeout(tmp_path, device):
     assert {(row["sensor"], row["heartbeat_timeout_s"]) for row in rows} == {("'=出口", "30")}
     advice = [(row["address"], row["ref"], row["order"]) for row in rows if row["name"] == "advice"]
     assert advice == [("42", "40043", "ABCD"), ("210", "40211", "CDAB")]
+
+
+def test_a_folder_is_refused_as_the_file_to_write(tmp_path):
+    site = simple_site(tmp_path, {"tcp": "127.0.0.1:1"})
+    assert "is a folder" in invoke("registers", site, "--csv", ".", status=2)
