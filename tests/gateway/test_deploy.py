@@ -105,6 +105,23 @@ def test_a_file_overwritten_by_hand_changes_nothing_and_can_be_undone(tmp_path, 
         gateway.until(quality=GOOD, value=13)
 
 
+def test_a_file_overwritten_by_hand_is_not_taken_for_the_running_model(tmp_path, device):
+    site, path = simple_site(tmp_path, device().keys()), tmp_path / "s.onnx"
+    original = path.read_bytes()
+    with running(site) as gateway:
+        until(lambda: list(tmp_path.glob("site.toml.data/models/*.onnx")))
+        model(tmp_path, 3, target="so2").replace(path)
+        assert "estimates so2" in invoke("deploy", site, "s", path, status=2)
+        invoke("rollback", site)
+        assert path.read_bytes() == original
+
+        model(tmp_path, 3).replace(path)
+        invoke("deploy", site, "s", model(tmp_path, 2))
+        gateway.until(quality=GOOD, value=16)
+        invoke("rollback", site)
+        assert path.read_bytes() == original
+
+
 def test_with_the_gateway_stopped_and_a_file_that_two_sensors_share(tmp_path, device):
     sensors = {name: {"model": "s.onnx", "serve": at} for name, at in (("a_side", 0), ("b_side", 16))}
     site = simple_site(tmp_path, device().keys(), sensors=sensors)

@@ -59,16 +59,16 @@ def _verified(site: Site, names: list[str], model: Path) -> tuple[bytes, Sensor]
     return content, sensor
 
 
-def _in_place(site: Site, name: str) -> tuple[bytes, Sensor] | None:
+def _readable(path: Path) -> tuple[bytes, Sensor] | None:
     try:
-        content = read_model(site.model_path(name))
+        content = read_model(path)
         return content, Sensor.from_bytes(content)
     except InputError:
         return None
 
 
 def _earlier(site: Site, journal: Journal, name: str) -> str:
-    current = _in_place(site, name)
+    current = _readable(site.model_path(name))
     checksum = current[1].checksum if current else None
     last_run = Running.load(site.data_folder).checksums.get(name)
     changes = [change for change in journal.changes if name in change.sensors]
@@ -104,11 +104,17 @@ def _install(
     site: Site, journal: Journal, names: list[str], action: str, source: Path, content: bytes, sensor: Sensor
 ) -> str:
     folder, path = site.data_folder, site.model_path(names[0]).resolve()
-    current = _in_place(site, names[0])
+    replaced = current = _readable(path)
     before = Running.load(folder).checksums.get(names[0])
-    if current and current[1].checksum != sensor.checksum:
-        _check_same_quantities(site.sensors[names[0]], current[1].manifest, sensor.manifest, source)
-        archive(folder, before := current[1].checksum, current[0])
+    if before and (before == sensor.checksum or is_running(folder)):
+        # The file may have been overwritten by hand, and the PLC knows only the model that ran.
+        replaced = _readable(archived(folder, before)) or current
+    if replaced:
+        _check_same_quantities(site.sensors[names[0]], replaced[1].manifest, sensor.manifest, source)
+    for earlier in filter(None, (replaced, current)):
+        if earlier[1].checksum != sensor.checksum:
+            archive(folder, before := earlier[1].checksum, earlier[0])
+            break
     archive(folder, sensor.checksum, content)
     change = Change(
         id=uuid.uuid4().hex,
@@ -135,7 +141,7 @@ def _install(
     _prune(site, journal)
     when = "now" if answer else "from the gateway's next start"
     kept = "; `fluesense rollback` goes back" if change.before and action == "deploy" else ""
-    notes = _for_the_plc(current[1].manifest, sensor.manifest) if current else []
+    notes = _for_the_plc(replaced[1].manifest, sensor.manifest) if replaced else []
     return "\nnote: ".join([f"{', '.join(names)}: model {sensor.model_id} runs {when}{kept}", *notes])
 
 
