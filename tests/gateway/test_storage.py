@@ -19,8 +19,14 @@ from hypothesis import strategies as st
 from fluesense._scan import Bit
 from fluesense.commissioning.numbers import as_csv
 from fluesense.gateway import keeper
+from fluesense.gateway.clock import Clock
+from fluesense.gateway.cycle import Cycle
+from fluesense.gateway.sharing import source_digests
+from fluesense.gateway.warming import Warming
+from fluesense.site.schema import load_site
 from fluesense.storage.history import History, Layout, Scan
 from tests.gateway.sites import BAD, GOOD, floats, invoke, process, running, simple_site, until
+from tests.models import make_sensor
 
 LAYOUT = Layout(1.0, {"a": "source"}, ["s"])
 
@@ -137,6 +143,47 @@ def test_what_is_stale_or_meant_something_else_is_not_resumed(tmp_path, device, 
     with running(site) as gateway:
         assert gateway.until(quality=GOOD).value == (16 if change == "a_tag_was_rescaled" else 13)
     assert any(scan.blocks["s"].bits & Bit.WARMING_UP for scan in gateway.scans)
+
+
+def value_after_warming(folder, scans):
+    """What a = 0 gives next, from a sensor that shows `a` of two scans ago. Each is (layout, time, a)."""
+    site = load_site(simple_site(folder, {"tcp": "127.0.0.1:1"}))
+    site.data_folder.mkdir()
+    with closing(History(site.data_folder, 10**6)) as history:
+        history.append(Scan(layout, at, at, np.float32(a).tobytes(), b"") for layout, at, a in scans)
+    sensor = make_sensor({"a": 1}, delays={"a": 2}, period_s=1)
+    keeper.warm_from_history(site, [Warming(sensor, LAYOUT.tags, ["a"], time.time())], time.time())
+    return sensor.step({"a": 0}).value
+
+
+@pytest.mark.parametrize("scans_since", [0, 5])
+def test_scans_from_before_the_date_was_set_back_warm_nothing(tmp_path, monkeypatch, scans_since):
+    monkeypatch.setattr(time, "time", lambda: 1000.0)
+    earlier = [(LAYOUT, at, 1) for at in range(900, 1100)]
+    since = [(LAYOUT, at, 2) for at in range(1001 - scans_since, 1001)]
+    np.testing.assert_equal(value_after_warming(tmp_path, earlier + since), 2 if since else np.nan)
+
+
+def test_a_cycle_forgets_its_recent_scans_when_the_date_is_set(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(clock, "plant_time_s", lambda instant: instant + (1000 if instant < 3 else 900))
+    cycle = Cycle(1.0, clock, 0)
+    for now in range(5):
+        cycle.open(now)
+        cycle.record()
+    assert [scan.time_s for scan in cycle.recent] == [903, 904]
+
+
+def test_a_slower_cycles_scan_is_not_taken_for_the_one_of_the_same_label(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1001.0)
+    scans = [(LAYOUT, at, 2) for at in range(990, 1002)]
+    scans.insert(9, (Layout(10.0, LAYOUT.tags, ["slow"]), 1000, 1))
+    assert value_after_warming(tmp_path, scans) == 2
+
+
+def test_a_tag_of_another_plc_is_another_source(tmp_path):
+    sites = [load_site(simple_site(tmp_path, {"tcp": at})) for at in ("127.0.0.1", "192.0.2.1", "192.0.2.2")]
+    assert len({source_digests(site, 1)["a"] for site in sites}) == 3
 
 
 def test_a_restart_without_a_link_holds_the_last_numbers_as_bad(tmp_path, device):

@@ -54,6 +54,7 @@ class Cycle:
         time_s = self._clock.plant_time_s(self.started)
         if first or abs(self._slot * self.period_s - time_s) > self.period_s + CLOCK_STEP_S:
             self._slot = round(time_s / self.period_s)
+            self.recent = deque(maxlen=RECENT_SCANS)  # their labels no longer tell their age
         self.time_s = round(self._slot * self.period_s, 6)
 
     def scan_ready(self) -> list[Station]:

@@ -36,9 +36,9 @@ class GatewayFeed:
 
     def _analyser(self, station: Station) -> float:
         cycle = self._engine.cycles.get(station.period_s)
-        if not cycle or not cycle.recent or station.withdrawal():
+        if not cycle or not (recent := cycle.recent) or station.withdrawal():
             return nan
-        scan = cycle.recent[-1]
+        scan = recent[-1]
         column = scan.layout.columns.get(station.entry.site_tag(station.sensor.manifest.target))
         reading = nan if column is None else memoryview(scan.readings).cast("f")[column]
         return reading if isfinite(reading) else nan

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from fluesense.errors import InputError
+from fluesense.gateway.cycle import CLOCK_STEP_S
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.warming import Warming
 from fluesense.site.schema import Site
@@ -31,8 +32,11 @@ def latest_scan(site: Site) -> tuple[float, float] | None:
 
 
 def warm_from_history(site: Site, warmings: Sequence[Warming], until_s: float) -> None:
+    since_s = min(warming.since_s for warming in warmings)
+    slack_s = CLOCK_STEP_S + min(warming.period_s for warming in warmings)
     with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
-        for scan in history.scans(min(warming.since_s for warming in warmings), until_s):
+        # Scans from before the date was set back are older than their times say.
+        for scan in history.scans(since_s, until_s, history.last_set_back(since_s, slack_s)):
             for warming in warmings:
                 warming.take(scan)
     for warming in warmings:

@@ -16,8 +16,9 @@ def source_digests(site: Site, speed: float) -> dict[str, str]:
     """For each tag, a text that changes with its meaning, so that old readings never warm up a sensor."""
     digests = {}
     for name, device in site.devices.items():
+        where = "" if device.on_this_machine else device.endpoint  # a simulator's port changes freely
         for tag, field in site.fields_of(name).items():
-            source = repr((name, device.unit, field[1:], speed))
+            source = repr((name, where, device.unit, field[1:], speed))
             digests[tag] = hashlib.sha256(source.encode()).hexdigest()[:8]
     return digests
 

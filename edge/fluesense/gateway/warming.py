@@ -19,7 +19,7 @@ class Warming:
         self.sensor = sensor
         self.time_s: float | None = None  # of the last scan that the sensor has seen
         self.scans = 0
-        self._period_s = sensor.manifest.period_s or 0.0
+        self.period_s = sensor.manifest.period_s or 0.0
         self._now_s = now_s
         self._tags = site_tags
         self._sources = [sources[name] for name in site_tags]
@@ -31,10 +31,10 @@ class Warming:
         """The earliest scan that it has a use for."""
         if self.time_s is not None:
             return self.time_s
-        return self._now_s - (self.sensor.manifest.warm_up_scans + BIAS_SCANS) * self._period_s
+        return self._now_s - (self.sensor.manifest.warm_up_scans + BIAS_SCANS) * self.period_s
 
     def restore(self, saved: SavedSensor) -> None:
-        if saved.sources == self._sources and self.since_s <= saved.time_s <= self._now_s + self._period_s:
+        if saved.sources == self._sources and self.since_s <= saved.time_s <= self._now_s + self.period_s:
             try:
                 self.sensor.restore(saved.unpack())
                 self.time_s = saved.time_s
@@ -43,10 +43,10 @@ class Warming:
 
     def take(self, scan: Scan) -> None:
         """Scans come in order of time. Those off its period or without its tags are passed over."""
-        periods = (scan.time_s - self.since_s) / self._period_s
+        periods = (scan.time_s - self.since_s) / self.period_s
         if periods < 0.5 or (columns := self._columns_in(scan.layout)) is None:
             return
-        if abs(scan.time_s - round(scan.time_s / self._period_s) * self._period_s) > 1e-4:
+        if abs(scan.time_s - round(scan.time_s / self.period_s) * self.period_s) > 1e-4:
             return
         if self.time_s is not None and round(periods) > 1:
             self.flush()
@@ -73,16 +73,17 @@ class Warming:
             self.time_s, self.scans = None, 0
 
     def _pause(self, missed: int) -> None:
-        if self._is_fresh((missed + 1) * self._period_s):
+        if self._is_fresh((missed + 1) * self.period_s):
             self.sensor.skip(missed)
         else:
             self.sensor.reset()
 
     def _is_fresh(self, age_s: float) -> bool:
-        return -self._period_s <= age_s <= max(FRESH_S, FRESH_PERIODS * self._period_s)
+        return -self.period_s <= age_s <= max(FRESH_S, FRESH_PERIODS * self.period_s)
 
     def _columns_in(self, layout: Layout) -> np.ndarray | None:
         if layout not in self._columns:
             fits = [layout.tags.get(name) for name in self._tags] == self._sources
+            fits &= layout.period_s <= self.period_s  # a scan's time is true only to half of its period
             self._columns[layout] = np.array([layout.columns[name] for name in self._tags]) if fits else None
         return self._columns[layout]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -131,7 +132,17 @@ class History:
         query = "SELECT time_s, wall_s FROM scans ORDER BY id DESC LIMIT 1"
         return self._db.execute(query).fetchone() if self._version else None
 
-    def scans(self, since_s: float = -inf, until_s: float = inf) -> Iterator[Scan]:
+    def last_set_back(self, since_s: float, slack_s: float) -> int:
+        """The id of the last scan, from `since_s` on, after which the date went back; or 0."""
+        query = """
+            SELECT IFNULL(MAX(id), 0) FROM (
+                SELECT id, wall_s - LEAD(wall_s, 1, ?) OVER (ORDER BY id) AS back_s
+                FROM scans INDEXED BY scans_by_time WHERE time_s >= ?
+            ) WHERE back_s > ?
+        """
+        return self._number(query, time.time(), since_s, slack_s) if self._version else 0
+
+    def scans(self, since_s: float = -inf, until_s: float = inf, after_id: int = 0) -> Iterator[Scan]:
         """In order of time. Read in batches, since one long query would keep the log from being emptied."""
         query = """
             SELECT id, layout, time_s, wall_s, readings, outputs FROM scans
@@ -142,5 +153,5 @@ class History:
             rows := self._db.execute(query, [since_s, until_s, key, BATCH_ROWS]).fetchall()
         ):
             layouts = self.layouts()
-            yield from (Scan(layouts[row[1]], *row[2:]) for row in rows)
+            yield from (Scan(layouts[row[1]], *row[2:]) for row in rows if row[0] > after_id)
             key, since_s = rows[-1][0], rows[-1][2]
