@@ -11,6 +11,8 @@ FALSE_FLAT_CHANCE = 1e-7  # in each scan
 STILL_SHARE = 0.5  # a tag that repeats itself this often normally stands still
 MOST_HELD_SHARE = 0.25
 LEAST_HOLDS = 4
+GLITCH_SPANS = 2.0  # beyond the middle 98% of the readings, in widths of it
+MOST_GLITCH_SHARE = 0.003
 
 
 def runs(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,6 +40,20 @@ def holds_like_an_analyser(readings: np.ndarray, longest_scans: int) -> bool:
         return False
     long = lengths > 2 * flat
     return len(set(readings[starts[long]])) >= LEAST_HOLDS and np.median(lengths[long]) <= longest_scans
+
+
+def glitches(readings: np.ndarray) -> np.ndarray:
+    """The rows of rare, lone readings far beyond all the rest."""
+    rows = np.flatnonzero(np.isfinite(readings))
+    if len(rows) < 1 / MOST_GLITCH_SHARE:
+        return rows[:0]
+    valid = readings[rows].astype(float)
+    low, high = np.quantile(valid, [0.01, 0.99])
+    far = GLITCH_SPANS * (high - low)
+    places = np.flatnonzero((valid < low - far) | (valid > high + far))
+    around = np.median(valid[(places[:, None] + np.arange(-2, 3)).clip(0, len(valid) - 1)], axis=1)
+    places = places[(around >= low) & (around <= high)]
+    return rows[places] if far and len(places) <= MOST_GLITCH_SHARE * len(rows) else rows[:0]
 
 
 def with_limits(tag: Tag, readings: np.ndarray, across_rows: bool, least_spike: float = 0.0) -> Tag:

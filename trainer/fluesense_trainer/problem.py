@@ -175,6 +175,8 @@ def runs_in_time(recipe: Recipe, table: Table) -> bool:
 
 def pose(recipe: Recipe, table: Table) -> Problem:
     """Sets aside the inputs that cannot be used, and says how each remaining tag is read."""
+    if recipe.method == "auto" and recipe.period:
+        table = _without_glitches(recipe, table)
     dropped = _unusable_inputs(recipe, table)
     inputs = tuple(name for name in recipe.inputs if name not in dropped)
     if not inputs:
@@ -217,6 +219,19 @@ def tag_for(recipe: Recipe, table: Table, name: str, is_flag: bool) -> Tag:
     )
 
 
+def _without_glitches(recipe: Recipe, table: Table) -> Table:
+    """In least squares, one wild reading outweighs all the others of its tag."""
+    found = {name: limits.glitches(table[name]) for name in (*recipe.inputs, recipe.target)}
+    if not (found := {name: rows for name, rows in found.items() if len(rows)}):
+        return table
+    values = table.values.copy()
+    for name, rows in found.items():
+        values[rows, table.names.index(name)] = np.nan
+    counts = ", ".join(f"{len(rows)} of {name}" for name, rows in found.items())
+    note = f"Lone readings far beyond the rest were not learnt: {counts}. A tag's range makes them invalid."
+    return replace(table, values=values, notes=[*table.notes, note])
+
+
 def _unusable_inputs(recipe: Recipe, table: Table) -> dict[str, str]:
     def valid(name: str) -> np.ndarray:
         low, high = recipe.tag(name).range or (-np.inf, np.inf)
@@ -229,15 +244,16 @@ def _unusable_inputs(recipe: Recipe, table: Table) -> dict[str, str]:
             f"and {LEAST_ROWS} are the least; check its column and its range, or export more history"
         )
     present = {name: valid(name)[labelled] for name in recipe.inputs}
-    dropped, complete = {}, np.ones(labelled.sum(), bool)
+    dropped, complete, most = {}, np.ones(labelled.sum(), bool), 0
     for name in sorted(present, key=lambda name: -present[name].sum()):
         values = table[name][labelled][present[name]]
         if not len(values):
             dropped[name] = "it has no valid reading"
         elif values.min() == values.max():
             dropped[name] = "it never changes"
-        elif complete.all() or (complete & present[name]).mean() >= LEAST_COMPLETE_SHARE:
+        elif (complete & present[name]).sum() >= LEAST_COMPLETE_SHARE * most:
             complete &= present[name]
+            most = most or complete.sum()  # the rows of the fullest input
         else:
             dropped[name] = f"it is missing in {1 - present[name].mean():.0%} of the rows"
     return dropped
