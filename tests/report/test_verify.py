@@ -8,8 +8,10 @@ from scipy import signal, stats
 
 from fluesense.cli import main
 from fluesense_trainer.data.write import write_csv
+from fluesense_trainer.verify.review import review
 from fluesense_trainer.verify.statistics import compare, mean_of, run_averages
 from tests.models import make_model
+from tests.training.plants import planted, recipe, table_of, trained, wandering
 
 ROWS = 60 * 72
 
@@ -140,3 +142,9 @@ def test_data_that_cannot_tell_are_refused(verify, change, rows, cause):
     assert result.exit_code == 2
     assert "data.csv" in result.stderr
     assert cause in result.stderr
+
+
+def test_a_model_that_kept_no_input_can_be_verified():
+    walk = planted() | {"y": 100 + np.cumsum(wandering(1, 4000, 0))}
+    sensor, _ = trained(recipe(feedback=True), walk)
+    assert sensor.tags == ("y",) and review(sensor, table_of({"y": walk["y"]}))["agrees"]

@@ -134,3 +134,34 @@ def test_the_stepwise_search_survives_moments_that_rounding_has_made_impossible(
     rounding = rng.normal(size=(61, 61)) * 0.1
     _, rows = forward(columns @ columns.T + rounding + rounding.T, 60, start=range(50))
     assert np.abs(rows).max() < 1e3
+
+
+def test_an_input_that_acts_sooner_than_the_horizon_keeps_its_gain_in_the_model_too():
+    record = planted(10_000)
+    sensor, summary = trained(recipe(inputs=["a", "b"], horizon="150s", feedback=True), record)
+    assert summary["gains"] == pytest.approx({"a": 3, "b": -2}, rel=0.2)
+    # With the analyser held, only the model of the plant is left to answer a step.
+    held = planted(300, 1)
+    held["y"][240:] = held["y"][239]
+    stepped = held | {"a": held["a"] + (np.arange(300) >= 260)}
+    assert replay(sensor, stepped).value[-1] > replay(sensor, held).value[-1] + 0.5
+
+
+def test_a_mostly_missing_input_is_dropped_beside_complete_ones():
+    record = planted()
+    record["idle"][np.arange(4000) % 20 > 0] = np.nan
+    _, summary = trained(recipe(), record)
+    assert summary["accepted"] and summary["dropped"]["idle"] == "it is missing in 95% of the rows"
+
+
+@pytest.mark.parametrize("name", ["a", "y"])
+def test_two_wild_readings_do_not_spoil_the_fit(name):
+    record = planted()
+    record[name][[500, 900]] = 6553.5
+    _, summary = trained(recipe(), record)
+    assert summary["scores"]["rmse"] < 0.13 and f"2 of {name}" in summary["notes"][-1]
+
+
+def test_the_gain_of_a_reagent_that_acts_sooner_than_the_horizon_is_the_plants():
+    keys = {"horizon": "200s", "feedback": True, "tags": {"b": {"effect": "negative"}}}
+    assert trained(recipe(**keys), planted())[1]["gains"]["b"] == pytest.approx(-2, rel=0.15)

@@ -17,7 +17,7 @@ from fluesense_trainer.auto.sources import Sources, gather_sources
 from fluesense_trainer.auto.tuning import self_tuned
 from fluesense_trainer.design import Design
 from fluesense_trainer.dynamics.atoms import Source
-from fluesense_trainer.dynamics.task import Task
+from fluesense_trainer.dynamics.task import MOST_ROWS, Task
 from fluesense_trainer.problem import Problem
 from fluesense_trainer.signals import Signal, constant, estimate, real
 
@@ -25,6 +25,10 @@ log = logging.getLogger(__name__)
 
 BIAS_LIMIT = 3.0  # times the largest lasting bias in training, or the target's deviation
 LEVELS_WORTH = 0.05
+LONGER_HORIZONS = 8
+LONGER_WORTH = 0.15
+LEAST_LONGER_ROWS = 2000  # and this many horizons; in fewer, a fit to long changes follows the drift
+LEAST_HORIZONS = 100
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,32 @@ def design_series(problem: Problem) -> Design:
     return _without_feedback(problem, sources)
 
 
-def _fit_plant(task: Task, sources: Sources) -> PlantModel:
+def _fit_plant(task: Task, sources: Sources, longer: Task | None = None) -> PlantModel:
     log.info("searching inputs, delays and time constants")
     model = fit_polynomial(task, sources.all, sources.plain)
     committee = fit_lines(task, model.features or [constant(0)])
+    if longer and model.atoms and _misled(committee, longer, model.features):
+        return _fit_plant(longer, sources)
     if model.atoms:
         log.info("fitting lines and nets to %d features", len(model.features))
         committee = nets_if_better(committee)
     committee, forced = obeying_effects(committee)
     return PlantModel(committee, model.sources, forced)
+
+
+def _longer_changes(problem: Problem, labels: np.ndarray, sources: Sources) -> Task | None:
+    """For an input that acts sooner than the horizon, a short change of the label holds moves of it that
+    the earlier row could not foresee. That shrinks or reverses its gain; in a long change it hardly counts.
+    """
+    scans = LONGER_HORIZONS * problem.horizon
+    task = Task.of(problem, labels, (scans, 2 * scans), sources.fills) if scans else None
+    least = min(max(LEAST_LONGER_ROWS, LEAST_HORIZONS * problem.horizon), MOST_ROWS)
+    return task if task and len(task.rows) >= least else None
+
+
+def _misled(lines: Committee, longer: Task, features: list[Signal]) -> bool:
+    """Whether a line fitted to the longer changes explains them far better."""
+    return fit_lines(longer, features).error() < (1 - LONGER_WORTH) * replace(lines, task=longer).error()
 
 
 def _without_feedback(problem: Problem, sources: Sources) -> Design:
@@ -71,7 +92,8 @@ def _with_feedback(problem: Problem, sources: Sources) -> Design:
     changes = Task.of(problem, problem.labels, (problem.lead, 2 * problem.lead), sources.fills)
     scale = choose_scale(changes, sources.all)
     labels, target = scale.mark(problem.labels), problem.recipe.target
-    plant = _fit_plant(replace(changes, labels=scale.mark(changes.labels)), sources)
+    longer = _longer_changes(problem, labels, sources)
+    plant = _fit_plant(replace(changes, labels=scale.mark(changes.labels)), sources, longer)
     committees, estimates = [plant.committee], plant.committee.estimates
 
     log.info("fitting the correction from the analyser")

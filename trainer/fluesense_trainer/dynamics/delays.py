@@ -32,6 +32,17 @@ def find_delays(problem: Problem, names: Sequence[str]) -> dict[str, int]:
     return delays
 
 
+def find_gains(problem: Problem, names: Sequence[str]) -> dict[str, float]:
+    """The steady gains of a line fitted to the present reading, for the inputs that show one."""
+    problem = replace(problem, max_delay=problem.max_delay + problem.horizon)
+    window = max(problem.max_delay, 4)
+    task = Task.of(problem, problem.readings(problem.recipe.target), (window // 4, window)).thinned(MOST_ROWS)
+    gains: dict[str, float] = {}
+    for name, _, weight in _fit(task, names):
+        gains[name] = gains.get(name, 0.0) + weight
+    return gains
+
+
 def strongest(changes: np.ndarray) -> int:
     """The peak of an impulse response. One that is spread out is smoothed, since taps make it ragged."""
     changes = np.nan_to_num(changes)
@@ -46,13 +57,19 @@ def strongest(changes: np.ndarray) -> int:
     )
 
 
-def _delays(task: Task, names: Sequence[str]) -> dict[str, int]:
+def _fit(task: Task, names: Sequence[str]) -> list[tuple[str, Atom, float]]:
+    """Each atom with its input and its weight."""
     if not (atoms := find_atoms(task, [Source.of(name) for name in names], MOST_ATOMS)):
-        return {}
+        return []
     weights = stepwise.weights_of(task.moments(atom_columns(task, atoms)).sum(axis=0), range(len(atoms)))
+    return [
+        (min(atom.source.needs), atom, float(weight)) for atom, weight in zip(atoms, weights, strict=True)
+    ]
+
+
+def _delays(task: Task, names: Sequence[str]) -> dict[str, int]:
     responses: dict[str, np.ndarray] = {}
-    for atom, weight in zip(atoms, weights, strict=True):
-        (name,) = atom.source.needs
+    for name, atom, weight in _fit(task, names):
         responses[name] = responses.get(name, 0) + weight * _impulse_response(
             atom, task.problem.max_delay + 1
         )

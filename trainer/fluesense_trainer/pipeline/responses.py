@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from fluesense_trainer.dynamics.delays import find_delays, strongest
+from fluesense_trainer.dynamics.delays import find_delays, find_gains, strongest
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.problem import Problem
@@ -30,7 +31,7 @@ class Response:
 
 def load_tag(problem: Problem) -> str:
     """The tag that says how hard the plant runs: by its name, else by `run_when`, else the first input."""
-    names = [*problem.recipe.run_when, *problem.inputs]
+    names = [*problem.recipe.run_when, *problem.inputs] or list(problem.table.names)
     described = (name for name in names if LOAD_NAME.search(f"{name} {problem.spec(name).unit}"))
     return next(described, names[0])
 
@@ -76,6 +77,25 @@ def delays_s(assembly: Assembly, responses: list[Response]) -> dict[str, float]:
     if problem.max_delay + problem.horizon and scans.keys() - own.keys():
         scans |= find_delays(problem, assembly.inputs)
     return {name: own.get(name, count * (problem.recipe.period or 0.0)) for name, count in scans.items()}
+
+
+def gains(
+    assembly: Assembly, responses: list[Response], delays: dict[str, float], effects: dict[str, Any]
+) -> dict[str, dict[str, float]]:
+    """By input and level. A forecast expects an input that acts sooner than its horizon to have moved on,
+    and so understates it: that gain comes from the readings instead."""
+    recipe = assembly.problem.recipe
+    found = {
+        name: {each.level: each.gain for each in responses if each.input == name} for name in assembly.inputs
+    }
+    early = {name for name in found if delays[name] < recipe.horizon}
+    if early and not effects:  # with a reagent, a line takes its controller's answers for effects
+        present = find_gains(assembly.problem, assembly.inputs)
+        found |= {name: {"middle": present[name]} for name in early & present.keys()}
+    for name in found.keys() & effects.keys():
+        if effects[name].get("dead_time_s", np.inf) < recipe.horizon:
+            found[name] = {level: each["gain"] for level, each in effects[name]["gains"].items()}
+    return found
 
 
 def after_step(

@@ -16,7 +16,6 @@ def summarise(trained: Trained) -> dict[str, Any]:
     fitted = trained.fitted
     assembly = fitted.assembly
     problem, design, recipe = assembly.problem, assembly.design, assembly.problem.recipe
-    middle = {each.input: each for each in fitted.responses if each.level == "middle"}
     dropped = dict.fromkeys(recipe.inputs, "the model does as well without it")
     dropped |= problem.dropped | design.dropped
 
@@ -35,7 +34,7 @@ def summarise(trained: Trained) -> dict[str, Any]:
         "dropped": {name: why for name, why in dropped.items() if name not in assembly.inputs},
         "substituted": [name for name in assembly.inputs if name in design.fills],
         "delays_s": fitted.delays_s,
-        "gains": {name: middle[name].gain for name in assembly.inputs},
+        "gains": {name: fitted.gains[name]["middle"] for name in assembly.inputs},
         "load": load_tag(problem),
         "effects": fitted.effects,
         "dosing": fitted.dosing,

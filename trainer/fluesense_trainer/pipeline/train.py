@@ -17,7 +17,7 @@ from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.pipeline.export import checked_tags, complete_manifest, sealed
 from fluesense_trainer.pipeline.intervals import half_width
-from fluesense_trainer.pipeline.responses import Response, delays_s, step_responses
+from fluesense_trainer.pipeline.responses import Response, delays_s, gains, step_responses
 from fluesense_trainer.pipeline.split import split
 from fluesense_trainer.pipeline.substitution import with_substitutes
 from fluesense_trainer.pipeline.trial import Trial, run_trial
@@ -35,6 +35,7 @@ class Fitted:
     manifest: Manifest
     responses: list[Response]
     delays_s: dict[str, float]
+    gains: dict[str, dict[str, float]]  # by input and level
     effects: dict[str, Any] = field(default_factory=dict)  # plain JSON: what the data say of each effect
     dosing: dict[str, Any] | None = None  # plain JSON: the advice, or why there is none
 
@@ -90,7 +91,9 @@ def fit(problem: Problem, history: Table | None = None) -> Fitted:
     advice = plan.advice([tag.name for tag in tags])
     manifest = complete_manifest(assembly, tags, half_width(assembly, bench), advice=advice)
     responses = step_responses(assembly, bench)
-    return Fitted(assembly, manifest, responses, delays_s(assembly, responses), plan.effects, plan.summary)
+    delays = delays_s(assembly, responses)
+    found = gains(assembly, responses, delays, plan.effects)
+    return Fitted(assembly, manifest, responses, delays, found, plan.effects, plan.summary)
 
 
 def _check_learnable(problem: Problem) -> None:
@@ -99,7 +102,7 @@ def _check_learnable(problem: Problem) -> None:
         raise InputError(
             f"only {len(rows)} of {len(problem.table):,} rows can be learnt from: each needs a real reading "
             f"of {target!r}, and all inputs valid for max_delay before it; export more history, shorten "
-            "max_delay or horizon, or check hold_when, range and period"
+            "max_delay or horizon, or check hold_when, range, period and, for a slow tag, max_age"
         )
     if (labels := problem.labels[rows]).min() == labels.max():
         raise InputError(

@@ -80,7 +80,7 @@ def _inputs(trained: Trained, summary: dict[str, Any]) -> list[dict[str, Any]]:
             {
                 "tag": tags[name],
                 "responses": responses,
-                "gains": {each.level: each.gain for each in responses},
+                "gains": trained.fitted.gains[name],
                 "influence": float(np.nan_to_num(peak * spread)),
             }
         )
