@@ -131,3 +131,9 @@ def test_numbers():
     numbers = [0.0, 1.5, 120.0, 999.7, 12345, -0.000123, None, float("inf")]
     assert [*map(amount, numbers)] == ["0", "1.50", "120", "1,000", "12,345", "-0.000123", "—", "—"]
     assert [percent(0.99999), percent(0.9)] == ["99.9%", "90.0%"]
+
+
+def test_no_purges_are_staged_for_a_refit_that_reads_a_tag_which_the_trial_lacks(trained):
+    table = trained.trial.table
+    lacking = replace(table, names=tuple("other" if name == "load" else name for name in table.names))
+    assert stage_purges(Sensor.from_bytes(trained.content), replace(trained.trial, table=lacking)) is None

@@ -54,6 +54,8 @@ def stage_purges(sensor: Sensor, trial: Trial) -> StagedPurges | None:
     manifest = sensor.manifest
     if not manifest.feedback or not manifest.period_s:
         return None
+    if not set(sensor.tags) <= set(trial.table.names):  # a refit found use for an input that began late
+        return None
     column = sensor.tags.index(manifest.target)
     tag, trial = manifest.tags[column], trial.rows(slice(-MOST_STAGED_ROWS, None))
     starts, ends = stretches(trial.held)
