@@ -4,7 +4,7 @@ cdef double SENTINEL = 1e29  # historians and PLCs mark failure with 1e30 and be
 
 
 cdef struct Limits:
-    float low, high, run_low, run_high, envelope_low, envelope_high
+    float low, high, run_low, run_high, envelope_low, envelope_high, usual_low, usual_high
     double spike, gap_tolerance
     int64_t frozen, flat, recovery, max_hold
     int flag
@@ -15,11 +15,13 @@ cdef struct Verdict:
     float real  # NaN unless the reading is real
     int32_t grade
     int32_t bits
+    bint returned  # it jumped from a wild reading
 
 
 cdef struct Watch:
     Verdict earlier  # for a late tag
     float last  # the last valid reading
+    float unusual  # the last real reading, if it was unlike any in training; else NaN
     int64_t repeats, failed, recovering, unreal
 
 
@@ -27,12 +29,13 @@ cdef struct Counters:
     int64_t blind  # scans in a row that lacked an input
     int64_t warm
     int64_t after_spike, after_gap  # scans until a doubtful reading has left the buffers
+    bint tainted  # a wild reading is in the filters, which would take far longer to forget it
 
 
 cdef struct Checked:
     int32_t grade
     int32_t bits
-    bint restart  # the buffers hold an outage and must start afresh
+    bint restart  # the buffers hold an outage or a wild reading, and must start afresh
     bint blind
 
 
@@ -71,21 +74,22 @@ cdef class Checks:
             limits.low, limits.high = max(low, -SENTINEL), min(high, SENTINEL)
             limits.run_low, limits.run_high = tag.run_when or everything
             limits.envelope_low, limits.envelope_high = tag.envelope or everything
+            limits.usual_low, limits.usual_high = tag.envelope or (tag.spike and tag.typical) or everything
             limits.spike = INFINITY if tag.spike is None else tag.spike
             limits.gap_tolerance = INFINITY if tag.gap_tolerance is None else tag.gap_tolerance
             limits.frozen, limits.flat = tag.frozen_scans, tag.flat_scans
             limits.recovery, limits.max_hold = tag.recovery_scans, tag.max_hold_scans
             limits.flag = names.index(tag.hold_when) if tag.hold_when else -1
             limits.substituted, limits.late = tag.substituted, tag.late
-            self.watches[place].last = NAN
-            self.watches[place].earlier = Verdict(NAN, BAD, WARMING_UP)
+            self.watches[place].last = self.watches[place].unusual = NAN
+            self.watches[place].earlier = Verdict(NAN, BAD, WARMING_UP, False)
 
     cdef inline Verdict judge(self, int place, const float* readings, int64_t* doubts) noexcept nogil:
         cdef Limits* limits = &self.limits[place]
         cdef Watch* watch = &self.watches[place]
         cdef float x = readings[place], flag = 0
         cdef double change = fabs(x - watch.last)
-        cdef Verdict verdict = Verdict(NAN, GOOD, 0)
+        cdef Verdict verdict = Verdict(NAN, GOOD, 0, False)
         cdef int fault = 0 if limits.low <= x <= limits.high else INPUT_MISSING if isnan(x) else INPUT_INVALID
         if not fault:
             watch.repeats = watch.repeats + 1 if x == watch.last else 0
@@ -122,6 +126,8 @@ cdef class Checks:
             return verdict
 
         verdict.real = x
+        verdict.returned = fabs(x - watch.unusual) > min(limits.spike, limits.usual_high - limits.usual_low)
+        watch.unusual = NAN if limits.usual_low <= x <= limits.usual_high else x
         if watch.failed:
             doubts[1] |= change > limits.gap_tolerance or (
                 watch.failed > self.max_gap and isfinite(limits.gap_tolerance)
@@ -139,7 +145,7 @@ cdef class Checks:
 
     cdef Checked step(self, const float* readings, float* real) noexcept nogil:
         cdef Counters* counters = self.counters
-        cdef Verdict scan = Verdict(0, GOOD, 0), verdict
+        cdef Verdict scan = Verdict(0, GOOD, 0, False), verdict
         cdef int64_t[2] doubts = [0, 0]
         cdef int place, estimated = 0
         cdef bint blind = False, restart = False
@@ -148,6 +154,7 @@ cdef class Checks:
             if self.limits[place].late:
                 verdict, self.watches[place].earlier = self.watches[place].earlier, verdict
             real[place] = verdict.real
+            counters.tainted |= verdict.returned
             if verdict.bits:
                 lower_to(&scan, verdict.grade, verdict.bits)
                 if verdict.bits & INPUT_SUBSTITUTED:
@@ -162,11 +169,12 @@ cdef class Checks:
             restart = True
             counters.warm = counters.after_spike = counters.after_gap = 0
         else:
-            if doubts[0]:
+            restart = counters.tainted
+            if doubts[0] or restart:
                 counters.after_spike = self.warm_up + 1
             if doubts[1]:
                 counters.after_gap = self.warm_up
-        counters.blind = 0
+        counters.blind, counters.tainted = 0, False
         counters.warm += 1
         if counters.warm <= self.warm_up:
             lower_to(&scan, BAD, WARMING_UP)

@@ -9,7 +9,7 @@ cdef double DRIFT_LIMIT = 1.2
 
 cdef struct Forecast:
     double value, half_width
-    bint bridged
+    bint excused  # by a purge or a faulty input, so that its error is no drift
 
 
 cdef struct Record:
@@ -50,11 +50,11 @@ cdef class Interval:
         if isfinite(error):
             record.scale *= 1 + ADAPTATION * ((error > due.half_width) - MISS_RATE)
             record.scale = min(max(record.scale, LEAST_SCALE), MOST_SCALE)
-            if not due.bridged:
+            if not due.excused:
                 # Capped, so that one upset of the analyser does not pass for lasting drift.
                 record.drift += self.drift_rate * (min(error / self.expected_error, 10) - record.drift)
         if record.drift > DRIFT_LIMIT:
             result.bits |= RETRAINING_DUE
         half_width *= record.scale
         result.lower, result.upper = result.value - half_width, result.value + half_width
-        due[0] = Forecast(result.value, half_width, result.bits & ANALYSER_HELD)
+        due[0] = Forecast(result.value, half_width, result.bits & (ANALYSER_HELD | INPUT_INVALID | INPUT_SUBSTITUTED))

@@ -132,3 +132,14 @@ def test_with_the_gateway_stopped_and_a_file_that_two_sensors_share(tmp_path, de
         invoke("rollback", site, "b_side", "--shared")
         gateway.until(0, quality=GOOD, value=13)
         gateway.until(16, quality=GOOD, value=13)
+
+
+def test_rollbacks_retrace_a_model_that_was_deployed_twice(tmp_path, device):
+    site, path = simple_site(tmp_path, device().keys()), tmp_path / "s.onnx"
+    earlier = []
+    for weight in (2, 3, 2):
+        earlier.append(path.read_bytes())
+        invoke("deploy", site, "s", model(tmp_path, weight))
+    for content in reversed(earlier):
+        invoke("rollback", site)
+        assert path.read_bytes() == content

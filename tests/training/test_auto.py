@@ -155,9 +155,9 @@ def test_a_mostly_missing_input_is_dropped_beside_complete_ones():
 
 
 @pytest.mark.parametrize("name", ["a", "y"])
-def test_two_wild_readings_do_not_spoil_the_fit(name):
+def test_wild_readings_spoil_neither_the_fit_nor_its_score(name):
     record = planted()
-    record[name][[500, 900]] = 6553.5
+    record[name][[500, 900, 3800]] = 6553.5
     _, summary = trained(recipe(), record)
     assert summary["scores"]["rmse"] < 0.13 and f"2 of {name}" in summary["notes"][-1]
 

@@ -93,3 +93,16 @@ def test_the_interval_recalibrates_and_retraining_falls_due_when_the_error_grows
     )
     assert 0.86 < np.mean((results.lower <= truth) & (truth <= results.upper)) < 0.94
     assert results.bits[-1] & Bit.RETRAINING_DUE and sensor.drift > 1.2
+
+
+@pytest.mark.parametrize("name", ["a", "y"])
+@pytest.mark.parametrize(("factor", "scans"), [(1e4, 1), (100, 3), (0, 150)])
+def test_a_wild_reading_leaves_nothing_behind_in_good_values(name, factor, scans):
+    sensor, _, columns = drifting()
+    spoilt = columns[name].copy()
+    spoilt[2100 : 2100 + scans] *= factor
+    clean, results = replay(sensor, columns), replay(sensor, columns | {name: spoilt})
+    good = results.grade == Grade.GOOD
+    assert not good[2100] and good[2400:].mean() > 0.99
+    assert np.abs(results.value - clean.value)[good].max() < 1.5
+    assert not (results.bits & Bit.RETRAINING_DUE).any()

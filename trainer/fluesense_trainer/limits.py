@@ -52,8 +52,13 @@ def glitches(readings: np.ndarray) -> np.ndarray:
     far = GLITCH_SPANS * (high - low)
     places = np.flatnonzero((valid < low - far) | (valid > high + far))
     around = np.median(valid[(places[:, None] + np.arange(-2, 3)).clip(0, len(valid) - 1)], axis=1)
-    places = places[(around >= low) & (around <= high)]
+    places = places[(around >= low - far / 4) & (around <= high + far / 4)]
     return rows[places] if far and len(places) <= MOST_GLITCH_SHARE * len(rows) else rows[:0]
+
+
+def _median_of_three(values: np.ndarray) -> np.ndarray:
+    a, b, c = values[:-2], values[1:-1], values[2:]
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
 def with_limits(tag: Tag, readings: np.ndarray, across_rows: bool, least_spike: float = 0.0) -> Tag:
@@ -68,11 +73,11 @@ def with_limits(tag: Tag, readings: np.ndarray, across_rows: bool, least_spike: 
     changes = changes[np.isfinite(changes)]
     if across_rows and len(changes) >= 20:
         # A median of three, so that spikes in the history do not widen the limits.
-        a, b, c = valid[:-2], valid[1:-1], valid[2:]
-        steady = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+        steady = _median_of_three(valid)
+        steps = np.abs(np.diff(_median_of_three(readings)))  # none across a purge or a gap
         tolerance = 0.25 * valid.std()
         learnt["gap_tolerance"] = tolerance if np.median(changes) < tolerance else 0.0
-        spike = max(1.5 * np.abs(np.diff(steady)).max(), 2 * np.quantile(changes, 0.999), least_spike)
+        spike = max(1.5 * np.fmax.reduce(steps, initial=0), 2 * np.quantile(changes, 0.999), least_spike)
         if np.mean(changes == 0) < STILL_SHARE:
             learnt["spike"] = spike
         if not tag.max_hold_scans and (flat := flat_scans(readings)):

@@ -175,8 +175,7 @@ def runs_in_time(recipe: Recipe, table: Table) -> bool:
 
 def pose(recipe: Recipe, table: Table) -> Problem:
     """Sets aside the inputs that cannot be used, and says how each remaining tag is read."""
-    if recipe.method == "auto" and recipe.period:
-        table = _without_glitches(recipe, table)
+    table = without_glitches(recipe, table)
     dropped = _unusable_inputs(recipe, table)
     inputs = tuple(name for name in recipe.inputs if name not in dropped)
     if not inputs:
@@ -219,8 +218,10 @@ def tag_for(recipe: Recipe, table: Table, name: str, is_flag: bool) -> Tag:
     )
 
 
-def _without_glitches(recipe: Recipe, table: Table) -> Table:
+def without_glitches(recipe: Recipe, table: Table) -> Table:
     """In least squares, one wild reading outweighs all the others of its tag."""
+    if recipe.method != "auto" or not recipe.period:
+        return table
     found = {name: limits.glitches(table[name]) for name in (*recipe.inputs, recipe.target)}
     if not (found := {name: rows for name, rows in found.items() if len(rows)}):
         return table
@@ -228,7 +229,7 @@ def _without_glitches(recipe: Recipe, table: Table) -> Table:
     for name, rows in found.items():
         values[rows, table.names.index(name)] = np.nan
     counts = ", ".join(f"{len(rows)} of {name}" for name, rows in found.items())
-    note = f"Lone readings far beyond the rest were not learnt: {counts}. A tag's range makes them invalid."
+    note = f"Lone readings far beyond the rest were left out: {counts}. A tag's range makes them invalid."
     return replace(table, values=values, notes=[*table.notes, note])
 
 

@@ -78,8 +78,15 @@ def _earlier(site: Site, journal: Journal, name: str) -> str:
         *(change.before for change in changes[-1:] if change.before),
     }:
         return last_known  # the file was overwritten by hand, and going back means undoing that
-    for change in reversed(changes):
-        if change.action == "deploy" and change.after == checksum and change.before:
+    standing: list[Change] = []  # the deploys that no rollback has undone
+    for change in changes:
+        was_cut_short = change is changes[-1] and change.after != checksum
+        if change.action == "deploy" and change.before:
+            standing.append(change)
+        elif standing and change.after == standing[-1].before and not was_cut_short:
+            standing.pop()
+    for change in reversed(standing):
+        if change.after == checksum and change.before:
             return change.before
     raise InputError(
         f"{site.path}: sensors.{name} has no earlier model to go back to; use `fluesense deploy`"

@@ -21,7 +21,7 @@ from fluesense_trainer.pipeline.responses import Response, delays_s, gains, step
 from fluesense_trainer.pipeline.split import split
 from fluesense_trainer.pipeline.substitution import with_substitutes
 from fluesense_trainer.pipeline.trial import Trial, run_trial
-from fluesense_trainer.problem import LEAST_ROWS, Problem, pose
+from fluesense_trainer.problem import LEAST_ROWS, Problem, pose, without_glitches
 from fluesense_trainer.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,8 @@ def _train(recipe: Recipe, table: Table) -> Trained:
     fitted = fit(pose(recipe, parts.learning), table)
     log.info("replaying the model file on unseen rows")
     sensor = Sensor.from_bytes(sealed(fitted.assembly, fitted.manifest))
-    trial = run_trial(sensor, fitted.assembly.problem.on(parts.test)).rows(slice(parts.first_scored, None))
+    unseen = fitted.assembly.problem.on(without_glitches(recipe, parts.test))
+    trial = run_trial(sensor, unseen).rows(slice(parts.first_scored, None))
     refitted = len(fitted.assembly.problem.rows) < SHORT_RECORD_ROWS
     if refitted:
         log.info("a short record: fitting again on all rows")
