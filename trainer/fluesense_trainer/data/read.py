@@ -1,7 +1,6 @@
 """The one reader: files in, one row for each period out."""
 
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,6 @@ from fluesense_trainer.data.resample import Resampler
 from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
-
-CACHED_VALUES = 1 << 18  # so many, turned from columns into rows at a time, stay in the processor's cache
 
 
 def read_table(
@@ -102,21 +99,12 @@ def _rows_lost(resampled: np.ndarray, readings: np.ndarray) -> float:
 
 def _side_by_side(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
     rows = len(next(iter(columns.values())))
-    absent = np.broadcast_to(np.float32("nan"), rows)
-    table = np.empty((rows, len(names)), np.float32)
-    step = max(CACHED_VALUES // max(len(names), 1), 1024)
-    sources = [columns.get(name, absent) for name in names]
-
-    def fill(starts: np.ndarray) -> None:
-        for start in starts:
-            table[start : start + step] = np.array([source[start : start + step] for source in sources]).T
-
-    first, second = np.array_split(np.arange(0, rows if names else 0, step), 2)
-    with ThreadPoolExecutor(1) as helper:
-        other_half = helper.submit(fill, second)
-        fill(first)
-        other_half.result()
-    return table
+    if not names:
+        return np.empty((rows, 0), np.float32)
+    absent = np.full(rows, np.nan, np.float32)
+    # By polars, which reuses the memory that parsing has freed. Fresh pages can take longer than the copy.
+    frame = pl.DataFrame({str(place): columns.get(name, absent) for place, name in enumerate(names)})
+    return frame.to_numpy(order="c", writable=True).astype(np.float32, copy=False)
 
 
 def _times(rows_ms: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray | None]:
