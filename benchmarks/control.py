@@ -74,7 +74,6 @@ def savings(case: Case) -> Cells:
 def gains(case: Case) -> Cells:
     fitted, true = case.trained.fitted, case.plant().true_gain(case.history, case.part)
     effect = fitted.effects[case.reagent]
-    (estimated,) = (each for each in fitted.responses if (each.input, each.level) == (case.reagent, "middle"))
 
     def beside(gain: float) -> str:
         return f"{gain:.2f} ({gain / true - 1:+.0%})" + " MISSED" * (abs(gain / true - 1) > MOST_GAIN_ERROR)
@@ -82,7 +81,7 @@ def gains(case: Case) -> Cells:
     return {
         "True gain": f"{true:.2f}",
         "`effects`": beside(effect["gains"]["middle"]["gain"]),
-        "`gains`": beside(estimated.gain),
+        "`gains`": beside(fitted.gains[case.reagent]["middle"]),
         "Dead time: true, found": f"{case.dead_s:g}, {effect['dead_time_s']:.0f}",
     }
 

@@ -67,7 +67,7 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 
 def measured(command: Iterable[object], folder: str | None = None) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a command, as a user runs it."""
+    """Seconds and peak gigabytes of a command, as a user runs it. Only its own process is counted."""
     start, peak_bytes = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=subprocess.STDOUT)

@@ -1,17 +1,12 @@
-"""Small tables with known answers, and a model trained on one."""
+"""A model trained on a small table."""
 
 import numpy as np
 
 from fluesense.sensor import Sensor
-from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.export import sealed
 from fluesense_trainer.pipeline.train import fit
 from fluesense_trainer.problem import pose
 from fluesense_trainer.recipe import Recipe
-
-
-def table_of(**columns):
-    return Table(tuple(columns), np.column_stack(list(columns.values())).astype(np.float32))
 
 
 class Model:

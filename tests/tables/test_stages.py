@@ -14,8 +14,9 @@ from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.select.clusters import best_by_silhouette, clusterings, silhouettes
 from fluesense_trainer.stages.isolated import body_of
 from fluesense_trainer.stages.typical import greedy_cover
+from tests.methods.records import table_of
 from tests.support import ROOT
-from tests.tables.cases import Model, table_of
+from tests.tables.cases import Model
 
 
 def test_silhouettes_agree_with_scikit_learn():

@@ -8,7 +8,8 @@ from fluesense_trainer import threads
 from fluesense_trainer.pipeline.split import split
 from fluesense_trainer.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
-from tests.tables.cases import Model, table_of
+from tests.methods.records import table_of
+from tests.tables.cases import Model
 
 
 def cases(rows, law, noise=0.1, seed=0):

@@ -10,9 +10,9 @@ from fluesense_trainer.dosing.record import OPERATING_QUANTILES, Record, meter_n
 from fluesense_trainer.dosing.regression import DELAY_BLOCKS, solve
 from fluesense_trainer.dosing.response import Response, identify
 from fluesense_trainer.problem import Problem
+from fluesense_trainer.recipe import EFFECT_SIGNS
 
 LEVELS = ("low", "middle", "high")
-SIGNS = {"positive": 1, "negative": -1}
 LEAST_EVIDENCE = 0.06
 LEAST_EVIDENCE_UNTESTED = 0.2  # a controller's own nonlinear moves show up to about this, and bias the gain
 MOST_NOISE_SHARE = 1 / 3
@@ -57,7 +57,7 @@ class Effect:
         if not found.uncertainties[1] < MOST_UNCERTAINTY * abs(found.gains[1]):
             return f"its estimate, {found.gains[1]:+.3g} ± {found.uncertainties[1]:.2g}, is too uncertain"
         effect = self.problem.recipe.tag(name).effect
-        if not np.all(found.gains * SIGNS.get(effect or "", np.sign(found.gains[1])) > 0):
+        if not np.all(found.gains * EFFECT_SIGNS.get(effect or "", np.sign(found.gains[1])) > 0):
             gains = ", ".join(f"{gain:+.3g}" for gain in found.gains)
             return f"it must be {effect or 'of one sign'}, but from low to high load the data give {gains}"
         return None

@@ -118,9 +118,8 @@ class TextSheet(Sheet):
                 if most_rows * len(numbers) > MAX_VALUES:
                     check_size(self.place, count_lines(self._plain_path), len(numbers))
                 frame = parse(self._plain_path, floats=numbers, skip_lines=skip, most_rows=most_rows)
-                if len(frame) < most_rows and not has_blank_rows(
-                    frame := self._placed(frame, skip + 1, width)
-                ):
+                frame = self._placed(frame, skip + 1, width)
+                if len(frame) < most_rows and not has_blank_rows(frame):
                     yield frame
                     return
         for block in self._lines(BLOCK_BYTES):
