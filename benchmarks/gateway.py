@@ -167,11 +167,11 @@ def live_scans(
     times: dict[str, list[float]] = {name: [] for name in ("served", "tick", "written", "read", "both")}
     with Gateway(load_site(site)) as gateway, peer:
         engine = gateway.engine
-        cycle, station, link = engine.cycles[PERIOD_S], engine.stations["s0"], engine.links["plc"]
+        cycle, publisher, link = engine.cycles[PERIOD_S], engine.publishers["s0"], engine.links["plc"]
         for _ in range(WARM_UP_SCANS + scans):
             time.sleep((cycle.started + PERIOD_S / 2 - uptime_s()) % PERIOD_S)
-            times["served"].append(cycle.started + station.scan_s - link.visited)
-            times["tick"].append(station.scan_s)
+            times["served"].append(cycle.started + publisher.scan_s - link.visited)
+            times["tick"].append(publisher.scan_s)
             times["written"].append(link.visit_s)
             begun = uptime_s()
             assert peer.read_holding_registers(0, count=2 * len(NAMES)).registers
@@ -179,7 +179,7 @@ def live_scans(
             assert not peer.write_registers(BLOCK_AT + 16, [0] * 16).isError()
             times["both"].append(uptime_s() - begun)
             move_tags(plc, len(NAMES))
-    assert sum(station.counts[1:]) > scans / 2, "most scans gave no value"
+    assert sum(publisher.counts[1:]) > scans / 2, "most scans gave no value"
     return {name: median(each[WARM_UP_SCANS:]) for name, each in times.items()}
 
 

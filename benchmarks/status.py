@@ -94,7 +94,7 @@ def page_rows(folder: Path, days: int, sensors: int) -> Iterator[Comparison]:
                 span_s: min(page.evaluate(REDRAW, [span_s + ago_s, ago_s]) for ago_s in (60, 120, 180))
                 for span_s in spans_s
             }
-            late = max(station.overruns for station in gateway.engine.stations.values())
+            late = max(publisher.overruns for publisher in gateway.engine.publishers.values())
     worst_s = max(took_s, key=took_s.__getitem__)
     note = f"{worst_s / 3600:.3g} h; the month {took_s[30 * DAY_S]:.2f} s; {late} late scans at 1 Hz"
     what = f"The page's slowest span, in {days} days of {sensors} sensors"

@@ -35,9 +35,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file in it")
     # Not the process id, which threads share, and so may two containers or two PCs on one share.
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
+    part = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
     try:
-        stream = draft.open("xb")
+        stream = part.open("xb")
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}); check its folder") from error
     try:
@@ -46,7 +46,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         try:
-            when_free(lambda: draft.replace(path))
+            when_free(lambda: part.replace(path))
         except PermissionError as error:
             raise InputError(
                 f"{path}: cannot be replaced ({error.strerror}); close the program that has it open, "
@@ -57,14 +57,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             raise
         raise InputError(f"{path}: cannot be written ({error.strerror}); make room on its disk") from error
     finally:
-        draft.unlink(missing_ok=True)
+        part.unlink(missing_ok=True)
 
 
-def remove_drafts(path: Path) -> None:
+def remove_parts(path: Path) -> None:
     """What a killed `replacing` left. Only for a writer that knows itself to be the only one."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+    for part in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
         with suppress(OSError):
-            draft.unlink()
+            part.unlink()
 
 
 def stamp(path: Path) -> tuple[int, int, int] | None:

@@ -127,14 +127,14 @@ def test_a_block_that_does_not_arrive_is_said_of_its_sensor(rig, site):
     rig.refuse("block")
     with running(site()) as gateway:
         engine = gateway.gateway.engine
-        station = engine.stations["s"]
-        assert is_in_both_languages(until(lambda: station.write_fault))
+        publisher = engine.publishers["s"]
+        assert is_in_both_languages(until(lambda: publisher.write_fault))
         gateway.until(quality=GOOD)
         assert not engine.links["plc"].problem and not any(rig.block())
         rig.refuse("block", False)
-        until(lambda: not station.write_fault and rig.block().quality == GOOD)
+        until(lambda: not publisher.write_fault and rig.block().quality == GOOD)
         rig.link.go_down()
-        until(lambda: station.write_fault and engine.links["plc"].problem)
+        until(lambda: publisher.write_fault and engine.links["plc"].problem)
 
 
 def test_a_block_whose_time_has_passed_is_not_sent(rig, channel):

@@ -12,7 +12,7 @@ from itertools import cycle
 
 from fluesense.commissioning.deploy import deploy, rollback
 from fluesense.commissioning.export import export
-from fluesense.gateway import keeper, updates
+from fluesense.gateway import persistence, updates
 from fluesense.gateway.service import Gateway
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import load_site
@@ -24,7 +24,7 @@ from tests.support import WINDOWS
 
 def run_gateway(path, scanning):
     # It writes a hundred times as often as in service, so that kills land in the midst of writes.
-    keeper.FLUSH_S = keeper.SAVE_S = updates.WATCH_S = 0.01
+    persistence.FLUSH_S = persistence.SAVE_S = updates.WATCH_S = 0.01
     with Gateway(load_site(path)):
         scanning.value = True
         time.sleep(60)

@@ -95,7 +95,7 @@ def running(path, speed=1.0):
     gateway, scans = Gateway(load_site(path), speed), []
 
     def note(cycle, scan):
-        blocks = {station.name: unpack(station.block.registers()) for station in cycle.stations}
+        blocks = {publisher.name: unpack(publisher.block.registers()) for publisher in cycle.publishers}
         readings = dict(zip(scan.layout.tags, memoryview(scan.readings).cast("f"), strict=True))
         scans.append(SeenScan(cycle.number, cycle.started, cycle.deadline, readings, blocks))
 

@@ -62,7 +62,7 @@ def mbpoll_blocks(port):
 def feed(folder, monkeypatch, names, rows):
     """One row a scan. The schedule's clock moves only between rows, so a busy machine misses no scan."""
     now = [uptime_s()]
-    for module in ("engine", "station"):
+    for module in ("engine", "publisher"):
         monkeypatch.setattr(f"fluesense.gateway.{module}.uptime_s", lambda: now[0])
     monkeypatch.setattr("fluesense.gateway.cycle.CLOCK_STEP_S", float("inf"))
     wall_period_s, blocks = 0.002, []

@@ -19,7 +19,7 @@ from fluesense.drivers.failures import LinkError
 from fluesense.drivers.modbus.devices import ModbusDevice
 from fluesense.drivers.modbus.lines import client_for
 from fluesense.drivers.modbus.messages import read_request, write_request
-from fluesense.gateway.supervisor import BURST_LINES, Ration
+from fluesense.gateway.supervisor import BURST_LINES, RateLimit
 from fluesense.site.schema import load_site
 from fluesense.uptime import uptime_s
 from tests.gateway.devices import LINKS, with_crc
@@ -336,10 +336,10 @@ def test_an_outage_takes_little_processor_and_few_lines_of_log(tmp_path, device)
 
 
 def test_a_flapping_link_cannot_flood_the_log_or_hide_another():
-    ration = Ration()
+    limit = RateLimit()
 
     def passes(name):
-        return ration.filter(logging.LogRecord("fluesense", 30, "", 0, "device %s is down", (name,), None))
+        return limit.filter(logging.LogRecord("fluesense", 30, "", 0, "device %s is down", (name,), None))
 
     assert sum(passes("plc") for _ in range(1000)) == BURST_LINES
     assert passes("analyser")

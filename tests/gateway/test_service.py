@@ -16,7 +16,7 @@ from fluesense.errors import InputError
 from fluesense.gateway import service
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.engine import Engine
-from fluesense.gateway.keeper import Keeper
+from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.updates import Updates
 from fluesense.listening import Listener
 from fluesense.model.sensor import Sensor
@@ -101,7 +101,7 @@ def test_a_plc_that_only_reads_sees_the_stop_before_the_server_closes(tmp_path, 
 
         def poll_slowly():
             with plc.client:
-                until(lambda: gateway.engine.stations["s"].stopped)
+                until(lambda: gateway.engine.publishers["s"].stopped)
                 time.sleep(0.2)
                 return plc.block()
 
@@ -179,7 +179,7 @@ def test_it_recovers_from_an_exception_in_a_scan_or_a_poll(tmp_path, device, mon
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(Cycle, "open"), (Engine, "_deliver"), (Keeper, "run"), (Updates, "run"), (Listener, "_accept")],
+    [(Cycle, "open"), (Engine, "_deliver"), (Persistence, "run"), (Updates, "run"), (Listener, "_accept")],
 )
 def test_it_exits_for_its_supervisor_when_a_task_ends(tmp_path, device, monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, lambda *_: 1 / 0)

@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 
 from fluesense._scan import Bit
 from fluesense.commissioning.numbers import as_csv
-from fluesense.gateway import keeper
+from fluesense.gateway import persistence
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.cycle import Cycle
-from fluesense.gateway.sharing import source_digests
-from fluesense.gateway.warming import Warming
+from fluesense.gateway.warming import Warming, warm_from_history
+from fluesense.site.details import source_digests
 from fluesense.site.schema import load_site
 from fluesense.storage.history import History, Layout, Scan
 from tests.gateway.sites import BAD, GOOD, floats, invoke, process, running, simple_site, until
@@ -32,7 +32,7 @@ LAYOUT = Layout(1.0, {"a": "source"}, ["s"])
 
 @pytest.fixture(autouse=True)
 def quick_flush(monkeypatch):
-    monkeypatch.setattr(keeper, "FLUSH_S", 0.02)
+    monkeypatch.setattr(persistence, "FLUSH_S", 0.02)
 
 
 def exported(site, *options):
@@ -151,7 +151,7 @@ def value_after_warming(folder, scans):
     with closing(History(site.data_folder, 10**6)) as history:
         history.append(Scan(layout, at, at, np.float32(a).tobytes(), b"") for layout, at, a in scans)
     sensor = make_sensor({"a": 1}, delays={"a": 2}, period_s=1)
-    keeper.warm_from_history(site, {"s": Warming(sensor, LAYOUT.tags, ["a"], time.time())}, time.time())
+    warm_from_history(site, {"s": Warming(sensor, LAYOUT.tags, ["a"], time.time())}, time.time())
     return sensor.step({"a": 0}).value
 
 

@@ -32,7 +32,7 @@ def site(tmp_path, device, monkeypatch, request):
 
 
 def suspects(gateway):
-    return [fault.tag for fault in gateway.engine.stations["s"].sensor.suspects]
+    return [fault.tag for fault in gateway.engine.publishers["s"].sensor.suspects]
 
 
 def suspects_at_a_start(site):

@@ -15,7 +15,7 @@ import pytest
 
 from fluesense._scan import FAULT_KINDS, Bit, Grade
 from fluesense.commissioning.recorded import read_history
-from fluesense.gateway import keeper
+from fluesense.gateway import persistence
 from fluesense.model.advice import Advice, Reagent
 from fluesense.site.schema import load_site
 from fluesense.storage import recorder
@@ -94,7 +94,7 @@ def test_a_damaged_history_is_exported_and_left_as_it_is(tmp_path, caplog, share
 
 
 def test_the_gateway_notices_saves_what_it_can_and_keeps_every_damaged_copy(tmp_path, device, monkeypatch):
-    monkeypatch.setattr(keeper, "FLUSH_S", 0.02)
+    monkeypatch.setattr(persistence, "FLUSH_S", 0.02)
     monkeypatch.setattr(recorder, "LEAST_CHECK_REST_S", 0.05)
     monkeypatch.setattr(recorder, "CHECK_SHARE", 1)
     site = simple_site(tmp_path, device().keys())

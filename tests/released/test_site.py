@@ -68,7 +68,7 @@ def test_a_restart_resumes_from_either_file(site, source, monkeypatch):
     monkeypatch.setattr(Engine, "start", lambda engine: None)  # so that no scan follows the resumed ones
     monkeypatch.setattr(Engine, "stop", lambda engine, wait_s: None)
     with Gateway(load_site(site), speed=100.0) as gateway:
-        sensor = gateway.engine.stations["outlet"].sensor
+        sensor = gateway.engine.publishers["outlet"].sensor
     unbroken = Sensor.load(V1 / "dosing.onnx")
     rows = [[float(row[tag] or "nan") for tag in sensor.tags] for row in released_export()]
     expected = unbroken.replay(np.array([*rows, rows[-1]]))[-1]

@@ -6,8 +6,7 @@ import numpy as np
 
 from fluesense import Sensor
 from fluesense._scan import FAULT_KINDS, Bit
-from fluesense.gateway.sharing import source_digests
-from fluesense.site.details import details_of
+from fluesense.site.details import details_of, source_digests
 from fluesense.site.schema import load_site
 from fluesense.storage.history import FORMAT_VERSION, History
 from fluesense.storage.layout import RECORD, Layout

@@ -9,7 +9,7 @@ from fluesense.commissioning.register_map import timeout_s
 from fluesense.commissioning.requests import await_answer, new_change, open_journal, with_change
 from fluesense.durations import format_duration
 from fluesense.errors import InputError
-from fluesense.files import remove_drafts, replacing
+from fluesense.files import remove_parts, replacing
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import check_fit, read_model, units_differ
@@ -30,7 +30,7 @@ class ModelFile(NamedTuple):
 
 
 def deploy(site: Site, name: str, model: Path, shared: bool, reason: str = "", force: bool = False) -> str:
-    names = sharing(site, name, shared)
+    names = sensors_sharing(site, name, shared)
     new = _verified(site, names, model)
     with open_journal(site) as journal:
         old = _in_service(site, names, new, model)
@@ -46,7 +46,7 @@ def deploy(site: Site, name: str, model: Path, shared: bool, reason: str = "", f
 
 def rollback(site: Site, name: str, shared: bool, reason: str = "") -> str:
     """Each call goes one deploy further back."""
-    names = sharing(site, name, shared)
+    names = sensors_sharing(site, name, shared)
     with open_journal(site) as journal:
         model = archived(site.data_folder, _earlier(site, journal, name))
         new = _verified(site, names, model)
@@ -54,7 +54,7 @@ def rollback(site: Site, name: str, shared: bool, reason: str = "") -> str:
         return _install(site, journal, names, old, new, model, action="rollback", reason=reason)
 
 
-def sharing(site: Site, name: str, shared: bool) -> list[str]:
+def sensors_sharing(site: Site, name: str, shared: bool) -> list[str]:
     """The sensors that a change of this one's model file would change."""
     path = site.model_path(site.sensor_named(name)).resolve()
     names = [other for other in site.sensors if site.model_path(other).resolve() == path]
@@ -248,7 +248,7 @@ def _for_the_plc(was: Manifest, now: Manifest) -> list[str]:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    remove_drafts(path)
+    remove_parts(path)
     with replacing(path) as stream:
         stream.write(content)
 

@@ -15,7 +15,7 @@ from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
 
-PULSE_POLL_S = 0.1
+HEARTBEAT_POLL_S = 0.1
 # Bytes in the wrong order give a float any exponent at all.
 FAR = 1e6  # times larger or smaller than anything in training
 LEAST_FLOAT32 = float(np.finfo(np.float32).smallest_normal)
@@ -56,10 +56,10 @@ def _survey_device(site: Site, link: Link, trained: dict[str, list[Tag]]) -> lis
         while places:
             channel.forget()
             channel.read(frozenset(places.values()), lambda: device.timeout)
-            beating = not link.pulse or link.pulse.beats(channel.readings)
+            beating = not link.heartbeat or link.heartbeat.beats(channel.readings)
             if beating or time.monotonic() > give_up:
                 break
-            time.sleep(PULSE_POLL_S)
+            time.sleep(HEARTBEAT_POLL_S)
     except LinkError as error:
         problem, beating = f"{link.name} at {device.endpoint}: {error}", True
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fluesense.gateway.clock import Clock
-from fluesense.gateway.station import Station
-from fluesense.storage.history import Layout, Scan
+from fluesense.gateway.publisher import Publisher
+from fluesense.storage.layout import Layout, Scan
 
 RECENT_SCANS, RECENT_BYTES = 1000, 16_000_000
 CLOCK_STEP_S = 1.0
@@ -19,7 +19,7 @@ class Cycle:
         self.period_s = period_s
         self.wall_period_s = period_s / clock.speed
         self.readings = np.full(tag_count, np.nan)
-        self.stations: list[Station] = []
+        self.publishers: list[Publisher] = []
         self.places: dict[str, np.ndarray] = {}  # of the tags that each device is asked for
         self.layout = Layout(period_s, {}, [])
         self.recorded = np.empty(0, np.intp)  # the places of the layout's tags
@@ -30,7 +30,7 @@ class Cycle:
         self.started = self.deadline = 0.0
         self.time_s = 0.0
         self._clock = clock
-        self._waiting: list[Station] = []
+        self._waiting: list[Publisher] = []
         self._first = 0.0
         self._slot = self._missed = 0
 
@@ -46,7 +46,7 @@ class Cycle:
         self._label(first)
         self.readings.fill(np.nan)
         self.awaited = set(self.places)
-        self._waiting = self.stations
+        self._waiting = self.publishers
 
     def _label(self, first: bool) -> None:
         """Labels lie one period apart, and follow the date only when that has been set."""
@@ -57,20 +57,22 @@ class Cycle:
             self.recent = deque(maxlen=RECENT_SCANS)  # their labels no longer tell their age
         self.time_s = round(self._slot * self.period_s, 6)
 
-    def scan_ready(self) -> list[Station]:
-        """Scans the stations that await no device, and returns them."""
+    def scan_ready(self) -> list[Publisher]:
+        """Scans the publishers that await no device, and returns them."""
         ready, self._waiting = self._waiting, []
         if self.awaited:
-            self._waiting = [station for station in ready if not self.awaited.isdisjoint(station.devices)]
-            ready = [station for station in ready if self.awaited.isdisjoint(station.devices)]
-        for station in ready:
-            station.scan(self.time_s, self._missed, self.started, self.deadline)
+            self._waiting = [
+                publisher for publisher in ready if not self.awaited.isdisjoint(publisher.devices)
+            ]
+            ready = [publisher for publisher in ready if self.awaited.isdisjoint(publisher.devices)]
+        for publisher in ready:
+            publisher.scan(self.time_s, self._missed, self.started, self.deadline)
         return ready
 
     def record(self) -> Scan:
         with np.errstate(over="ignore"):
             readings = self.readings[self.recorded].astype(np.float32).tobytes()
-        outputs = b"".join([block.record() for station in self.stations for block in station.blocks])
+        outputs = b"".join([block.record() for publisher in self.publishers for block in publisher.blocks])
         self.recent.append(scan := Scan(self.layout, self.time_s, time.time(), readings, outputs))
         while len(self.recent) * (len(readings) + len(outputs)) > RECENT_BYTES:
             self.recent.popleft()

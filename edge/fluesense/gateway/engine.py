@@ -7,12 +7,13 @@ from fluesense.gateway.clock import Clock
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.line import Line
 from fluesense.gateway.link import Link, open_links
-from fluesense.gateway.sharing import share_out, source_digests
-from fluesense.gateway.station import SHADOW, STOPPED, Station
+from fluesense.gateway.polls import assign_tags
+from fluesense.gateway.publisher import SHADOW, STOPPED, Publisher
 from fluesense.messages import Message
 from fluesense.model.sensor import Sensor
+from fluesense.site.details import source_digests
 from fluesense.site.schema import Site
-from fluesense.storage.history import Scan
+from fluesense.storage.layout import Scan
 from fluesense.uptime import uptime_s
 
 LONGEST_SLEEP_S = 1.0  # so that `alive_at` moves even at hourly periods
@@ -25,7 +26,7 @@ class Engine:
         self.site, self.clock = site, clock
         self.lock = threading.Lock()
         self.sources = source_digests(site, clock.speed)
-        self.stations = {name: Station(site, name, sensor) for name, sensor in sensors.items()}
+        self.publishers = {name: Publisher(site, name, sensor) for name, sensor in sensors.items()}
         lines = open_links(site, clock.speed)
         self.lines = [Line(links, self.lock, self._deliver) for links in lines]
         links = {link.name: link for line in lines for link in line}
@@ -48,16 +49,16 @@ class Engine:
     def stop(self, wait_s: float) -> None:
         """Every block turns bad, and is written so once. Ends in `wait_s` even if a scan is stuck."""
         give_up = uptime_s() + wait_s
-        for station in self.stations.values():
-            station.stopped = True
+        for publisher in self.publishers.values():
+            publisher.stopped = True
         if not self.lock.acquire(timeout=wait_s):
             return
         try:
             self._stopping = True
             self._sleep.notify()
-            for station in self.stations.values():
-                if station.may_be_good_in_plc:
-                    self._queue_write(station, STOPPED)
+            for publisher in self.publishers.values():
+                if publisher.may_be_good_in_plc:
+                    self._queue_write(publisher, STOPPED)
             for line in self.lines:
                 line.closing = True
                 for link in line.links:
@@ -73,33 +74,33 @@ class Engine:
         link = self.links[self.site.tags[tag].device]
         return link.problems.get("read") or link.refusals.get(tag)
 
-    def put_in_shadow(self, station: Station) -> None:
+    def put_in_shadow(self, publisher: Publisher) -> None:
         with self.lock:
-            station.shadow = True
-            self._queue_write(station, SHADOW)
+            publisher.shadow = True
+            self._queue_write(publisher, SHADOW)
 
-    def between_scans(self, action: Callable[[], None], station: Station) -> None:
-        """Runs `action` under the lock, now or as soon as the station's scan in progress has closed."""
+    def between_scans(self, action: Callable[[], None], publisher: Publisher) -> None:
+        """Runs `action` under the lock, now or as soon as the publisher's scan in progress has closed."""
         with self.lock:
-            cycle = self.cycles[station.period_s]
+            cycle = self.cycles[publisher.period_s]
             if cycle.awaited:
                 cycle.when_closed.append(action)
             else:
                 action()
 
-    def swap(self, station: Station, sensor: Sensor, time_s: float | None) -> None:
+    def swap(self, publisher: Publisher, sensor: Sensor, time_s: float | None) -> None:
         """Only `between_scans`."""
-        station.install(sensor, time_s)
+        publisher.install(sensor, time_s)
         self._arrange()
         self._sleep.notify()
 
     def _arrange(self) -> None:
-        periods = {station.period_s for station in self.stations.values()}
+        periods = {publisher.period_s for publisher in self.publishers.values()}
         self.cycles = {
             period_s: self.cycles.get(period_s) or Cycle(period_s, self.clock, len(self.site.tags))
             for period_s in sorted(periods)
         }
-        share_out(self.site, self.sources, list(self.stations.values()), self.cycles, self.links)
+        assign_tags(self.site, self.sources, list(self.publishers.values()), self.cycles, self.links)
 
     def _run(self) -> None:
         with self._sleep:
@@ -130,9 +131,9 @@ class Engine:
                 self._advance(cycle)
 
     def _advance(self, cycle: Cycle) -> None:
-        for station in cycle.scan_ready():
-            if station.may_be_good_in_plc:  # a shadow owes one bad block until the PLC has taken it
-                self._queue_write(station, SHADOW * station.shadow)
+        for publisher in cycle.scan_ready():
+            if publisher.may_be_good_in_plc:  # a shadow owes one bad block until the PLC has taken it
+                self._queue_write(publisher, SHADOW * publisher.shadow)
         if not cycle.awaited:
             scan = cycle.record()
             for listener in self.listeners:
@@ -140,7 +141,7 @@ class Engine:
             while cycle.when_closed:
                 cycle.when_closed.pop(0)()
 
-    def _queue_write(self, station: Station, last: int) -> None:
-        if write := station.entry.write:
-            self.links[write.device].writes[station] = last
+    def _queue_write(self, publisher: Publisher, last: int) -> None:
+        if write := publisher.entry.write:
+            self.links[write.device].writes[publisher] = last
             self._line_of[write.device].work.notify()

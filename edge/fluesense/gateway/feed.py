@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from fluesense._scan import Output
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.engine import Engine
-from fluesense.gateway.keeper import Keeper
+from fluesense.gateway.persistence import Persistence
+from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.recording import running_details
-from fluesense.gateway.station import Station
 from fluesense.status.feed import LinkState, SensorState, Surroundings
 from fluesense.storage.frames import frame_of
 from fluesense.storage.layout import Details, Scan
 
 
 class GatewayFeed:
-    def __init__(self, engine: Engine, keeper: Keeper) -> None:
+    def __init__(self, engine: Engine, persistence: Persistence) -> None:
         self.site, self.why_unread = engine.site, engine.why_unread
-        self._engine, self._keeper = engine, keeper
+        self._engine, self._persistence = engine, persistence
 
     def now_s(self) -> float:
         return self._engine.clock.plant_time_s()
 
     def sensor_states(self) -> list[SensorState]:
         around = {name: each for cycle in self._engine.cycles.values() for name, each in _surroundings(cycle)}
-        return [_state_of(station, around.get(name)) for name, station in self._engine.stations.items()]
+        return [_state_of(publisher, around.get(name)) for name, publisher in self._engine.publishers.items()]
 
     def details(self) -> dict[str, Details]:
         return running_details(self._engine)
@@ -46,24 +46,24 @@ class GatewayFeed:
         return [scan for cycle in self._engine.cycles.values() for scan in list(cycle.recent)]
 
     def problems(self) -> list[str]:
-        return self._keeper.problems()
+        return self._persistence.problems()
 
 
-def _state_of(station: Station, around: Surroundings | None) -> SensorState:
-    output, own = station.block.output, station.block.own_output
-    if withdrawal := station.withdrawal():
+def _state_of(publisher: Publisher, around: Surroundings | None) -> SensorState:
+    output, own = publisher.block.output, publisher.block.own_output
+    if withdrawal := publisher.withdrawal():
         output = own = Output(bits=output.bits | withdrawal)
         around = None
     return SensorState(
-        station.name,
-        station.sensor,
+        publisher.name,
+        publisher.sensor,
         output,
-        tuple(station.counts),
-        station.overruns,
-        station.scan_s,
+        tuple(publisher.counts),
+        publisher.overruns,
+        publisher.scan_s,
         around or Surroundings(),
-        own if station.shadow else None,
-        station.write_fault,
+        own if publisher.shadow else None,
+        publisher.write_fault,
     )
 
 

@@ -10,7 +10,7 @@ from fluesense.drivers.channel import Parcel, Patience
 from fluesense.drivers.failures import OTHER_FAILURE, LinkError
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.link import Link
-from fluesense.gateway.station import Station
+from fluesense.gateway.publisher import Publisher
 from fluesense.messages import Message
 from fluesense.uptime import uptime_s
 
@@ -63,11 +63,11 @@ class Line:
             link.channel.forget()
             writes, link.writes = link.writes, {}
         if resting:
-            writes = {station: last for station, last in writes.items() if last}
+            writes = {publisher: last for publisher, last in writes.items() if last}
         if writes:
             answered &= self._attempt(link, "write", partial(self._write, link, writes))
-            for station in writes:  # those that the device has not answered for
-                station.write_fault = link.problems["write"]
+            for publisher in writes:  # those that the device has not answered for
+                publisher.write_fault = link.problems["write"]
         if not resting:
             link.visited = started
             link.failing_since = inf if answered else min(link.failing_since, started)
@@ -86,26 +86,26 @@ class Line:
             link.channel.close(abandon=True)
         return False
 
-    def _write(self, link: Link, writes: dict[Station, int], patience_s: Patience) -> None:
-        """Takes from `writes` each station that is dealt with."""
-        stations = {station.name: station for station in writes}
+    def _write(self, link: Link, writes: dict[Publisher, int], patience_s: Patience) -> None:
+        """Takes from `writes` each publisher that is dealt with."""
+        publishers = {publisher.name: publisher for publisher in writes}
 
         def parcels() -> Iterator[Parcel]:
-            for station in stations.values():
+            for publisher in publishers.values():
                 with self.work:  # as late as may be, so that what leaves is the newest
-                    parcel = station.parcel(writes[station])
+                    parcel = publisher.parcel(writes[publisher])
                 if parcel:
                     yield parcel
                 else:
-                    del writes[station]
+                    del writes[publisher]
 
         for name, refusal in link.channel.write(parcels(), patience_s):
-            last = writes.pop(station := stations[name])
-            if refusal and refusal != station.write_fault:
+            last = writes.pop(publisher := publishers[name])
+            if refusal and refusal != publisher.write_fault:
                 log.warning("sensor %s: device %s does not take its block: %s", name, link.name, refusal)
-            station.write_fault = refusal
+            publisher.write_fault = refusal
             if not refusal:
-                station.may_be_good_in_plc = not last
+                publisher.may_be_good_in_plc = not last
 
     def _timeout_s(self, link: Link) -> float:
         if len(self.links) == 1:

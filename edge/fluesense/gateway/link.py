@@ -7,7 +7,7 @@ import numpy as np
 
 from fluesense.drivers.channel import DeviceChannel, Patience
 from fluesense.gateway.cycle import Cycle
-from fluesense.gateway.station import Station
+from fluesense.gateway.publisher import Publisher
 from fluesense.messages import Message, Phrase
 from fluesense.site.schema import Site
 from fluesense.uptime import uptime_s
@@ -23,7 +23,7 @@ STOPPED_PLC = Phrase(
 NO_HEARTBEAT = Phrase("link.heartbeat_unread", "its heartbeat cannot be read: {cause}", "读不到心跳：{cause}")
 
 
-class Pulse:
+class HeartbeatWatch:
     """A register that the PLC's program keeps changing. A stopped PLC still answers, with old numbers."""
 
     def __init__(self, place: int, within_s: float) -> None:
@@ -53,10 +53,10 @@ class Link:
         self.channel = channel
         self._tags = tags
         beat = self.device.heartbeat
-        self.pulse = Pulse(tags.index(beat.tag), beat.within / speed) if beat else None
+        self.heartbeat = HeartbeatWatch(tags.index(beat.tag), beat.within / speed) if beat else None
         self.cycles: dict[Cycle, frozenset[int]] = {}  # with the places that each reads here
         self.wanted: dict[Cycle, int] = {}  # with the number of the scan that waits
-        self.writes: dict[Station, int] = {}  # with the bits that make it a last, bad block
+        self.writes: dict[Publisher, int] = {}  # with the bits that make it a last, bad block
         self.problems: dict[str, Message] = {}  # of the link as a whole, by kind: "read" or "write"
         self.refusals: dict[str, Message] = {}  # of single tags, by name; replaced whole, never changed
         self.failing_since = inf
@@ -74,17 +74,17 @@ class Link:
 
     def read(self, places: frozenset[int], patience_s: Patience) -> Message | None:
         """Fills the channel's readings, and says why if the device answered but cannot be believed."""
-        channel, pulse = self.channel, self.pulse
+        channel, heartbeat = self.channel, self.heartbeat
         try:
             channel.read(places, patience_s)
         finally:
-            if pulse and not pulse.beats(channel.readings):
+            if heartbeat and not heartbeat.beats(channel.readings):
                 channel.readings.fill(np.nan)
         if channel.refusals or self.refusals:
             self._note_refusals(places)
-        if pulse and (cause := channel.refusals.get(pulse.place)):
+        if heartbeat and (cause := channel.refusals.get(heartbeat.place)):
             return NO_HEARTBEAT(cause=cause)
-        return STOPPED_PLC() if pulse and pulse.still else None
+        return STOPPED_PLC() if heartbeat and heartbeat.still else None
 
     def _note_refusals(self, places: frozenset[int]) -> None:
         read = {self._tags[place] for place in places}

@@ -22,18 +22,18 @@ def recorder_of(engine: Engine) -> Recorder:
     recorder = Recorder(engine.site.data_folder, engine.site.storage.history_limit, running_details(engine))
     if engine.site.storage.history:
         engine.listeners += [
-            Happenings(engine, recorder.events.append),
+            EventSource(engine, recorder.events.append),
             lambda _, scan: recorder.waiting.append(scan),
         ]
     return recorder
 
 
-class Happenings:
+class EventSource:
     """Tells of the start and of faults on the links, a piece at each scan. The history joins the pieces."""
 
     def __init__(self, engine: Engine, tell: Callable[[Event], None]) -> None:
         self._engine, self._tell = engine, tell
-        self._writers = [station for station in engine.stations.values() if station.entry.write]
+        self._writers = [publisher for publisher in engine.publishers.values() if publisher.entry.write]
         self._told_s: float | None = None  # the end of the last piece
 
     def __call__(self, cycle: Cycle, scan: Scan) -> None:
@@ -56,6 +56,6 @@ class Happenings:
             else:
                 for tag, cause in islice(link.refusals.items(), MAX_TAGS):
                     yield "tag", "", name, tag, cause
-        for station in self._writers:
-            if (fault := station.write_fault) and (write := station.entry.write):
-                yield "write", station.name, write.device, "", fault
+        for publisher in self._writers:
+            if (fault := publisher.write_fault) and (write := publisher.entry.write):
+                yield "write", publisher.name, write.device, "", fault

@@ -11,8 +11,9 @@ from fluesense.errors import InputError
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.feed import GatewayFeed
-from fluesense.gateway.keeper import Keeper, latest_scan
+from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.updates import Updates
+from fluesense.gateway.warming import latest_scan
 from fluesense.site.fit import doubts, load_sensors
 from fluesense.site.schema import Site
 from fluesense.storage.locks import GATEWAY_LOCK, lock
@@ -44,8 +45,8 @@ class Gateway:
             self._check_speed(speed)
         for doubt in doubts(site, sensors):
             log.warning("%s", doubt)
-        self._keeper = Keeper(self.engine)
-        self.feed = GatewayFeed(self.engine, self._keeper)
+        self._persistence = Persistence(self.engine)
+        self.feed = GatewayFeed(self.engine, self._persistence)
         self._threads = list(self.engine.threads)
         self._stalled_checks = 0
 
@@ -53,9 +54,9 @@ class Gateway:
         with ExitStack() as stack:
             self._claim_folder(stack)
             self._listen(stack)
-            self._keeper.resume()
-            updates = Updates(self.engine, self._keeper, self._standing_request)
-            stack.enter_context(self._beside_scan("keeper", self._keeper.run))
+            self._persistence.resume()
+            updates = Updates(self.engine, self._persistence, self._standing_request)
+            stack.enter_context(self._beside_scan("persistence", self._persistence.run))
             stack.enter_context(self._beside_scan("updates", updates.run))
             stack.callback(self.engine.stop, STOP_WAIT_S)
             self.engine.start()
@@ -65,7 +66,9 @@ class Gateway:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-        if left := [name for name, station in self.engine.stations.items() if station.may_be_good_in_plc]:
+        if left := [
+            name for name, publisher in self.engine.publishers.items() if publisher.may_be_good_in_plc
+        ]:
             log.warning("no bad block reached the PLC for %s; it must notice the heartbeat", ", ".join(left))
         log.info("stopped")
 
@@ -90,7 +93,7 @@ class Gateway:
 
     def _claim_folder(self, stack: ExitStack) -> None:
         folder = self.site.data_folder
-        with suppress(OSError):  # read-only, which the keeper will say
+        with suppress(OSError):  # read-only, which the status page will say
             folder.mkdir(parents=True, exist_ok=True)
         if not stack.enter_context(lock(self.site.path, folder / GATEWAY_LOCK, wait_s=1.0)):
             raise InputError(f"{self.site.path}: a gateway is running on this site file; stop it first")
@@ -98,9 +101,9 @@ class Gateway:
     def _listen(self, stack: ExitStack) -> None:
         if section := self.site.server:
             with self._binding("server", section):
-                stations = self.engine.stations.values()
+                publishers = self.engine.publishers.values()
                 server = section.listen(
-                    {s.entry.serve: s.served for s in stations if s.entry.serve is not None}
+                    {s.entry.serve: s.served for s in publishers if s.entry.serve is not None}
                 )
             self.port = stack.enter_context(server).port
             stack.callback(server.linger, LINGER_S)

@@ -53,11 +53,11 @@ class SiteWatch:
 
     def _put_in_shadow(self, names: set[str]) -> list[str]:
         """Returns the sensors that are still live."""
-        for name, station in self._engine.stations.items():
-            if name in names and not station.shadow:
-                self._engine.put_in_shadow(station)
+        for name, publisher in self._engine.publishers.items():
+            if name in names and not publisher.shadow:
+                self._engine.put_in_shadow(publisher)
                 log.info("sensor %s is in shadow from now on", name)
-        return [name for name, station in self._engine.stations.items() if not station.shadow]
+        return [name for name, publisher in self._engine.publishers.items() if not publisher.shadow]
 
     def _say(self, problem: Message | None) -> None:
         if problem and problem != self.problem:

@@ -18,7 +18,7 @@ CHECK_S = 0.1
 log = logging.getLogger(__name__)
 
 
-class Ration(logging.Filter):
+class RateLimit(logging.Filter):
     """Lets a burst of each message about each thing through, and then one a minute."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ def logging_to_stderr() -> Iterator[None]:
     """Through a queue, since a console that someone has paused blocks whoever writes to it."""
     lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     handler, console = QueueHandler(lines), logging.StreamHandler()
-    handler.addFilter(Ration())
+    handler.addFilter(RateLimit())
     console.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger, writer = logging.getLogger("fluesense"), QueueListener(lines, console)
     logger.setLevel(logging.INFO)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from fluesense.errors import InputError
 from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
-from fluesense.gateway.keeper import Keeper, warm_from_history
+from fluesense.gateway.persistence import Persistence
+from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.site_watch import SiteWatch
-from fluesense.gateway.station import Station
-from fluesense.gateway.warming import Warming
+from fluesense.gateway.warming import Warming, warm_from_history
 from fluesense.messages import Phrase
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting, read_model
@@ -33,9 +33,9 @@ NO_COPY = Phrase(
 
 
 class Updates:
-    def __init__(self, engine: Engine, keeper: Keeper, answered: str) -> None:
+    def __init__(self, engine: Engine, persistence: Persistence, answered: str) -> None:
         """`answered` is the request that stood before the models were loaded."""
-        self._engine, self._keeper, self._site = engine, keeper, engine.site
+        self._engine, self._persistence, self._site = engine, persistence, engine.site
         self._folder = engine.site.data_folder
         self._answered = answered
         self._refusal: str | None = None
@@ -43,46 +43,46 @@ class Updates:
         self._journal_stamp: object = None
         self._site_watch = SiteWatch(engine)
         self._told: Running | None = Running()  # None if a newer Fluesense wrote it
-        with keeper.tolerating(UNREACHABLE):
+        with persistence.tolerating(UNREACHABLE):
             try:
                 self._told = Running.load(self._folder)
             except TooNew:
                 self._told = None
                 raise
             for name in self._told.writing:
-                if (station := engine.stations.get(name)) and station.entry.write:
-                    station.may_be_good_in_plc = True
+                if (publisher := engine.publishers.get(name)) and publisher.entry.write:
+                    publisher.may_be_good_in_plc = True
 
     def run(self, ending: threading.Event) -> None:
         self._tell()
         self._archive_models()
         while not ending.wait(WATCH_S):
             self._site_watch.look()
-            self._keeper.report("site file", self._site_watch.problem)
+            self._persistence.report("site file", self._site_watch.problem)
             self._watch_requests(ending)
             self._tell()
         self._tell()
 
     def _archive_models(self) -> None:
         """So that there is one to go back to even if its file is then overwritten by hand."""
-        models = {station.sensor.checksum: station.name for station in self._engine.stations.values()}
-        with self._keeper.tolerating(NO_COPY):
+        models = {publisher.sensor.checksum: publisher.name for publisher in self._engine.publishers.values()}
+        with self._persistence.tolerating(NO_COPY):
             for checksum, name in models.items():
                 if (content := read_model(self._site.model_path(name))).endswith(checksum.encode()):
                     archive(self._folder, checksum, content)
 
     def _tell(self) -> None:
-        stations = self._engine.stations.values()
+        publishers = self._engine.publishers.values()
         running = Running(
-            checksums={station.name: station.sensor.checksum for station in stations},
-            writing=[station.name for station in stations if station.may_be_good_in_plc],
+            checksums={publisher.name: publisher.sensor.checksum for publisher in publishers},
+            writing=[publisher.name for publisher in publishers if publisher.may_be_good_in_plc],
             answered=self._answered,
             refusal=self._refusal,
             suspect=self._suspect,
         )
         deleted = not stamp(self._folder / Running.FILE)
         if self._told and (deleted or running != self._told):
-            with self._keeper.tolerating(UNREACHABLE):
+            with self._persistence.tolerating(UNREACHABLE):
                 running.save(self._folder)
                 self._told = running
                 if deleted:
@@ -91,7 +91,7 @@ class Updates:
     def _watch_requests(self, ending: threading.Event) -> None:
         if (now := stamp(self._folder / Journal.FILE)) == self._journal_stamp:
             return
-        with self._keeper.tolerating(UNREAD):
+        with self._persistence.tolerating(UNREAD):
             journal = Journal.load(self._folder)
             self._journal_stamp = now  # a failed read is tried again
             for change in journal.changes:
@@ -101,33 +101,35 @@ class Updates:
 
     def _carry_out(self, change: Change, journal: Journal, ending: threading.Event) -> str | None:
         try:
-            if unknown := [name for name in change.sensors if name not in self._engine.stations]:
+            if unknown := [name for name in change.sensors if name not in self._engine.publishers]:
                 raise InputError(
                     f"the gateway started before sensors.{unknown[0]} was in the site file; restart it"
                 )
             if change.action == "acknowledge":
-                self._acknowledge(self._engine.stations[change.sensors[0]], change, ending)
+                self._acknowledge(self._engine.publishers[change.sensors[0]], change, ending)
                 return None
             sensors = {name: self._load(name, change.after) for name in change.sensors}
         except InputError as error:
             log.error("%s refused, and the running model stays: %s", change.action, error)
             return str(error)
         for name, sensor in sensors.items():
-            station = self._engine.stations[name]
-            if (before := station.sensor).checksum != sensor.checksum:
-                scans = self._swap(station, sensor, journal.acknowledgements(name), ending)
+            publisher = self._engine.publishers[name]
+            if (before := publisher.sensor).checksum != sensor.checksum:
+                scans = self._swap(publisher, sensor, journal.acknowledgements(name), ending)
                 facts = (change.action, name, sensor.model_id, before.model_id, scans)
                 log.info("%s: sensor %s runs model %d in place of %d, warmed up on %d scans", *facts)
         return None
 
-    def _acknowledge(self, station: Station, change: Change, ending: threading.Event) -> None:
+    def _acknowledge(self, publisher: Publisher, change: Change, ending: threading.Event) -> None:
         def trust() -> None:
-            self._suspect = ", ".join(station.entry.site_tag(each.tag) for each in station.sensor.suspects)
-            station.sensor.acknowledge()
+            self._suspect = ", ".join(
+                publisher.entry.site_tag(each.tag) for each in publisher.sensor.suspects
+            )
+            publisher.sensor.acknowledge()
 
-        self._between_scans(trust, station, ending)
+        self._between_scans(trust, publisher, ending)
         log.info(
-            "sensor %s: %s acknowledged %s", station.name, change.who, self._suspect or "its instruments"
+            "sensor %s: %s acknowledged %s", publisher.name, change.who, self._suspect or "its instruments"
         )
 
     def _load(self, name: str, checksum: str) -> Sensor:
@@ -140,15 +142,15 @@ class Updates:
         return sensor
 
     def _swap(
-        self, station: Station, sensor: Sensor, acknowledgements: list[float], ending: threading.Event
+        self, publisher: Publisher, sensor: Sensor, acknowledgements: list[float], ending: threading.Event
     ) -> int:
         engine = self._engine
-        cycle = engine.cycles[station.period_s]
-        site_tags = [station.entry.site_tag(name) for name in sensor.tags]
+        cycle = engine.cycles[publisher.period_s]
+        site_tags = [publisher.entry.site_tag(name) for name in sensor.tags]
         warming = Warming(
             sensor, engine.sources, site_tags, now_s := engine.clock.plant_time_s(), acknowledgements
         )
-        warm_from_history(self._site, {station.name: warming}, now_s)
+        warm_from_history(self._site, {publisher.name: warming}, now_s)
         with engine.lock:
             recent = list(cycle.recent)
         warming.take_all(recent)
@@ -157,18 +159,20 @@ class Updates:
         def swap() -> None:
             warming.take_all(scan for scan in cycle.recent if scan.time_s > caught_up)
             warming.finish(engine.clock.plant_time_s())
-            engine.swap(station, sensor, warming.time_s)
+            engine.swap(publisher, sensor, warming.time_s)
 
-        self._between_scans(swap, station, ending)
+        self._between_scans(swap, publisher, ending)
         return warming.scans
 
-    def _between_scans(self, action: Callable[[], None], station: Station, ending: threading.Event) -> None:
+    def _between_scans(
+        self, action: Callable[[], None], publisher: Publisher, ending: threading.Event
+    ) -> None:
         done = threading.Event()
 
         def act() -> None:
             action()
             done.set()
 
-        self._engine.between_scans(act, station)
+        self._engine.between_scans(act, publisher)
         while not (done.wait(WATCH_S) or ending.is_set()):
             pass

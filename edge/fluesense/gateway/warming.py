@@ -1,21 +1,28 @@
 """Brings a sensor up to date from recorded scans, after a restart or before it replaces another."""
 
+import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from math import inf
 
 import numpy as np
 
 from fluesense.errors import InputError
+from fluesense.gateway.cycle import CLOCK_STEP_S
 from fluesense.model.sensor import Sensor
+from fluesense.site.schema import Site
+from fluesense.storage.documents import TooNew
 from fluesense.storage.events import LOSSES, Event
-from fluesense.storage.history import Layout, Scan
+from fluesense.storage.history import History
+from fluesense.storage.layout import Layout, Scan
 from fluesense.storage.state import SavedSensor
 
 FRESH_S, FRESH_PERIODS = 600.0, 3
 BIAS_SCANS = 720  # replayed beyond the delay buffers, so that bias and interval settle too
 MOST_SCANS = 300_000  # replayed to reach the onset of a fault
 CHUNK_ROWS = 256  # a replay holds the GIL for a moment, and scans are running
+_UNREADABLE = (sqlite3.Error, TooNew, ValueError, LookupError, TypeError)
 
 
 class Warming:
@@ -125,3 +132,29 @@ class Warming:
             fits &= layout.period_s <= self.period_s  # a scan's time is true only to half of its period
             self._columns[layout] = np.array([layout.columns[name] for name in self._tags]) if fits else None
         return self._columns[layout]
+
+
+def warm_from_history(site: Site, warmings: Mapping[str, Warming], until_s: float) -> None:
+    """`warmings` go by the sensor's name."""
+    slack_s = CLOCK_STEP_S + min(warming.period_s for warming in warmings.values())
+    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
+        if cold := {name: warming for name, warming in warmings.items() if warming.time_s is None}:
+            latest_s = min(until_s, (history.latest_times() or [until_s])[0])
+            events = history.events(
+                latest_s - MOST_SCANS * max(each.period_s for each in cold.values()), until_s
+            )
+            for name, warming in cold.items():
+                warming.reach_back([event for event in events if event.sensor == name], latest_s)
+        since_s = min(warming.since_s for warming in warmings.values())
+        # Scans from before the date was set back are older than their times say.
+        for scan in history.scans(since_s, until_s, history.last_set_back(since_s, slack_s)):
+            for warming in warmings.values():
+                warming.take(scan)
+    for warming in warmings.values():
+        warming.flush()
+
+
+def latest_scan(site: Site) -> tuple[float, float] | None:
+    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
+        return history.latest_times()
+    return None

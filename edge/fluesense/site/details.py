@@ -1,8 +1,10 @@
-"""What the history must know of a sensor to make sense of its scans."""
+"""What the history must know of a site to make sense of its scans."""
+
+import hashlib
 
 from fluesense.durations import parse_duration
 from fluesense.model.sensor import Sensor
-from fluesense.site.schema import SensorEntry
+from fluesense.site.schema import SensorEntry, Site
 from fluesense.storage.layout import Details
 
 
@@ -24,3 +26,14 @@ def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
         setpoint=entry.site_tag(setpoint) if isinstance(setpoint, str) else setpoint,
         following=entry.following,
     )
+
+
+def source_digests(site: Site, speed: float) -> dict[str, str]:
+    """For each tag, a text that changes with its meaning, so that old readings never warm up a sensor."""
+    digests = {}
+    # A simulator's port changes freely.
+    where = {name: "" if device.on_this_machine else device.endpoint for name, device in site.devices.items()}
+    for name, tag in site.tags.items():
+        source = repr((tag.device, where[tag.device], *tag.source(site.devices[tag.device]), speed))
+        digests[name] = hashlib.sha256(source.encode()).hexdigest()[:8]
+    return digests

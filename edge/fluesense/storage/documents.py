@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel
 
 from fluesense.errors import InputError
-from fluesense.files import remove_drafts, replacing, when_free
+from fluesense.files import remove_parts, replacing, when_free
 
 
 class TooNew(InputError):
@@ -44,7 +44,7 @@ class Document(BaseModel):
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)  # somebody may have deleted it to make room
-        remove_drafts(path)
+        remove_parts(path)
         content = {"format": self.FORMAT} | self.model_dump(mode="json")
         with replacing(path) as stream:
             stream.write(json.dumps(content, indent=1).encode())

@@ -141,15 +141,15 @@ class Recorder:
     def _replace_damaged(self) -> None:
         """The new file is whole before the old one moves, so a power cut here loses nothing."""
         self._disconnect()
-        draft = self._folder / "salvage"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        scans = salvage(self._folder, draft, self._limit_bytes)
+        rebuilt = self._folder / "salvage"
+        shutil.rmtree(rebuilt, ignore_errors=True)
+        rebuilt.mkdir()
+        scans = salvage(self._folder, rebuilt, self._limit_bytes)
         prefixes = (f"damaged-{number}-" if number > 1 else "damaged-" for number in count(1))
         prefix = next(each for each in prefixes if not any(self._folder.glob(f"{each}{FILE}*")))
         for part in sorted(self._folder.glob(f"{FILE}*")):
             part.rename(part.with_name(prefix + part.name))
-        (draft / FILE).rename(self._folder / FILE)
-        shutil.rmtree(draft)
+        (rebuilt / FILE).rename(self._folder / FILE)
+        shutil.rmtree(rebuilt)
         self._salvaged, self._unsummarised = SALVAGED(scans=scans, path=self._folder / (prefix + FILE)), 1.0
         log.error("%s", self._salvaged)

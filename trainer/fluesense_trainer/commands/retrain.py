@@ -30,7 +30,7 @@ def retrain(
     site = load_site(site_file)
     name = site.sensor_named(sensor)
     if deploy:
-        deploying.sharing(site, name, shared)
+        deploying.sensors_sharing(site, name, shared)
     if out:
         site.refuse_own_file(out)
         check_destination(out, [site_file])

@@ -66,7 +66,7 @@ class Channel:
     values: np.ndarray  # float32; NaN where missing
     clock: Ticks | None = None
     empty: np.ndarray | None = None  # cells with nothing in them, as against a failed reading
-    witness: Ticks | None = None  # when the file has a reading of any tag, if it has several tags
+    file_clock: Ticks | None = None  # when the file has a reading of any tag, if it has several tags
     full_until_ms: int = 0  # until then, nearly every row of the file has every tag
     unit: str = ""
     sheet: str = ""  # of a workbook that has several
@@ -113,7 +113,7 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
             values, empty = values[chosen], None if empty is None else empty[chosen]
             notes.append(_repeats_note(place, parts, merge))
         missing = sum((part.missing for part in parts), Counter[str]())
-        witness = merged([part.witness for part in parts], place)
+        file_clock = merged([part.file_clock for part in parts], place)
         joined[tag] = replace(
             parts[0],
             place=place,
@@ -121,7 +121,7 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
             values=drop_sentinels(values, missing),
             clock=merge.clock if merge else None,
             empty=empty,
-            witness=witness.clock if witness else None,
+            file_clock=file_clock.clock if file_clock else None,
             missing=missing,
         )
     clocks = {channel.clock for channel in joined.values() if channel.clock}

@@ -116,7 +116,7 @@ class Resampler:
         clock, values = channel.clock, channel.values
         assert clock
         interrupted = self._sampled(clock).interrupted[rows]
-        if interrupted.all() and channel.witness in (clock, None):
+        if interrupted.all() and channel.file_clock in (clock, None):
             return ~interrupted
         rhythm = self._rhythm(clock)
         analogue = (values != 0) & (values != 1) & ~np.isnan(values)
@@ -126,17 +126,17 @@ class Resampler:
         )
         age_ms = self.rows_ms[rows] - clock.ms[reading]
         steady = age_ms <= patience_ms
-        if not channel.witness:
+        if not channel.file_clock:
             return steady & ~interrupted
-        others = self._sampled(channel.witness)
+        others = self._sampled(channel.file_clock)
         last = others.last[rows]
-        witness = self._rhythm(channel.witness)
+        of_file = self._rhythm(channel.file_clock)
         breaks = rhythm.breaks[reading]
-        silence_ms = np.maximum(ALL_STEADY_MS, STEADY_STEPS * witness.step_ms[last])
+        silence_ms = np.maximum(ALL_STEADY_MS, STEADY_STEPS * of_file.step_ms[last])
         alive = is_flag | (others.age_ms[rows] <= silence_ms)
         # A regular tag's silence is a lost reading if the historian shows that it stores more than changes:
-        in_every_row = last - np.searchsorted(channel.witness.ms, clock.ms[0]) == reading
-        stops_only_with_all = others.interrupted[rows] & (breaks <= witness.breaks[last])
+        in_every_row = last - np.searchsorted(channel.file_clock.ms, clock.ms[0]) == reading
+        stops_only_with_all = others.interrupted[rows] & (breaks <= of_file.breaks[last])
         repeats_values = np.cumsum(np.diff(values, prepend=np.nan) == 0)[reading] > breaks
         in_full_table = (clock.ms[reading] < channel.full_until_ms) & (age_ms > 3 * rhythm.step_ms[reading])
         is_lost = interrupted & (in_every_row | stops_only_with_all | repeats_values | in_full_table)

@@ -145,11 +145,11 @@ class LoadedSheet:
         rows = [self._rows(group, orders) for group in groups]
         self.is_long = "" not in rows[0]
         clocks = [clock for by_tag in rows for each in by_tag.values() if (clock := each.clock)]
-        witness, full_until_ms = None, 0
+        file_clock, full_until_ms = None, 0
         if len(clocks) > 1:
-            witness, full_until_ms = common_clock(clocks)
+            file_clock, full_until_ms = common_clock(clocks)
         elif clocks and len(groups[0].values) > 1:
-            witness = clocks[0]
+            file_clock = clocks[0]
         channels = []
         for group, by_tag in zip(groups, rows, strict=True):
             columns = group.values
@@ -171,7 +171,7 @@ class LoadedSheet:
                         values,
                         each.clock,
                         empty,
-                        witness,
+                        file_clock,
                         full_until_ms,
                         sheet=self.plan.sheet.name,
                         missing=missing,

@@ -86,7 +86,7 @@ def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> 
                     elif elapsed_s >= shown_at + LOG_EVERY_S:
                         console.print(screen.line(tracks, outlets, hours), soft_wrap=True)
                         shown_at = elapsed_s
-            block = gateway.engine.stations[scene.doser].block
+            block = gateway.engine.publishers[scene.doser].block
             for line in _failure(scene, plc, ticks, twin, block, FAILURE_SHARE * seconds):
                 console.print(line, soft_wrap=True)
     if hours:

@@ -1,21 +1,17 @@
 """The gateway's dealings with its data folder. They run beside the scan, and may all fail."""
 
 import logging
-import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from fluesense.errors import InputError
-from fluesense.gateway.cycle import CLOCK_STEP_S
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.recording import recorder_of
-from fluesense.gateway.warming import MOST_SCANS, Warming
+from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
 from fluesense.messages import Message, Phrase
-from fluesense.site.schema import Site
 from fluesense.storage.documents import TooNew
-from fluesense.storage.history import History
 from fluesense.storage.models import Journal
 from fluesense.storage.state import SavedSensor, State
 from fluesense.uptime import uptime_s
@@ -25,38 +21,11 @@ log = logging.getLogger(__name__)
 FLUSH_S = 1.0
 SAVE_S = 60.0  # history bridges the time since, so a flash card is spared
 SAVE_WITHOUT_HISTORY_S = 10.0
-_UNREADABLE = (sqlite3.Error, TooNew, ValueError, LookupError, TypeError)
 
-NO_STATE = Phrase("keeper.no_state", "state is not kept: {why}", "状态未能保存：{why}")
-
-
-def latest_scan(site: Site) -> tuple[float, float] | None:
-    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
-        return history.latest_times()
-    return None
+NO_STATE = Phrase("persistence.no_state", "state is not kept: {why}", "状态未能保存：{why}")
 
 
-def warm_from_history(site: Site, warmings: Mapping[str, Warming], until_s: float) -> None:
-    """`warmings` go by the sensor's name."""
-    slack_s = CLOCK_STEP_S + min(warming.period_s for warming in warmings.values())
-    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
-        if cold := {name: warming for name, warming in warmings.items() if warming.time_s is None}:
-            latest_s = min(until_s, (history.latest_times() or [until_s])[0])
-            events = history.events(
-                latest_s - MOST_SCANS * max(each.period_s for each in cold.values()), until_s
-            )
-            for name, warming in cold.items():
-                warming.reach_back([event for event in events if event.sensor == name], latest_s)
-        since_s = min(warming.since_s for warming in warmings.values())
-        # Scans from before the date was set back are older than their times say.
-        for scan in history.scans(since_s, until_s, history.last_set_back(since_s, slack_s)):
-            for warming in warmings.values():
-                warming.take(scan)
-    for warming in warmings.values():
-        warming.flush()
-
-
-class Keeper:
+class Persistence:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._folder = engine, engine.site.data_folder
         storage = engine.site.storage
@@ -88,19 +57,19 @@ class Keeper:
             journal = Journal.load(self._folder)
         now_s, warmings = engine.clock.plant_time_s(), {}
         recorded_until_s = (latest_scan(engine.site) or [now_s])[0]
-        for name, station in engine.stations.items():
+        for name, publisher in engine.publishers.items():
             warmings[name] = Warming(
-                station.sensor, engine.sources, station.site_tags, now_s, journal.acknowledgements(name)
+                publisher.sensor, engine.sources, publisher.site_tags, now_s, journal.acknowledgements(name)
             )
             if name in saved:
                 held, flows = saved[name].held, saved[name].flows
-                for block, flow in zip(station.blocks, flows or held[3:], strict=False):
+                for block, flow in zip(publisher.blocks, flows or held[3:], strict=False):
                     block.held = (*held[:3], flow)
                 warmings[name].restore(saved[name], recorded_until_s)
         warm_from_history(engine.site, warmings, now_s + max(engine.cycles))
-        for name, station in engine.stations.items():
+        for name, publisher in engine.publishers.items():
             warmings[name].finish(now_s)
-            station.install(station.sensor, warmings[name].time_s)
+            publisher.install(publisher.sensor, warmings[name].time_s)
         if resumed := sum(warming.time_s is not None for warming in warmings.values()):
             log.info("resumed buffers and bias of %d of %d sensors", resumed, len(warmings))
 
@@ -119,13 +88,13 @@ class Keeper:
 
     def _save(self) -> None:
         engine, state = self._engine, State()
-        for station in engine.stations.values():
+        for publisher in engine.publishers.values():
             with engine.lock:
-                time_s, memory, held = station.time_s, station.sensor.state(), station.block.held
-                sources = [engine.sources[name] for name in station.site_tags]
-                wall_s, flows = time.time(), [block.held[3] for block in station.blocks]
+                time_s, memory, held = publisher.time_s, publisher.sensor.state(), publisher.block.held
+                sources = [engine.sources[name] for name in publisher.site_tags]
+                wall_s, flows = time.time(), [block.held[3] for block in publisher.blocks]
             # Even before its first scan, a sensor may hold a suspicion from an earlier run.
-            state.sensors[station.name] = SavedSensor(
+            state.sensors[publisher.name] = SavedSensor(
                 time_s=time_s or 0.0,
                 wall_s=wall_s,
                 sources=sources,

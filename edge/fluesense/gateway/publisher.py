@@ -16,7 +16,7 @@ OVERRUN, SHADOW, STOPPED = int(Bit.OVERRUN), int(Bit.SHADOW), int(Bit.STOPPED)
 _FAILED = Output(bits=Bit.INPUT_INVALID)
 
 
-class Station:
+class Publisher:
     def __init__(self, site: Site, name: str, sensor: Sensor) -> None:
         self.name = name
         self.entry = site.sensors[name]
