@@ -29,6 +29,17 @@ def test_a_healthy_history_has_none(seed, period_s):
     assert without_dirt(recipe(period_s), table) == (table, [])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_and_still_high_readings_do_not_make_a_shutdown_of_the_rest(seed):
+    random, rows = np.random.default_rng(seed), np.arange(9000)
+    bypassed = (rows < 1400) & (rows % 700 > 400)
+    running = random.normal(size=(len(rows), 6)) * [1, 1, 1, 1, 0, 0]
+    resting = random.normal(size=running.shape) * [0.01, 0.01, 0.01, 0.01, 0, 0] + [-3, -3, -3, -3, 8, 8]
+    table = Table(tuple("abcdef"), np.where(bypassed[:, None], resting, running).astype(np.float32))
+    left_out = [each.stop - each.start for each in find_dirt(table, 60, "a") if each.kind == "shutdown"]
+    assert sum(left_out) < len(rows) / 4
+
+
 def test_low_load_stopped_mills_and_coarse_tags_are_no_dirt():
     table, random = copied(history(1)), np.random.default_rng(0)
     low = 1 - 0.45 * np.clip(3 - np.abs(np.arange(len(table)) - 9000) / 500, 0, 1)

@@ -39,7 +39,9 @@ def shutdowns(values: np.ndarray, period_s: float, target: int | None) -> list[S
         still = 2 * (np.diff(inside, axis=0) == 0).sum(axis=0) > read
         voters = (read > 0) & (span > 0)
         target_runs = None if target is None else bool((voters & ~outside & ~still)[target])
-        if gone.sum() < _votes_needed(int(voters.sum()), target_runs):
+        # Where the high readings are the rare ones, ordinary running lies below them, but it does not rest.
+        rests = fell & (np.diff(quantiles(inside, 0.25, 0.75), axis=0)[0] < span)
+        if not rests.any() or gone.sum() < _votes_needed(int(voters.sum()), target_runs):
             continue
         away = (values[:, fell] < (low - span / 10)[fell]).sum(axis=1)
         away += (values[:, rose] > (high + span / 10)[rose]).sum(axis=1)
