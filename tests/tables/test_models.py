@@ -1,6 +1,7 @@
 from itertools import islice
 
 import numpy as np
+import onnx
 import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -112,9 +113,8 @@ FITS = {
 def test_the_export_equals_the_model(rng, family):
     x = rng.random((150, 3), np.float32)
     model = FITS[family](x.astype(float), np.exp(x[:, 0] + x[:, 1] * x[:, 2], dtype=float), rng)
-    network = Network(
-        to_onnx(
-            Ensemble([Member(model, range(3), np.array([share])) for share in (0.3, 0.7)], np.zeros(1)), 3
-        )
-    )
-    np.testing.assert_allclose(network.run_on(x)[:, 0], model.predict(x.astype(float)), rtol=2e-4)
+    members = [Member(model, range(3), np.array([share])) for share in (0.3, 0.7)]
+    graph = to_onnx(Ensemble(members, np.zeros(1)), 3)
+    onnx.checker.check_model(proto := onnx.load_from_string(graph), full_check=True)
+    assert proto.SerializeToString() == graph
+    np.testing.assert_allclose(Network(graph).run_on(x)[:, 0], model.predict(x.astype(float)), rtol=2e-4)

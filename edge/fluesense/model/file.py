@@ -10,6 +10,7 @@ from fluesense.errors import InputError
 from fluesense.model.manifest import FORMAT_VERSION, Manifest
 from fluesense.model.migration import from_format_1
 from fluesense.model.network import Network
+from fluesense.model.protobuf import field
 
 MAX_MODEL_BYTES = 200_000_000
 MANIFEST_KEY, CHECKSUM_KEY = "fluesense.manifest", "fluesense.sha256"
@@ -17,16 +18,8 @@ DIGEST_LENGTH = 64
 _METADATA_FIELD = 14  # of ModelProto; protobuf merges fields that are appended to a message
 
 
-def _field(number: int, content: bytes) -> bytes:
-    header, length = [number << 3 | 2], len(content)
-    while length > 0x7F:
-        header.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*header, length]) + content
-
-
 def _entry(key: str, text: str) -> bytes:
-    return _field(_METADATA_FIELD, _field(1, key.encode()) + _field(2, text.encode()))
+    return field(_METADATA_FIELD, field(1, key) + field(2, text))
 
 
 _CHECKSUM_HEADER = _entry(CHECKSUM_KEY, "0" * DIGEST_LENGTH)[:-DIGEST_LENGTH]
@@ -39,7 +32,7 @@ def seal(graph: bytes, manifest_json: str) -> bytes:
 
 def _split(body: bytes) -> tuple[bytes, str]:
     """Undoes `seal`. Given the manifest too, onnxruntime would keep several copies of it."""
-    tail = body.rpartition(_field(1, MANIFEST_KEY.encode()))[2]
+    tail = body.rpartition(field(1, MANIFEST_KEY))[2]
     length_end = next(place for place, byte in enumerate(tail) if place and byte <= 0x7F)
     manifest_json = tail[length_end + 1 :].decode()
     return body.removesuffix(_entry(MANIFEST_KEY, manifest_json)), manifest_json

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import median_filter
-from scipy.signal import lfilter
 
 from fluesense.model.advice import Control, Terms
 from fluesense.model.program import Program
@@ -96,8 +95,9 @@ def design_controller(plant: PlantModel, effect: Effect) -> Controller:
 
     # What must have been pushing the target, for it to move as it did under the flow that it got.
     pushed, rate_now = problem.evaluate([gain * flow, rate]).T
-    process, quick_rate = loops[1].process, rate_of(response.quick_lag)
-    arrived = lfilter([quick_rate], [1, quick_rate - 1], forward.filled(shifted(pushed, process.dead)))
+    process = loops[1].process
+    sent = forward.filled(shifted(pushed, process.dead))
+    arrived = forward.applied(lambda signal: [signal.low_pass(response.quick_lag)], sent)[:, 0]
     target = forward.filled(record.target) + np.nanmean(record.target)
     change = np.diff(np.interp(target, *scale), prepend=np.nan)
     disturbance = shifted(target, 1) + change / rate_now - arrived

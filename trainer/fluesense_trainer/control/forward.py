@@ -1,12 +1,12 @@
 """Learns the feed-forward: the filter of the other inputs that would have kept the target stillest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import minimum_filter1d
-from scipy.signal import oaconvolve
 
 from fluesense._scan import Evaluator
 from fluesense_trainer.control.feedback import Loop
@@ -31,11 +31,11 @@ def taps(signal: Signal, spacing: int) -> list[Signal]:
     ]
 
 
-def tapped(values: np.ndarray, spacing: int) -> np.ndarray:
-    """The same taps of an array, by the gateway's own kernel."""
+def applied(filters: Callable[[Signal], list[Signal]], values: np.ndarray) -> np.ndarray:
+    """Rows x filters of an array, by the gateway's own kernel."""
     restarts = np.zeros(len(values), np.uint8)
     restarts[0] = 1
-    program = Evaluator(compile_program(taps(real("x"), spacing), ["x"]))
+    program = Evaluator(compile_program(filters(real("x")), ["x"]))
     return program.run(values.astype(np.float32)[:, None], restarts)
 
 
@@ -91,7 +91,9 @@ def thinned(usable: np.ndarray) -> np.ndarray:
 
 def through(response: np.ndarray, signal: np.ndarray) -> np.ndarray:
     """`response` is by frequency, as `FeedForward.frequency` has them."""
-    return oaconvolve(signal, np.fft.irfft(response)[: len(response) // 2])[: len(signal)]
+    impulse = irfft(response)[: len(response) // 2]
+    size = next_fast_len(len(signal) + len(impulse), real=True)
+    return irfft(rfft(signal, size) * rfft(impulse, size), size)[: len(signal)]
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ def feed_forward(
         """What each tap would do to the target, and below that, the moves that it would cost."""
         values = values_of(signal)
         moves = np.diff(values, prepend=values[0]) * MOVE_COST**0.5 * loop.process.valve_lag
-        return np.vstack([tapped(through(forwarded, values), spacing)[rows], tapped(moves, spacing)[rows]])
+        tapped = partial(applied, partial(taps, spacing=spacing))
+        return np.vstack([tapped(through(forwarded, values))[rows], tapped(moves)[rows]])
 
     def fitted(signals: list[Signal], least_improvement: float) -> dict[Signal, np.ndarray]:
         groups = {signal: columns(signal) for signal in signals}
