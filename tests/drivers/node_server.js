@@ -3,6 +3,7 @@ const path = require("path");
 const ua = require("node-opcua");
 
 const folder = process.argv[2];
+let logins = 0;
 const say = (answer) => console.log(`>${JSON.stringify(answer ?? null)}`);
 
 async function main() {
@@ -13,7 +14,7 @@ async function main() {
     port: 0,
     serverCertificateManager: clients,
     userCertificateManager: new ua.OPCUACertificateManager({ rootFolder: path.join(folder, "users") }),
-    userManager: { isValidUser: (user, password) => user === "gateway" && password === "氨水-25%" },
+    userManager: { isValidUser: (user, password) => ++logins && user === "gateway" && password === "氨水-25%" },
     serverCapabilities: { maxSessions: 100, operationLimits: { maxNodesPerRead: 20, maxNodesPerBrowse: 10 } },
   });
   await server.initialize();
@@ -52,6 +53,7 @@ async function main() {
       node(name).accessLevel = node(name).userAccessLevel = writable ? 3 : 1;
     },
     trust: (hex) => clients.trustCertificate(Buffer.from(hex, "hex")),
+    logins: () => logins,
     sessions: () => server.currentSessionCount,
   };
   await server.start();

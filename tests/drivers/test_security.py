@@ -106,6 +106,21 @@ def test_a_password_is_in_no_log_and_never_open_on_the_wire(node_opcua, tmp_path
     assert PASSWORD not in shown + caplog.text and PASSWORD.encode() not in b"".join(rig.link.traffic)
 
 
+def test_a_refused_password_is_not_tried_at_every_scan(node_opcua, tmp_path, monkeypatch):
+    monkeypatch.setattr("fluesense.drivers.opcua.security.FIRST_PAUSE_S", 600)
+    (tmp_path / "pw").write_text("mistyped")
+    logins = node_opcua.call("logins")
+    with (
+        OpcUaRig(node_opcua, "none", tmp_path) as rig,
+        running(site_of(rig, tmp_path, security="none", user="gateway", password_file="pw")) as gateway,
+    ):
+        link = gateway.gateway.engine.links["plc"]
+        until(lambda: link.failures > 5)
+        assert link.problem.key == "opcua.not_admitted" and node_opcua.call("logins") == logins + 1
+        (tmp_path / "pw").write_text(PASSWORD, encoding="gb18030")
+        until(lambda: rig.block().quality == GOOD)
+
+
 def test_a_server_that_wants_the_password_open_does_not_get_it(asyncua, tmp_path, monkeypatch):
     for endpoint in asyncua.server.iserver.endpoints:
         for token in endpoint.UserIdentityTokens:

@@ -8,6 +8,7 @@ from asyncua import Client, ua
 from asyncua.crypto import security_policies as policies
 from cryptography import x509
 
+from fluesense.config import encoding_of
 from fluesense.drivers.failures import LinkError
 from fluesense.drivers.opcua.certificates import (
     fingerprints,
@@ -17,10 +18,12 @@ from fluesense.drivers.opcua.certificates import (
 )
 from fluesense.drivers.opcua.keys import OpcUaDevice
 from fluesense.errors import InputError
-from fluesense.files import read_limited
-from fluesense.messages import Phrase
+from fluesense.files import read_limited, stamp
+from fluesense.messages import Message, Phrase
+from fluesense.uptime import uptime_s
 
 MAX_PASSWORD_BYTES = 4096
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 5.0, 900.0
 _MODES = {
     "encrypt": ua.MessageSecurityMode.SignAndEncrypt,
     "sign": ua.MessageSecurityMode.Sign,
@@ -100,6 +103,31 @@ def secure(client: Client, endpoint: ua.EndpointDescription, pin: Path) -> None:
     client.uaclient.set_security(client.security_policy)
 
 
+class LoginPause:
+    """A server may lock an account whose password keeps failing. Saving the file ends the pause."""
+
+    def __init__(self, device: OpcUaDevice, folder: Path) -> None:
+        self._path = device.password_file and folder / device.password_file
+        self._refusal: tuple[object, Message] | None = None  # the file's stamp, and what the server said
+        self._pause_s = self._until = 0.0
+
+    def check(self) -> None:
+        if (
+            self._path
+            and self._refusal
+            and uptime_s() < self._until
+            and stamp(self._path) == self._refusal[0]
+        ):
+            raise LinkError(self._refusal[1])
+
+    def begin(self, cause: Message) -> None:
+        self._pause_s = min(max(4 * self._pause_s, FIRST_PAUSE_S), LONGEST_PAUSE_S)
+        self._refusal, self._until = (self._path and stamp(self._path), cause), uptime_s() + self._pause_s
+
+    def end(self) -> None:
+        self._refusal, self._pause_s = None, 0.0
+
+
 async def log_in(client: Client, device: OpcUaDevice, folder: Path) -> None:
     """Activates the client's session."""
     password = None
@@ -115,7 +143,6 @@ def _password(path: Path) -> str:
     """Its first line. No message names the file, in case the password itself was typed for its name."""
     try:
         content = read_limited(path, MAX_PASSWORD_BYTES, "password file")
-        # Windows PowerShell's `>` writes UTF-16.
-        return content.decode("utf-16" if content[:2] == b"\xff\xfe" else "utf-8-sig").splitlines()[0]
+        return content.decode(encoding_of(content) or "utf-8").splitlines()[0]
     except (InputError, UnicodeError, IndexError):
         raise LinkError(NO_PASSWORD()) from None

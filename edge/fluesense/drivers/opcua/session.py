@@ -36,6 +36,7 @@ _OF_SESSION = (
     "BadShutdown",
     "BadTcp",
 )
+_OF_PASSWORD = ("BadUserAccessDenied", "BadIdentityToken")
 _IDENTIFIERS: dict[str, Callable[[str], Any]] = {"i": int, "s": str, "g": UUID, "b": b64decode}
 
 FAULT = Phrase("opcua.fault", "the server answered {status}", "服务器返回 {status}")
@@ -73,6 +74,7 @@ class Session:
         self.epoch = 0  # changes whenever what was learnt of the server may no longer hold
         self._device, self._folder, self._pin = device, folder, device.pin_path(name, folder)
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._login_pause = security.LoginPause(device, folder)
         self._lifetime_s = SESSION_S
         self._client = self._new_client()
         self._connected = self._has_served = self._lacks_namespace = False
@@ -200,6 +202,7 @@ class Session:
 
     async def _reconnect(self) -> None:
         self._cut()
+        self._login_pause.check()
         endpoint = await self._discover()
         resumed = uptime_s() < self._expires and await self._resume(endpoint)
         if resumed and not self._has_served:  # the session itself may be what is wrong
@@ -257,7 +260,11 @@ class Session:
                 await self._client.close_session()
             if isinstance(error, LinkError):
                 raise
-            raise LinkError(NOT_ADMITTED(status=ua.StatusCode(error.code).name)) from None
+            cause = NOT_ADMITTED(status=(status := ua.StatusCode(error.code).name))
+            if status.startswith(_OF_PASSWORD):
+                self._login_pause.begin(cause)
+            raise LinkError(cause) from None
+        self._login_pause.end()
 
     @contextmanager
     def _asking_for_trust(self) -> Iterator[None]:
