@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 from functools import cache
 from typing import Any
@@ -69,4 +70,6 @@ class Commands(click.Group):
 @click.version_option(package_name="fluesense")
 def main() -> None:
     """Soft sensors for flue-gas treatment: from a historian export to PLC registers."""
+    # No command gains from BLAS threads, and idle ones spin beside a gateway that may be scanning.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # collecting every module's objects at exit is a fifth of a short command

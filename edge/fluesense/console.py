@@ -1,4 +1,4 @@
-"""What a Unix shell does for a command and the shells of Windows do not: wildcards, and UTF-8."""
+"""The terminal: wildcards and UTF-8, which the shells of Windows leave to a command, and aligned tables."""
 
 import codecs
 import glob
@@ -6,6 +6,8 @@ import io
 import os
 import stat
 import sys
+import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 
 import click
@@ -19,11 +21,12 @@ def expand_wildcards(command: click.Command, words: list[str]) -> list[str]:
     take_a_value = {name for option in options if not option.is_flag for name in option.opts}
     expanded = []
     for before, word in zip(["", *words], words, strict=False):
-        expanded += [word] if before in take_a_value or word.startswith("-") else _matches(word)
+        expanded += [word] if before in take_a_value or word.startswith("-") else matching(word)
     return expanded
 
 
-def _matches(word: str) -> list[str]:
+def matching(word: str) -> list[str]:
+    """The files that a word names. One that names none stays, for its reader to refuse."""
     if os.path.lexists(word):
         return [word]
     # Brackets are common in the names of folders, and no wildcard on Windows.
@@ -59,3 +62,19 @@ def _escape(error: UnicodeError) -> tuple[str, int]:
 def printable(text: str) -> str:
     """A line break or an escape sequence in a tag's name must not reach a recipe or the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text).rstrip()
+
+
+def _columns_taken(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def as_table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(_columns_taken, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell + " " * (width - _columns_taken(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        for row in cells
+    )
+    return "\n".join(line.rstrip() for line in lines)

@@ -1,7 +1,8 @@
-"""Durations as recipes and site files write them: "500ms", "10s", "15min", "1h"."""
+"""Durations and times as people write them: "500ms", "10s", "15min", "2027-03-01 08:00"."""
 
 import re
 import unicodedata
+from datetime import datetime
 
 from fluesense.messages import Phrase
 
@@ -43,3 +44,9 @@ def format_duration(seconds: float) -> str:
         if count and not rest:
             return f"{count}{unit}"
     return "0s"
+
+
+def parse_time(text: str) -> datetime:
+    """Year first, as it is typed or as a spreadsheet shows it: 2027/3/1 8:00, or 2027年3月1日 8:00."""
+    typed = re.sub("[/年月]", "-", unicodedata.normalize("NFKC", text)).replace("日", " ")
+    return datetime.fromisoformat(re.sub(r"(?<![\d.])(\d)(?!\d)", r"0\1", " ".join(typed.split())))

@@ -1,6 +1,7 @@
 """The one error that a user can cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from fluesense.messages import Phrase
@@ -8,6 +9,7 @@ from fluesense.messages import Phrase
 EXIT_BAD_INPUT = 2
 EXIT_NOT_ACCEPTED = 3
 
+AT_PLACE = Phrase("at_place", "{place}: {fault}", "{place}：{fault}")
 DID_YOU_MEAN = Phrase("names.near", "did you mean {names}?", "是否指 {names}？")
 CHOOSE_FROM = Phrase("names.choose", "choose from {names}", "可选：{names}")
 NO_CHOICE = Phrase("names.none", "there are none to choose from", "没有可选的名称")
@@ -15,6 +17,20 @@ NO_CHOICE = Phrase("names.none", "there are none to choose from", "没有可选�
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place, the value and the remedy."""
+
+    @property
+    def message(self) -> str:
+        """Unlike `str`, it keeps both languages."""
+        return self.args[0]
+
+
+@contextmanager
+def about(*places: object) -> Iterator[None]:
+    """Names the place of an InputError whose raiser could not know it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(AT_PLACE(place=", ".join(map(str, places)), fault=error.message)) from error
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -71,6 +71,16 @@ def test_a_killed_worker_loses_only_its_own_recipe(folder, monkeypatch):
     assert (folder / "killed" / "two.onnx").read_bytes() == b"model"
 
 
+def test_brackets_in_a_folders_name_are_no_wildcard(tmp_path):
+    for name in ("导出[1]", "导出1"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "one-0.csv").touch()
+    (job,) = fleet.plan_jobs(
+        [tmp_path / "one.toml"], [tmp_path / "导出[1]/{recipe}-*.csv"], tmp_path / "m.onnx"
+    )
+    assert job.data == (tmp_path / "导出[1]/one-0.csv",)
+
+
 def test_several_recipes_need_a_folder(folder):
     result = train(folder, UNITS, "both.onnx")
     assert result.exit_code == 2

@@ -4,6 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import find_peaks
 
 from fluesense.cli import main
 from fluesense.model.sensor import Sensor
@@ -11,7 +14,7 @@ from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.simulator import Plant
 from fluesense_trainer.simulator.export import write_csv
-from fluesense_trainer.tools.audit import audit, suspect_spans
+from fluesense_trainer.tools.audit import audit, peaks, suspect_spans
 from tests.support import ROOT
 from tests.training.plants import wandering
 
@@ -105,3 +108,8 @@ def test_a_model_that_follows_the_reported_value_is_refused(plant, tmp_path):
     result = run(tmp_path, content, week)
     assert result.exit_code == 2
     assert "feedback = false" in result.stderr
+
+
+@given(st.lists(st.sampled_from([0.0, 1.0, 2.0, 3.0]), min_size=1, max_size=60), st.integers(1, 9))
+def test_peaks_are_those_of_scipy(heights, distance):
+    assert peaks(np.array(heights), distance) == find_peaks(heights, distance=distance)[0].tolist()

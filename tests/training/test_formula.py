@@ -101,6 +101,14 @@ def test_a_derived_tag_is_held_with_its_members_unless_a_median_outvotes_them(fo
     assert (recipe.tag("twice").flags, recipe.tag("twice").recovery) == (flags, recovery_s)
 
 
+@pytest.mark.parametrize(
+    "typed", ["2026-03-02 08:00", "2026/3/2 8:00", "2026年3月2日 8：00", "2026-3-2T08:00+08:00"]
+)
+def test_an_excluded_time_is_read_as_the_commands_read_one(typed):
+    recipe = Recipe(target="y", inputs=["x"], time="t", period="10s", exclude=[[typed, "2026-03-03"]])
+    assert str(recipe.exclude[0][0]) == "2026-03-02 08:00:00"
+
+
 def test_a_model_with_derived_tags_runs_on_raw_ones(tmp_path):
     history = Plant(1, 1, parts=["scr"], faults=["flagged-calibration:nox_in,at=5h"]).history(1)
     twins = history["o2"][:, None] + np.random.default_rng(0).normal(0, 0.02, (len(history), 2))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fluesense.commissioning.replayable import local_times
+from fluesense.local_time import local_times
 from fluesense.storage.models import Journal
 from tests.gateway.sites import invoke
 from tests.models import make_model, model_bytes

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from fluesense.errors import InputError
+from fluesense.errors import InputError, about
 from fluesense.files import replacing
 from fluesense.messages import Phrase
 from fluesense.model.sensor import Sensor
@@ -30,10 +30,8 @@ def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[Summary, dict[str,
     for note in table.notes:
         log.info("%s", note)
     log.info("%s", TRAINING(method=recipe.method, rows=len(table)))
-    try:
+    with about(*data):
         trained = train(recipe, table)
-    except InputError as error:
-        raise InputError(f"{', '.join(map(str, data))}: {error}") from error
     return files_of(trained)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,7 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from fluesense.config import Range, Seconds, Section, load_toml
-from fluesense.durations import format_duration
+from fluesense.durations import format_duration, parse_time
 from fluesense.errors import nearest
 from fluesense.model.advice import MAX_REAGENTS
 from fluesense.model.manifest import MAX_FLAGS
@@ -31,14 +32,8 @@ Positive = Annotated[float, Field(gt=0)]
 def _moment(written: object) -> datetime:
     """Year first, so that no order is guessed. Like a table's times, it is on the export's own clock."""
     if isinstance(written, str | date):
-        day, _, clock = str(written).strip().replace("/", "-").replace("T", " ").partition(" ")
-        try:
-            moment = datetime.strptime(day, "%Y-%m-%d")
-            return datetime.fromisoformat(
-                f"{moment:%Y-%m-%d} {'0' * (clock[1:2] == ':')}{clock or '00'}"
-            ).replace(tzinfo=None)
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            return parse_time(str(written)).replace(tzinfo=None)
     raise ValueError(faults.YEAR_FIRST())
 
 

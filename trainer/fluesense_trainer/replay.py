@@ -6,7 +6,6 @@ from pathlib import Path
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.recipe import Recipe
 
 
@@ -17,10 +16,10 @@ def recipe_of(sensor: Sensor) -> Recipe:
 def read_for(
     sensor: Sensor, files: Sequence[Path], with_target: bool = False, good_flags: list[str] | None = None
 ) -> Table:
-    """The sensor's tags; `with_target` adds the target and its flag where the model does not read them."""
+    """The sensor's raw tags; `with_target` adds the target and its flag where the model does not read them."""
     recipe, names = recipe_of(sensor), list(sensor.tags)
     if good_flags is not None:
         recipe = recipe.model_copy(update={"good_flags": good_flags})
     if with_target:
         names += recipe.with_needs([recipe.target])
-    return with_derived(recipe, read_table(files, recipe, recipe.columns_of(names)))
+    return read_table(files, recipe, recipe.columns_of(names))

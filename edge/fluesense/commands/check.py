@@ -9,7 +9,7 @@ import click
 def check(site_file: Path, live: bool) -> None:
     """Check a site file against its models. Writes nothing."""
     from fluesense.commissioning.register_map import destinations
-    from fluesense.commissioning.tables import as_table
+    from fluesense.console import as_table
     from fluesense.durations import format_duration
     from fluesense.errors import InputError
     from fluesense.site.fit import advice_on, doubts, load_sensors

@@ -35,8 +35,8 @@ def probe(site_file: Path | None, name: str | None, **options: Any) -> None:
     """
     from pydantic import ValidationError
 
-    from fluesense.commissioning.tables import as_table
     from fluesense.config import describe
+    from fluesense.console import as_table
     from fluesense.drivers.protocols import DRIVERS, driver_of
     from fluesense.errors import InputError, nearest
     from fluesense.site.schema import load_site

@@ -11,10 +11,11 @@ import click
 def registers(site_file: Path, out: Path | None) -> None:
     """Show the register map and the heartbeat timeouts, for the PLC programmer."""
     from fluesense.commissioning.register_map import Register, map_rows, registers_of, rule
-    from fluesense.commissioning.tables import as_table, csv_bytes
+    from fluesense.console import as_table
     from fluesense.files import replacing
     from fluesense.site.fit import load_sensors
     from fluesense.site.schema import load_site
+    from fluesense.spreadsheet import csv_bytes
 
     site = load_site(site_file)
     sensors = load_sensors(site)

@@ -1,4 +1,3 @@
-import os
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +36,6 @@ def report(
     **asked: Any,
 ) -> None:
     """How the site did: time in service, losses by cause, and what the advice changed."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the gateway may be scanning beside it
     from pydantic_core import to_json
 
     from fluesense.files import replacing
@@ -64,7 +62,7 @@ def report(
 
 
 def _show(found: "Report") -> None:
-    from fluesense.commissioning.tables import as_table
+    from fluesense.console import as_table
     from fluesense.performance.page import share
 
     rows = [["sensor", "time good", "service factor", "greatest loss"]]

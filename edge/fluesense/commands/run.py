@@ -1,5 +1,4 @@
 import math
-import os
 from pathlib import Path
 
 import click
@@ -16,8 +15,6 @@ import click
 @click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop cleanly after this long.")
 def run(site_file: Path, speed: float, seconds: float) -> None:
     """Run the gateway until it is stopped."""
-    # The gateway multiplies no matrices in NumPy, whose idle threads would only slow the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from time import monotonic
 
     from fluesense.gateway.service import Gateway

@@ -8,8 +8,9 @@ import numpy as np
 from fluesense._scan import Grade
 from fluesense.commissioning.jackknife import GROUPS, half_width
 from fluesense.commissioning.recorded import read_history
-from fluesense.commissioning.replayable import Rows, clock_time, local_times, recorded_rows
+from fluesense.commissioning.replayable import Rows, recorded_rows
 from fluesense.errors import InputError
+from fluesense.local_time import clock_time, local_times
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
@@ -27,7 +28,7 @@ def compare(site: Site, name: str, old: Sensor, new: Sensor) -> Comparison:
     tags = list(dict.fromkeys([new.manifest.target, *new.tags, *old.tags]))
 
     def read(reader: Reader) -> list[Rows]:
-        latest_s = (reader.history.latest_times() or [0.0])[0]
+        latest_s = reader.history.latest_s(0.0)
         periods_s = [sensor.manifest.period_s or 0.0 for sensor in (old, new)]
         span = latest_s - min(SPAN_S, MOST_SCANS * min(periods_s)), latest_s
         rows = {each: recorded_rows(reader, site, name, tags, span, each) for each in set(periods_s)}

@@ -12,10 +12,11 @@ from fluesense.errors import InputError
 from fluesense.files import remove_parts, replacing
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
-from fluesense.site.fit import check_fit, read_model, units_differ
+from fluesense.site.fit import check_fit, read_model, reagents_of
 from fluesense.site.schema import SensorEntry, Site
 from fluesense.storage.locks import is_running
 from fluesense.storage.models import Change, Comparison, Journal, Running, archive, archived
+from fluesense.units import units_differ
 
 KEPT_CHANGES = 10  # for each sensor, whose models stay in the archive
 
@@ -227,11 +228,7 @@ def _check_same_quantities(entry: SensorEntry, was: Manifest, now: Manifest, sou
 
 def _reagents(manifest: Manifest) -> list[tuple[str, str]]:
     units = {tag.name: tag.unit for tag in manifest.tags}
-    return (
-        [(each.input, units.get(each.input, "")) for each in manifest.advice.reagents]
-        if manifest.advice
-        else []
-    )
+    return [(name, units.get(name, "")) for name in reagents_of(manifest)]
 
 
 def _for_the_plc(was: Manifest, now: Manifest) -> list[str]:

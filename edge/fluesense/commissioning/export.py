@@ -1,7 +1,6 @@
 """A sensor's history as a file that `train` and `verify` read with the model's own recipe."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +10,13 @@ import numpy as np
 from fluesense._scan import QUALITIES, Bit, Grade, reason_names
 from fluesense.commissioning.numbers import as_csv
 from fluesense.commissioning.recorded import asked_span, read_history
-from fluesense.commissioning.tables import csv_bytes
 from fluesense.errors import InputError
 from fluesense.files import replacing
+from fluesense.local_time import clock_times
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
-from fluesense.spreadsheet import as_text
+from fluesense.spreadsheet import as_text, csv_bytes
 from fluesense.storage.frames import Frame
 from fluesense.storage.reader import Reader, by_reagent
 
@@ -66,7 +65,7 @@ def _write(
     with replacing(out) as stream:
         stream.write(csv_bytes([["time", *map(as_text, headings)]]))
         for frame in frames:
-            times = _times(frame)
+            times = clock_times(frame.time_s, milliseconds=bool(frame.layout.period_s % 1))
             cells = zip(times, _numbers(frame, name, tags, reagents), _verdicts(frame, name), strict=True)
             stream.write(
                 "".join([f"{time},{numbers},{verdict}\r\n" for time, numbers, verdict in cells]).encode()
@@ -78,12 +77,6 @@ def _write(
         if not rows:
             raise InputError(f"the history holds no scan of {name} in that time; widen --since or --until")
     return Exported(rows, redefined)
-
-
-def _times(frame: Frame) -> list[str]:
-    digits = "milliseconds" if frame.layout.period_s % 1 else "seconds"
-    moments = (datetime.fromtimestamp(time_s, UTC).astimezone() for time_s in frame.time_s.tolist())
-    return [moment.isoformat(timespec=digits) for moment in moments]
 
 
 def _numbers(frame: Frame, name: str, tags: list[str], reagents: list[str]) -> list[str]:

@@ -1,18 +1,15 @@
 """A site's history, for the commands that read it."""
 
 import logging
-import re
 import sqlite3
 import tempfile
-import unicodedata
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import datetime
 from math import inf
 from pathlib import Path
 from typing import TypeVar
 
-from fluesense.durations import parse_duration
+from fluesense.durations import parse_duration, parse_time
 from fluesense.errors import InputError
 from fluesense.model.sensor import Sensor
 from fluesense.site.details import details_of
@@ -71,7 +68,7 @@ def _present_details(site: Site, names: set[str]) -> dict[str, Details]:
 
 def asked_span(reader: Reader, since: str | None, until: str | None) -> tuple[float, float]:
     """The options --since and --until, as Unix times."""
-    latest_s = (reader.history.latest_times() or [0.0])[0]
+    latest_s = reader.history.latest_s(0.0)
     return _moment("--since", since, latest_s, -inf), _moment("--until", until, latest_s, inf)
 
 
@@ -82,15 +79,9 @@ def _moment(option: str, text: str | None, latest_s: float, default: float) -> f
         return latest_s - parse_duration(text)
     except ValueError:
         try:
-            return datetime.fromisoformat(_as_iso(text)).timestamp()
+            return parse_time(text).timestamp()
         except (ValueError, OSError):
             raise InputError(
                 f'{option} {text}: write a time such as "2027-03-01 08:00", or a span before the latest '
                 "scan, such as 7d"
             ) from None
-
-
-def _as_iso(text: str) -> str:
-    """From a time as it is typed, or as a spreadsheet shows it: 2027/3/1 8:00, or 2027年3月1日 8:00."""
-    typed = re.sub("[/年月]", "-", unicodedata.normalize("NFKC", text)).replace("日", " ")
-    return re.sub(r"(?<![\d.])(\d)(?!\d)", r"0\1", " ".join(typed.split()))

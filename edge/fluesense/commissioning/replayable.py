@@ -1,9 +1,7 @@
 """A sensor's history as rows that a model can be replayed or trained on: one for each period."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 import numpy as np
 
@@ -66,14 +64,3 @@ def recorded_rows(
             during = slice(*np.searchsorted(time_s, [event.start_s - UNNOTICED_S, event.end_s]))
             values[during, [tag == event.tag for tag in [*site_tags, target]]] = np.nan
     return Rows(period_s, time_s, tuple(tags), values[:, :-1], values[:, -1], series.redefined)
-
-
-def local_times(time_s: np.ndarray) -> np.ndarray:
-    """As a historian on this machine's clock would write them."""
-    quarters, which = np.unique(time_s // 900, return_inverse=True)
-    offsets_s = np.array([time.localtime(quarter * 900).tm_gmtoff for quarter in quarters])
-    return np.rint((time_s + offsets_s[which]) * 1000).astype("datetime64[ms]")
-
-
-def clock_time(time_s: float) -> str:
-    return datetime.fromtimestamp(time_s, UTC).astimezone().isoformat(timespec="seconds")

@@ -42,7 +42,7 @@ class SiteWatch:
             sensors = load_site(self._path).sensors
         except InputError as error:
             live = self._put_in_shadow(shadowed)
-            self._say(FAULTY(fault=error.args[0], live=", ".join(live) or "-"))
+            self._say(FAULTY(fault=error.message, live=", ".join(live) or "-"))
         else:
             live = self._put_in_shadow({name for name, entry in sensors.items() if entry.shadow})
             removed = [name for name in live if name not in sensors]

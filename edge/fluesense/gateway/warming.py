@@ -139,7 +139,7 @@ def warm_from_history(site: Site, warmings: Mapping[str, Warming], until_s: floa
     slack_s = CLOCK_STEP_S + min(warming.period_s for warming in warmings.values())
     with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
         if cold := {name: warming for name, warming in warmings.items() if warming.time_s is None}:
-            latest_s = min(until_s, (history.latest_times() or [until_s])[0])
+            latest_s = min(until_s, history.latest_s(until_s))
             events = history.events(
                 latest_s - MOST_SCANS * max(each.period_s for each in cold.values()), until_s
             )

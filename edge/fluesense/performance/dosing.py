@@ -1,16 +1,16 @@
 """What a dosing sensor's advice did: its time in service, the reagent used, and on against off."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, field
 from math import sqrt
 
 import numpy as np
 
+from fluesense.local_time import QUARTER_S
 from fluesense.messages import Message, Phrase
 from fluesense.performance.matching import LEAST_QUARTERS, Contrast, cells_of, effects
-from fluesense.performance.quarters import QUARTER_S, Quarters, divided
+from fluesense.performance.quarters import Quarters, divided
 from fluesense.performance.roles import Roles
+from fluesense.units import plain_unit
 
 PURE = 0.9  # of a quarter, for it to count as on or off
 LEAST_SWITCHES = 4
@@ -109,9 +109,7 @@ def _load(quarters: Quarters, flow_per_removal: np.ndarray) -> str | None:
 def _removal_unit(roles: Roles, load: str | None) -> tuple[float, str]:
     """What makes NOx times load a mass flow, where the units tell; and the unit of reagent over that."""
     reagent, nox, gas = (roles.units.get(tag or "", "") for tag in (roles.reagents[0], roles.target, load))
-    plain = [
-        re.sub(r"[\s^]", "", unicodedata.normalize("NFKC", each).lower()) for each in (reagent, nox, gas)
-    ]
+    plain = [plain_unit(each) for each in (reagent, nox, gas)]
     if plain[:2] == ["kg/h", "mg/nm3"] and plain[2] in _GAS_FLOWS_NM3_H:
         return _GAS_FLOWS_NM3_H[plain[2]] / 1e6, "kg/kg"
     return 1.0, f"{reagent or roles.reagents[0]} ÷ ({nox or roles.target} × {gas or load})" if load else ""

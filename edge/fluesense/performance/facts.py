@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fluesense.commissioning.recorded import asked_span, read_history
-from fluesense.commissioning.replayable import clock_time, local_times
 from fluesense.errors import InputError
+from fluesense.local_time import QUARTER_S, clock_time, local_times
 from fluesense.messages import Phrase
 from fluesense.model.sensor import Sensor
 from fluesense.performance.dosing import DosingFacts, dosing_of
@@ -170,7 +170,7 @@ def _days(local: np.ndarray, seconds: np.ndarray) -> dict[str, float]:
     """The first and the last day count only from the first quarter and to the last."""
     days, which = np.unique(local.astype("datetime64[D]"), return_inverse=True)
     edges = np.clip(
-        [days, days + np.timedelta64(1, "D")], local.min(), local.max() + np.timedelta64(900, "s")
+        [days, days + np.timedelta64(1, "D")], local.min(), local.max() + np.timedelta64(int(QUARTER_S), "s")
     )
     length_s = (edges[1] - edges[0]) / np.timedelta64(1, "s")
     return dict(

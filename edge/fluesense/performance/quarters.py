@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fluesense._scan import Bit, Grade
+from fluesense.local_time import QUARTER_S
 from fluesense.performance.roles import Roles
 from fluesense.storage.events import Event
 from fluesense.storage.frames import Frame
 from fluesense.storage.layout import Layout
 from fluesense.storage.reader import Reader
-
-QUARTER_S = 900.0
 
 
 @dataclass(frozen=True)

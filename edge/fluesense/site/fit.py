@@ -1,19 +1,17 @@
 """Whether a model may run as a sensor of a site."""
 
-import re
-import unicodedata
 from hashlib import sha256
 from pathlib import Path
 
-from fluesense.errors import InputError, nearest
+from fluesense.errors import InputError, about, nearest
 from fluesense.files import read_limited
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Phrase
 from fluesense.model.file import MAX_MODEL_BYTES
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
+from fluesense.units import units_differ
 
-IN_FILE = Phrase("fit.in_file", "{path}: {fault}", "{path}：{fault}")
 NO_PERIOD = Phrase(
     "fit.no_period",
     "sensors.{name}: {model} was trained on independent cases, so it has no period to scan at; add "
@@ -92,14 +90,12 @@ def read_model(path: Path) -> bytes:
 def load_fitting(site: Site, name: str, loaded: dict[bytes, Sensor] | None = None) -> Sensor:
     """Files with the same content share one model, through `loaded`."""
     loaded = {} if loaded is None else loaded
-    try:
+    with about(f"{site.path}: sensors.{name}.model"):
         content = read_model(site.model_path(name))
         if first := loaded.get(digest := sha256(content).digest()):
             sensor = first.twin()
         else:
             sensor = loaded[digest] = Sensor.from_bytes(content, str(site.model_path(name)))
-    except InputError as error:
-        raise InputError(f"{site.path}: sensors.{name}.model: {error}") from error
     check_fit(site, name, sensor.manifest, site.model_path(name))
     return sensor
 
@@ -111,37 +107,38 @@ def load_sensors(site: Site) -> dict[str, Sensor]:
     return {name: load_fitting(site, name, loaded) for name in site.sensors}
 
 
-def _misfit(site: Site, fault: Message) -> InputError:
-    return InputError(IN_FILE(path=site.path, fault=fault))
-
-
 def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
-    entry, place = site.sensors[name], f"{site.path}: sensors.{name}"
-    if manifest.period_s is None:
-        raise _misfit(site, NO_PERIOD(name=name, model=model))
-    if not manifest.accepted and not entry.shadow:
-        raise _misfit(site, NOT_ACCEPTED(name=name, model=model))
-    try:
-        site.check_room(name, block_count(manifest))
-    except ValueError as error:
-        reagents = ", ".join(reagents_of(manifest))
-        raise _misfit(site, NO_ROOM(model=model, reagents=reagents, cause=error.args[0])) from None
-    known = recipe_tags(manifest)
-    for model_tag, site_tag in entry.tags.items():
-        if model_tag not in known and site_tag in known:
-            raise InputError(f'{place}.tags: the model\'s tag comes first; write {site_tag} = "{model_tag}"')
-        # A pair of the site's own tags may be there for the next model, or left from the last.
-        if model_tag not in known and model_tag not in site.tags:
-            raise InputError(f"{place}.tags: {model} has no tag {model_tag!r}; {nearest(model_tag, known)}")
-    for tag in manifest.tags:
-        site_name = entry.site_tag(tag.name)
-        if site_name not in site.tags:
-            raise _misfit(
-                site, LACKS_TAG(name=name, model=model, tag=tag.name, near=nearest(tag.name, site.tags))
-            )
-        unit = site.tags[site_name].unit
-        if units_differ(unit, tag.unit):
-            raise _misfit(site, OTHER_UNIT(tag=site_name, unit=unit, model=model, trained=tag.unit))
+    entry, place = site.sensors[name], f"sensors.{name}"
+    with about(site.path):
+        if manifest.period_s is None:
+            raise InputError(NO_PERIOD(name=name, model=model))
+        if not manifest.accepted and not entry.shadow:
+            raise InputError(NOT_ACCEPTED(name=name, model=model))
+        try:
+            site.check_room(name, block_count(manifest))
+        except ValueError as error:
+            reagents = ", ".join(reagents_of(manifest))
+            raise InputError(NO_ROOM(model=model, reagents=reagents, cause=error.args[0])) from None
+        known = recipe_tags(manifest)
+        for model_tag, site_tag in entry.tags.items():
+            if model_tag not in known and site_tag in known:
+                raise InputError(
+                    f'{place}.tags: the model\'s tag comes first; write {site_tag} = "{model_tag}"'
+                )
+            # A pair of the site's own tags may be there for the next model, or left from the last.
+            if model_tag not in known and model_tag not in site.tags:
+                raise InputError(
+                    f"{place}.tags: {model} has no tag {model_tag!r}; {nearest(model_tag, known)}"
+                )
+        for tag in manifest.tags:
+            site_name = entry.site_tag(tag.name)
+            if site_name not in site.tags:
+                raise InputError(
+                    LACKS_TAG(name=name, model=model, tag=tag.name, near=nearest(tag.name, site.tags))
+                )
+            unit = site.tags[site_name].unit
+            if units_differ(unit, tag.unit):
+                raise InputError(OTHER_UNIT(tag=site_name, unit=unit, model=model, trained=tag.unit))
 
 
 def unit_of(site: Site, name: str, manifest: Manifest, tag: str) -> str:
@@ -152,15 +149,6 @@ def unit_of(site: Site, name: str, manifest: Manifest, tag: str) -> str:
     if keys := site.tags.get(site.sensors[name].site_tag(tag)):
         units.append(keys.unit)
     return next(filter(None, units), "")
-
-
-def units_differ(one: str, other: str) -> bool:
-    return bool(one and other) and _plain(one) != _plain(other)
-
-
-def _plain(unit: str) -> str:
-    """Equal for mg/Nm³ and MG/NM3, and for ℃ and degC."""
-    return re.sub(r"[\s^°]|deg", "", unicodedata.normalize("NFKC", unit).casefold())
 
 
 def advice_on(site: Site, sensors: dict[str, Sensor]) -> list[str]:

@@ -72,7 +72,7 @@ class Past:
         def read(reader: Reader, running: dict[str, Details]) -> dict[str, Any]:
             most = MAX_LINES + 8 * len(names or running)  # room for a few lines that name every sensor
             first_s, last_s = reader.span() or (None, until_s)
-            stored_s = (reader.history.latest_times() or [last_s])[0]
+            stored_s = reader.history.latest_s(last_s)
             events = reader.events(since_s, until_s, most, names or None)
 
             def lasts(event: Event) -> bool:

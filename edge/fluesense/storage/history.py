@@ -233,6 +233,9 @@ class History:
         """The `time_s` and `wall_s` of the scan that was written last."""
         return next(iter(self._rows("SELECT time_s, wall_s FROM scans ORDER BY id DESC LIMIT 1")), None)
 
+    def latest_s(self, default: float) -> float:
+        return (self.latest_times() or [default])[0]
+
     def last_id(self) -> int:
         return self._number("SELECT IFNULL(MAX(id), 0) FROM scans") if self._version else 0
 

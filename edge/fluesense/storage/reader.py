@@ -45,7 +45,7 @@ class Reader:
         """`assumed` stands in for the details that format 1 lacks. `recent` may not be on the disk yet."""
         self.history, self._assumed = history, assumed or {}
         self._described: dict[Layout, Layout] = {}
-        latest_s = (history.latest_times() or [-inf])[0]
+        latest_s = history.latest_s(-inf)
         self._recent = sorted(
             (scan for scan in recent if scan.time_s > latest_s), key=lambda scan: scan.time_s
         )

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from fluesense.errors import InputError
+from fluesense.errors import about
 from fluesense_trainer.commands.options import good_flags_option
 
 
@@ -27,10 +27,8 @@ def audit(model: Path, files: tuple[Path, ...], as_json: bool, good_flags: list[
         click.echo(note, err=True)
     if not manifest.accepted:
         click.echo(f"{model} was not accepted in training, so what it expects is weak evidence.", err=True)
-    try:
+    with about(*files):
         found = audit(sensor, table)
-    except InputError as error:
-        raise InputError(f"{', '.join(map(str, files))}: {error}") from error
     periods = listed(found.periods, table)
     if as_json:
         figures = {

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from fluesense.errors import InputError
+from fluesense.errors import about
 from fluesense_trainer.commands.options import good_flags_option
 
 
@@ -24,8 +24,6 @@ def verify(model: Path, files: tuple[Path, ...], as_json: bool, good_flags: list
     table = read_for(sensor, files, with_target=True, good_flags=good_flags)
     for note in table.notes:
         click.echo(note, err=True)
-    try:
+    with about(*files):
         facts = review(sensor, table)
-    except InputError as error:
-        raise InputError(f"{', '.join(map(str, files))}: {error}") from error
     click.echo(to_json(facts, indent=2, inf_nan_mode="null") if as_json else describe(facts))

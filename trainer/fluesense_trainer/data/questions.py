@@ -11,7 +11,7 @@ class OpenQuestion(InputError):
 
     def __init__(self, message: Message, key: str, choices: Sequence[tuple[object, Message]]) -> None:
         super().__init__(message, key, choices)
-        self.message, self.key, self.choices = message, (key,), list(choices)
+        self.key, self.choices = (key,), list(choices)
 
     def __str__(self) -> str:
         return str(self.message)

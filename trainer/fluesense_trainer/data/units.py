@@ -1,11 +1,12 @@
 """Whether two units differ, however each is spelt. One that is not known here differs from none."""
 
 import re
-import unicodedata
+
+from fluesense.units import plain_unit
 
 # Each unit's spellings. Normal and actual cubic metres count as one, since headers seldom tell them apart.
 _SPELLINGS = """
-    % vol% %vol pct percent | ppm ppmv ppmvd | ppb ppbv | °c c degc oc 摄氏度 | °f f degf | k
+    % vol% %vol pct percent | ppm ppmv ppmvd | ppb ppbv | c oc 摄氏度 | f | k
     ug μg 微克 | mg 毫克 | g 克 | kg 千克 公斤 | t 吨 | lb lbs
     m3 nm3 m3n sm3 立方米 标立方米 | km3 knm3 | 万m3 万nm3 | l 升
     s sec 秒 | min 分钟 | h hr 小时 时 | d day 天
@@ -16,8 +17,7 @@ _UNITS = {word: unit.split()[0] for unit in re.split(r"[|\n]", _SPELLINGS) for w
 
 
 def _parts(unit: str) -> list[str | None]:
-    plain = re.sub(r"[\s^]", "", unicodedata.normalize("NFKC", unit)).casefold()
-    return [_UNITS.get(part) for part in plain.split("/")]
+    return [_UNITS.get(part) for part in plain_unit(unit).split("/")]
 
 
 def contradict(one: str, other: str) -> bool:

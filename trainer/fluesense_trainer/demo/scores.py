@@ -11,7 +11,7 @@ from fluesense._scan import QUALITIES, Grade
 LIMIT = 50.0  # mg/Nm3
 
 
-def rms(values: np.ndarray | list[float]) -> float:
+def rms(values: np.ndarray) -> float:
     return math.sqrt(np.mean(np.square(values))) if len(values) else math.nan
 
 

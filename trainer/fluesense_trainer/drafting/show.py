@@ -1,8 +1,6 @@
 """The profile in words."""
 
-from rich.cells import cell_len
-
-from fluesense.console import printable
+from fluesense.console import as_table, printable
 from fluesense.durations import format_duration
 from fluesense.messages import Language, Message, Phrase, said
 from fluesense_trainer.data.quality import counted
@@ -45,11 +43,7 @@ def describe(profile: Profile, language: Language = "en") -> list[str]:
         limits = ("" if limit is None else f"{limit:.6g}" for limit in (tag.min, tag.max))
         found = "; ".join(said(remark, language) for remark in remarks(tag))
         rows.append([name, *limits, f"{tag.missing_share:.1%}", flat, found])
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    table = [
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        for row in rows
-    ]
+    table = as_table([list(map(printable, row)) for row in rows]).split("\n")
     dirt = dirt_notes(sorted(profile.dirt, key=lambda period: period.tag is not None))
     if len(dirt) > DIRT_SHOWN:
         dirt[DIRT_SHOWN:] = [_MORE_DIRT(count=len(dirt) - DIRT_SHOWN)]

@@ -7,7 +7,6 @@ from itertools import groupby, pairwise
 import numpy as np
 import polars as pl
 from scipy.ndimage import find_objects, label, median_filter, uniform_filter1d
-from scipy.signal import find_peaks
 
 from fluesense._scan import Checks, Grade
 from fluesense.errors import InputError
@@ -180,7 +179,7 @@ def _between_jumps(errors: np.ndarray, limits: np.ndarray, window: int) -> Itera
         np.abs(steps) > np.maximum(JUMP_TIMES_MEDIAN * np.median(np.abs(steps)), limits), steps, 0
     )
     jumps = {}
-    for place in find_peaks(np.abs(sizes), distance=window)[0]:
+    for place in peaks(np.abs(sizes), window):
         first, midway = max(place - window, 0), (medians[place - half] + medians[place + half]) / 2
         sums = np.cumsum(np.sign(sizes[place]) * (errors[first : place + window] - midway))
         jumps[first + int(np.argmin(sums)) + 1] = sizes[place]
@@ -193,6 +192,18 @@ def _between_jumps(errors: np.ndarray, limits: np.ndarray, window: int) -> Itera
         start, end = pieces[0][0], pieces[-1][1]
         if sign * jumps.get(start, 0) > 0 or sign * jumps.get(end, 0) < 0:
             yield slice(start, end)
+
+
+def peaks(heights: np.ndarray, distance: int) -> list[int]:
+    """As `scipy.signal.find_peaks`, whose import takes longer than the audit."""
+    starts = np.flatnonzero(np.diff(heights, prepend=np.nan))
+    rises = np.diff(heights[starts]) > 0
+    tops = np.flatnonzero(rises[:-1] & ~rises[1:]) + 1
+    middles, kept = (starts[tops] + starts[tops + 1] - 1) // 2, list[int]()
+    for place in middles[np.argsort(heights[middles])[::-1]].tolist():
+        if all(abs(place - other) >= distance for other in kept):
+            kept.append(place)
+    return sorted(kept)
 
 
 def _stretch_around(place: int, errors: np.ndarray, midway: float, window: int) -> slice:

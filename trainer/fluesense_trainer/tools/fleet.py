@@ -1,17 +1,16 @@
 """Many recipes at once, on this machine's cores or on a Dask cluster."""
 
-import glob
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from joblib import Parallel, cpu_count, delayed
-
+from fluesense.console import matching
 from fluesense.errors import InputError
 from fluesense_trainer.job import check_destination, make_files, write_files
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.recipe import Recipe, load_recipe
+from fluesense_trainer.threads import cores
 
 CONNECT_S = 10
 DIED = "its worker died, most likely for lack of memory; train it alone, or on a shorter span"
@@ -51,16 +50,11 @@ def plan_jobs(recipes: Sequence[Path], data: Sequence[Path], out: Path) -> list[
 
 
 def _data_of(recipe: Path, patterns: Sequence[Path]) -> tuple[Path, ...]:
-    def filled(pattern: Path, name: str, folder: str) -> str:
-        return str(pattern).replace("{recipe}", name).replace("{folder}", folder)
-
-    paths: list[Path] = []
-    for pattern in patterns:
-        path = Path(filled(pattern, recipe.stem, str(recipe.parent)))
-        wildcard = filled(pattern, glob.escape(recipe.stem), glob.escape(str(recipe.parent)))
-        matches = [] if path.exists() else sorted(glob.glob(wildcard))  # noqa: PTH207 - it may be absolute
-        paths += [Path(match) for match in matches] or [path]
-    return tuple(paths)
+    words = (
+        str(each).replace("{recipe}", recipe.stem).replace("{folder}", str(recipe.parent))
+        for each in patterns
+    )
+    return tuple(Path(match) for word in words for match in matching(word))
 
 
 def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) -> Iterator[Outcome]:
@@ -72,7 +66,7 @@ def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) ->
             ready[job] = load_recipe(job.recipe)
         except InputError as error:
             yield Outcome(job, failure=str(error))
-    for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes or cpu_count()):
+    for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes or cores()):
         try:
             if outcome.summary:
                 write_files(outcome.job.out, outcome.files, outcome.summary.accepted)
@@ -93,6 +87,8 @@ def _attempt(job: Job, recipe: Recipe, folder: Path) -> Outcome:
 
 
 def _on_cores(recipes: dict[Job, Recipe], processes: int) -> Iterator[Outcome]:
+    from joblib import Parallel, delayed  # slow to load, and one recipe needs none
+
     def in_parallel(jobs: list[Job], processes: int) -> Iterator[Outcome]:
         parallel = Parallel(processes, return_as="generator_unordered", batch_size=1)
         return parallel(delayed(_attempt)(job, recipes[job], Path.cwd()) for job in jobs)

@@ -10,8 +10,9 @@ import numpy as np
 
 from fluesense.commissioning.compare import CLEARLY, compare
 from fluesense.commissioning.recorded import asked_span, read_history
-from fluesense.commissioning.replayable import Rows, clock_time, local_times, recorded_rows
-from fluesense.errors import InputError
+from fluesense.commissioning.replayable import Rows, recorded_rows
+from fluesense.errors import InputError, about
+from fluesense.local_time import clock_time, local_times
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting
 from fluesense.site.schema import Site
@@ -43,10 +44,8 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     recipe = recipe_of(champion)
     rows = read_history(site, lambda reader: _rows(reader, site, name, recipe, since))
     recipe = _without_unrecorded(recipe, rows.unrecorded(), champion, site, name)
-    try:
+    with about(f"{site.path}: the history of {name}"):
         trained = _train_sparing_the_end(recipe, rows)
-    except InputError as error:
-        raise InputError(f"{site.path}: the history of {name}: {error}") from error
     if not since and not recipe.feedback:
         trained = _or_more_recent(trained, recipe, rows, site, name)
     summary, files = files_of(trained)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fluesense.commissioning.register_map import map_rows
-from fluesense.commissioning.tables import csv_bytes
+from fluesense.drivers.protocols import DRIVERS
 from fluesense.errors import InputError
 from fluesense.files import replacing
 from fluesense.messages import Phrase
@@ -17,12 +17,12 @@ from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import advice_on, doubts, load_sensors, read_model, recipe_tags
 from fluesense.site.schema import Site, load_site
+from fluesense.spreadsheet import csv_bytes
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import FieldFault, faults_of
 from fluesense_trainer.workbench.folder import GATEWAY, Folder, unused
 from fluesense_trainer.workbench.runs import Run
 from fluesense_trainer.workbench.toml_edit import changed, lookup
-from fluesense_trainer.workbench.wording import message_of
 
 SITE, REGISTER_MAP = f"{GATEWAY}/site.toml", f"{GATEWAY}/registers.csv"
 NEW_SITE = """\
@@ -35,7 +35,8 @@ NEW_SITE = """\
 [tags]
 """
 # Each set says one thing in different ways.
-LINK_KEYS, PLACE_KEYS = {"tcp", "rtu_over_tcp", "serial", "opcua"}, {"ref", "address", "node"}
+LINK_KEYS = {key for driver in DRIVERS for key in driver.LINK_KEYS}
+PLACE_KEYS = {"ref", "address", "node"}
 
 NO_LINK = Phrase("site.no_link", "Fill in one of the four ways to reach it", "请从四种连接方式中填写一种")
 NO_PLACE = Phrase("site.no_place", "needs an address", "请填写地址")
@@ -89,7 +90,7 @@ def check(folder: Folder, document: TomlFile) -> Checked:
         site = load_site(document.path)
         sensors = load_sensors(site)
     except InputError as error:
-        return Checked([FieldFault("", message_of(error), True)])
+        return Checked([FieldFault("", error.message, True)])
     return Checked([], doubts(site, sensors) + advice_on(site, sensors), map_rows(site, sensors))
 
 

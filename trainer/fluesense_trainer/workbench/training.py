@@ -11,7 +11,6 @@ from threading import Thread
 from fluesense.errors import InputError
 from fluesense.messages import Message, Phrase, said
 from fluesense_trainer.workbench.runs import Run
-from fluesense_trainer.workbench.wording import message_of
 
 log = logging.getLogger("fluesense_trainer")
 
@@ -56,7 +55,7 @@ def train_run(run: Run, exports: list[Path]) -> None:
         summary, files = make_files(load_recipe(run.recipe), exports)
         write_files(run.model, files, summary.accepted)
     except InputError as error:
-        log.error("%s", message_of(error))
+        log.error("%s", error.message)
     except Exception as error:
         log.error(CRASHED(cause=type(error).__name__))
         raise

@@ -23,7 +23,6 @@ from fluesense_trainer.workbench.history import OpenExport
 from fluesense_trainer.workbench.memory import Memory
 from fluesense_trainer.workbench.runs import Runs
 from fluesense_trainer.workbench.toml_edit import lookup
-from fluesense_trainer.workbench.wording import message_of
 
 NO_FILES = Phrase("no_files_chosen", "Choose at least one export", "请至少选择一个导出文件")
 NO_RECIPE = Phrase("not_a_recipe", "{name} is not a recipe", "{name} 不是配方文件")
@@ -72,8 +71,8 @@ class PageVisit:
 
     def say(self, text: Any) -> str:
         """In the user's language, and with files named as the page names them."""
-        if isinstance(text, Exception):
-            text = message_of(text)
+        if isinstance(text, InputError):
+            text = text.message
         return str(said(text, self.language)).replace(f"{self.folder.root}{os.sep}", "")
 
     def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:

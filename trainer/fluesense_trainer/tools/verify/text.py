@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
+from fluesense.console import as_table
 from fluesense.messages import Language, Phrase, said
 from fluesense_trainer.report.numbers import amount, duration, percent
 from fluesense_trainer.tools.verify.review import (
@@ -120,9 +119,9 @@ def describe(facts: dict[str, Any], language: Language = "en") -> str:
     def lines(messages: list[str]) -> list[str]:
         return [said(each, language) for each in messages]
 
-    tables = [_columns([lines(row) for row in rows]) for rows in (check_rows(facts), level_rows(facts))]
+    tables = [[as_table(list(map(lines, rows)))] for rows in (check_rows(facts), level_rows(facts)) if rows]
     parts = [lines(verdict(facts)), lines([extent(facts)]), *tables, lines(remarks(facts))]
-    return "\n\n".join("\n".join(part) for part in parts if part)
+    return "\n\n".join("\n".join(part) for part in parts)
 
 
 def verdict(facts: dict[str, Any]) -> list[str]:
@@ -214,8 +213,3 @@ def remarks(facts: dict[str, Any]) -> list[str]:
         reasons = ", ".join(f"{name} {share:.2%}" for name, share in availability["reasons"].items())
         found.append(BELOW_GOOD(share=percent(availability["with_value"]), reasons=reasons))
     return [*found, *facts["cautions"], NO_CERTIFICATE()]
-
-
-def _columns(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]

@@ -69,7 +69,7 @@ def _faults(values: dict[str, Any], tags: dict[str, dict[str, Any]], history: Op
             if isinstance(name, str) and (name in sound.tags or name not in tags):
                 history.source(sound, name)
         except InputError as error:
-            faults.append(FieldFault(place, error.args[0]))
+            faults.append(FieldFault(place, error.message))
     return list(dict.fromkeys(faults))
 
 

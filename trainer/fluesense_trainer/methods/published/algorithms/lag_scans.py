@@ -7,7 +7,7 @@ that floor chance may reach.
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.signal import convolve, correlate
+import scipy  # which loads `signal` on first use: that is slow, and most methods scan no lags
 
 from fluesense_trainer.methods.published.algorithms.information import information_by_lag, normal_scores
 
@@ -27,7 +27,7 @@ def gaussian_scan(
     for rows in stretches:
         first, end = rows[0], rows[-1] + 1
         before, after = padded[first : end + longest], y[first:end]
-        products = correlate(before, after, "valid", "fft")[::-1]
+        products = scipy.signal.correlate(before, after, "valid", "fft")[::-1]
         products[products * sign < 0] = 0  # a controller's answer to the target has the other sign
         squared = products**2 / ((before @ before) * (after @ after) or np.inf)
         curves.append(-0.5 * np.log1p(-squared.clip(0, 1 - 1e-9)))
@@ -70,7 +70,7 @@ def neighbour_scan(
 
 def _products(x: np.ndarray, y: np.ndarray, longest: int) -> np.ndarray:
     """The sum of x[t - lag] * y[t], by lag."""
-    return correlate(np.append(y, np.zeros(longest)), x, "valid", "fft")
+    return scipy.signal.correlate(np.append(y, np.zeros(longest)), x, "valid", "fft")
 
 
 def likeliest_response(x: np.ndarray, y: np.ndarray, peak: int, longest: int) -> np.ndarray:
@@ -89,10 +89,10 @@ def likeliest_response(x: np.ndarray, y: np.ndarray, peak: int, longest: int) ->
     ]
     best, most = np.eye(1, peak + 1, peak)[0], cross[peak] / np.sqrt(own[0])
     for first, second in combinations_with_replacement(lags, 2):
-        shape = convolve(first, second)[:length]
+        shape = scipy.signal.convolve(first, second)[:length]
         overlap = _products(shape, shape, length - 1)
         energy = max(2 * overlap @ own - overlap[0] * own[0], 1e-300)
-        fits = correlate(cross, shape, "valid")[: peak + 1] / np.sqrt(energy)
+        fits = scipy.signal.correlate(cross, shape, "valid")[: peak + 1] / np.sqrt(energy)
         dead = int(np.argmax(fits))
         if fits[dead] > most * (1 + 1e-9) and dead + np.argmax(shape) <= longest:
             best, most = np.append(np.zeros(dead), shape / shape.sum()), fits[dead]
@@ -103,4 +103,4 @@ def responding(x: np.ndarray, response: np.ndarray) -> np.ndarray:
     """x through an impulse response, with its gaps bridged, and as if its first reading had always stood."""
     present = np.flatnonzero(np.isfinite(x))
     bridged = np.interp(np.arange(len(x)), present, x[present])
-    return convolve(bridged - bridged[0], response)[: len(x)]
+    return scipy.signal.convolve(bridged - bridged[0], response)[: len(x)]
