@@ -80,4 +80,7 @@ def test_times_a_period_apart_order_the_rows_though_the_recipe_names_none(tmp_pa
     table = read(path, time=None)
     assert table.time is None
     assert_values(table.values, VALUES)
-    assert_values(read(path, time=None, period="1h").values, VALUES[::-1])
+    assert not table.notes
+    table = read(path, time=None, period="1h")
+    assert_values(table.values, VALUES[::-1])
+    assert "rows are 10s apart, but are taken as 1h apart" in table.notes[0]

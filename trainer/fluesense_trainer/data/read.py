@@ -28,6 +28,13 @@ _STALE = Phrase(
     "when it changes, set max_age.",
     "{tag}：按周期 {period}，{share:.0%} 的行没有近期读数。若它只在变化时存储，请设置 max_age。",
 )
+_TIMES_UNUSED = Phrase(
+    "data.times_unused",
+    "{place}: its rows are {step} apart, but are taken as {period} apart, since the recipe has no time. "
+    'If its times are right, add time = "time", or every delay will be wrong.',
+    "{place}：各行间隔为 {step}，但配方没有 time，因此按间隔 {period} 处理。"
+    '若文件中的时间无误，请加上 time = "time"，否则所有延迟都会出错。',
+)
 _NEEDS_PERIOD = Phrase(
     "data.needs_period",
     "{place}: its tags are matched by time, which needs a period; add one to the recipe, such as period = "
@@ -66,17 +73,21 @@ def _with_times_if_they_fit(
     paths: Sequence[Path], reading: Reading, columns: Mapping[str, str] | None, optional: Collection[str]
 ) -> Export:
     """The recipe says that rows are consecutive. If the file has times a period apart, they know better."""
+    period_s, notes = reading.period or 1, []
     with suppress(InputError):
         export = read_export(paths, reading, columns, optional)
-        clock = next(iter(export.channels.values())).clock
-        if clock is None or export.needs_times:
+        first = next(iter(export.channels.values()))
+        if first.clock is None or export.needs_times:
             return export
-        if (
-            len(clock.ms) > 1
-            and abs(np.median(np.diff(clock.ms)) / 1000 / (reading.period or 1) - 1) < JITTER
-        ):
+        step_s = float(np.median(np.diff(first.clock.ms))) / 1000 if len(first.clock.ms) > 1 else 0.0
+        if abs(step_s / period_s - 1) < JITTER:
             return export
-    return read_export(paths, reading, columns, optional, use_times=False)
+        if step_s and first.clock.unit_ms is None:  # a bare count may be of anything
+            step, period = format_duration(step_s), format_duration(period_s)
+            notes.append(_TIMES_UNUSED(place=first.place, step=step, period=period))
+    export = read_export(paths, reading, columns, optional, use_times=False)
+    export.notes.extend(notes)
+    return export
 
 
 def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
