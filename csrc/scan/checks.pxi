@@ -20,6 +20,7 @@ cdef struct Limits:
     int flags[MAX_FLAGS]
     int flag_count, sides
     bint substituted, late, optional, backed
+    bint flat_is_hold
     bint distrusted  # the validation keeps it out, so nothing that it reads can matter
 
 
@@ -146,6 +147,7 @@ cdef class Checks:
             for flag in tag.hold_when:
                 limits.flags[limits.flag_count] = names.index(flag)
                 limits.flag_count += 1
+            limits.flat_is_hold = tag.purges_unflagged or not tag.hold_when
             limits.sides = 0 if tag.side is None else 1 << tag.side
             limits.substituted, limits.late = tag.substituted, tag.late
             limits.optional, limits.backed = tag.optional, tag.backed
@@ -165,7 +167,7 @@ cdef class Checks:
         if 0 < fabs(flag) <= SENTINEL:
             watch.recovering = limits.recovery + 1
         elif not fault and not limits.distrusted and self.stands_too_long(place, limits.flat):
-            if not limits.flag_count:
+            if limits.flat_is_hold:
                 watch.recovering = limits.recovery + 1
             elif not watch.recovering:  # flat with its flag clear: stuck, not purging
                 lower_to(verdict, UNCERTAIN, INPUT_INVALID | ANALYSER_HELD | INSTRUMENT_SUSPECT, FROZEN)

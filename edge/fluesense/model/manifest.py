@@ -45,6 +45,7 @@ class Tag(Part):
     substituted: bool = False  # the program estimates it when it fails
     hold_when: Annotated[tuple[str, ...], Field(max_length=MAX_FLAGS)] = ()
     flat_scans: Scans = 0  # with no flag, this many repeats mean a hold
+    purges_unflagged: bool = False  # its flags miss its purges, so those repeats mean a hold too
     rails: Bounds | None = None  # at or beyond these it saturates, and may stand still
     recovery_scans: Scans = 0
     max_hold_scans: Scans = 0  # above 0 for an analyser, whose holds are bridged

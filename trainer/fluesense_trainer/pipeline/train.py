@@ -24,6 +24,7 @@ from fluesense_trainer.pipeline.trial import Trial, run_trial
 from fluesense_trainer.pipeline.unwatched import unwatched_notes
 from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.dirt import DirtyPeriod, dirt_notes, without_dirt
+from fluesense_trainer.prepare.inverted import refuse_inverted_flags
 from fluesense_trainer.prepare.pose import pose, without_glitches
 from fluesense_trainer.prepare.problem import LEAST_ROWS, Problem
 from fluesense_trainer.recipe import Recipe
@@ -66,8 +67,12 @@ class Trained:
 def train(recipe: Recipe, table: Table) -> Trained:
     # BLAS adds in another order on more threads, and a model must not depend on the machine's cores.
     with threadpool_limits(1):
-        table, dirt = without_dirt(recipe, with_derived(recipe, table))
-        return _train(recipe, replace(table, notes=[*table.notes, *dirt_notes(dirt)]), dirt)
+        table = with_derived(recipe, table)
+        refuse_inverted_flags(recipe, table)
+        table, dirt = without_dirt(recipe, table)
+        for note in (notes := dirt_notes(dirt)):
+            log.info("%s", note)
+        return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt)
 
 
 def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:

@@ -55,7 +55,10 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
     flags = {flag for name in needed for flag in recipe.tag(name).flags} - {*inputs, *recipe.run_when}
     analysers = {period.tag for period in dirt if period.kind in ("purge", "calibration")}
     analysers |= set(recipe.dosing.analysers if recipe.dosing else ())
-    tags = tuple(tag_for(recipe, table, name, name in flags, name in analysers) for name in needed)
+    purged = {period.tag for period in dirt if period.kind == "purge"}
+    tags = tuple(
+        tag_for(recipe, table, name, name in flags, name in analysers, name in purged) for name in needed
+    )
     max_delay = recipe.max_delay_scans
     if recipe.max_delay is None:
         max_delay = min(max_delay, len(table) // 20)
@@ -63,7 +66,14 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
     return Problem(recipe, chosen, tags, inputs, dropped, max_delay)
 
 
-def tag_for(recipe: Recipe, table: Table, name: str, is_flag: bool, is_analyser: bool = False) -> Tag:
+def tag_for(
+    recipe: Recipe,
+    table: Table,
+    name: str,
+    is_flag: bool,
+    is_analyser: bool = False,
+    purges_unflagged: bool = False,
+) -> Tag:
     asked = recipe.tag(name)
     tag = Tag(name=name, unit=asked.unit, range=asked.range, run_when=recipe.run_when.get(name))
     if is_flag:
@@ -82,6 +92,7 @@ def tag_for(recipe: Recipe, table: Table, name: str, is_flag: bool, is_analyser:
         update={
             "hold_when": asked.flags,
             "flat_scans": limits.flat_scans(readings) if recipe.period else 0,
+            "purges_unflagged": purges_unflagged,
             "rails": limits.rails(readings),
             "recovery_scans": recipe.scans(recovery),
             "max_hold_scans": max_hold,
