@@ -86,16 +86,30 @@ def load_toml(path: Path, schema: type[S], what: str) -> S:
     if line := stray_escape(text):
         raise InputError(f"{path}, line {line}: {BACKSLASH_HINT}")
     try:
-        return schema.model_validate(tomllib.loads(text))
+        return schema.model_validate(table := tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}{syntax_fault(text, error)}") from error
     except ValidationError as error:
         line = line_of(text, _place_to_mend(error))
-        raise InputError(f"{path}{f', line {line}' if line else ''}: {describe(error)}") from error
+        fault = _out_of_place(error, table, schema, what) or describe(error)
+        raise InputError(f"{path}{f', line {line}' if line else ''}: {fault}") from error
     except (RecursionError, ValueError) as error:
         raise InputError(
             f"{path}: nested too deeply, or a number too long, for a {what}; is it one?"
         ) from error
+
+
+def _out_of_place(error: ValidationError, table: dict[str, Any], schema: type[BaseModel], what: str) -> str:
+    """Why a key is unknown, where that is no misspelling: the wrong file, or a line added at its end."""
+    fault, known = error.errors()[0], schema.model_fields.keys()
+    if not isinstance(cause := fault.get("ctx", {}).get("error"), UnknownKey):
+        return ""
+    if len(table.keys() - known) > max(len(table) / 2, 2):
+        return f"{cause.key!r} and most other keys are not those of a {what}; is it the right file?"
+    if cause.key in known and not isinstance(fault["input"][cause.key], dict):
+        section = ".".join(map(str, fault["loc"]))
+        return f"{cause.key!r} is no key of [{section}]; move its line above the first [heading]"
+    return ""
 
 
 def _place_to_mend(error: ValidationError) -> list[str | int]:

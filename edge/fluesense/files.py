@@ -83,7 +83,11 @@ def read_limited(path: Path, limit_bytes: int, what: str) -> bytes:
         with when_free(lambda: path.open("rb")) as stream:
             content = stream.read(min(limit_bytes, os.fstat(stream.fileno()).st_size or limit_bytes) + 1)
     except OSError as error:
-        raise InputError(f"{path}: cannot read this {what} ({error.strerror}); check the path") from error
+        # Notepad adds .txt to a name, and Explorer hides it.
+        saved_as = Path(f"{path}.txt")
+        is_misnamed = isinstance(error, FileNotFoundError) and saved_as.is_file()
+        remedy = f"it was saved as {saved_as.name}, so rename it" if is_misnamed else "check the path"
+        raise InputError(f"{path}: cannot read this {what} ({error.strerror}); {remedy}") from error
     if len(content) > limit_bytes:
         raise InputError(
             f"{path}: over the limit of {limit_bytes:,} bytes for a {what}; is it the right file?"

@@ -47,6 +47,12 @@ def test_same_as_clean(tmp_path, content):
         ('"10s"', "", "line 3: .*give the key a value"),
         ("period", "Period", "line 3: unknown key 'Period'; did you mean 'period'"),
         ("range", "rnage", r"line 8: in \[tags.nox\]: unknown key 'rnage'"),
+        (
+            "range = [0, 300]",
+            'horizon = "20s"',
+            r"line 8: 'horizon' is no key of \[tags.nox\]; move its line",
+        ),
+        (RECIPE, "[server]\n[devices]\n[tags]\n[sensors]", "line 1: .*not those of a recipe"),
         ("0, 300", "300, 0", "line 8: tags.nox.range = .*lowest first"),
         ('["load", "o2"]', '"load"', "line 2: .*write a list"),
         ("tags.nox", "tags.出口", "line 6: .*in quotes"),
@@ -70,3 +76,9 @@ def test_faults_name_their_line(tmp_path, right, wrong, message):
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
+
+
+def test_the_ending_that_notepad_adds_is_pointed_out(tmp_path):
+    save(tmp_path, RECIPE, "r.toml.txt")
+    with pytest.raises(InputError, match=r"it was saved as r\.toml\.txt"):
+        load_recipe(tmp_path / "r.toml")

@@ -54,7 +54,8 @@ def test_swapped_bytes_fail_the_live_check_and_a_plant_at_rest_does_not(tmp_path
     for _ in range(8):
         running = draw.uniform(200, 400), draw.uniform(4.5, 6)
         assert 'with order = "ABCD" it would be' in check(running, order, 2)
-    assert "outside the training range" in check((0, 20.9), "ABCD", 0)
+    at_rest = check((0, 20.9), "ABCD", 0)
+    assert "outside the training range" in at_rest and "check the address and scale of" in at_rest
 
 
 def test_check_points_out_a_device_without_heartbeat_and_a_model_of_format_1(tmp_path):

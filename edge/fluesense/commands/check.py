@@ -41,4 +41,7 @@ def check(site_file: Path, live: bool) -> None:
                 f"{site_file}: {len(faulty)} of {len(findings)} tags are unusable, first tags.{first.tag}: "
                 f"{first.verdict}; `fluesense probe` shows what is there"
             )
+        if unusual := [finding.tag for finding in findings if finding.verdict != "ok"]:
+            names = ", ".join(unusual)
+            click.echo(f"\nnote: unless the plant is at rest, check the address and scale of {names}")
     click.echo(f"\n{site_file} fits its models.")
