@@ -12,6 +12,7 @@ import click
 from fluesense.commands import COMMANDS
 from fluesense.console import expand_wildcards, set_up_output
 from fluesense.errors import EXIT_BAD_INPUT, InputError
+from fluesense.messages import said
 
 
 class BadInput(click.ClickException):
@@ -49,7 +50,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise BadInput(str(error)) from error
+            raise BadInput(said(error.message, ctx.meta.get("language", "en"))) from error
         except MemoryError as error:
             raise BadInput("not enough memory; close other programs, or use less data") from error
         except BrokenPipeError:

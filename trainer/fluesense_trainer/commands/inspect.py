@@ -3,8 +3,10 @@ from pathlib import Path
 import click
 
 from fluesense.errors import InputError
-from fluesense.messages import Language
-from fluesense_trainer.commands.options import good_flags_option
+from fluesense.messages import Language, Phrase, said
+from fluesense_trainer.commands.options import good_flags_option, language_option
+
+DRAFTED = Phrase("inspect.drafted", "Drafted {out}", "已生成草稿 {out}")
 
 
 @click.command()
@@ -12,9 +14,7 @@ from fluesense_trainer.commands.options import good_flags_option
 @click.option("--json", "as_json", is_flag=True, help="Print the profile and the recipe as JSON.")
 @click.option("--out", type=Path, help="Write the drafted recipe to this new file.")
 @click.option("--target", help="The tag to estimate, for the drafted recipe.")
-@click.option(
-    "--language", type=click.Choice(["en", "zh"]), default="en", help="Of the profile and the comments."
-)
+@language_option
 @click.option("--time", help="The time column, if it is not found.")
 @click.option("--period", help="Such as 10s.  [default: the usual step of the rows]")
 @click.option(
@@ -72,7 +72,7 @@ def inspect(
     if as_json:
         click.echo(json.dumps(asdict(profile) | {"draft": asdict(draft), "recipe": recipe}, indent=2))
     elif out:
-        click.echo("\n".join([*show.describe(profile, language), "", f"Drafted {out}"]))
+        click.echo("\n".join([*show.describe(profile, language), "", said(DRAFTED(out=out), language)]))
     else:
         # As comments, so that all that is printed can be saved as the recipe.
         facts = (f"# {line}".rstrip() for line in show.describe(profile, language))

@@ -4,9 +4,24 @@ from typing import TYPE_CHECKING
 import click
 
 from fluesense.errors import EXIT_BAD_INPUT, EXIT_NOT_ACCEPTED
+from fluesense.messages import Language, Phrase, said
+from fluesense_trainer.commands.options import language_option
 
 if TYPE_CHECKING:
     from fluesense_trainer.pipeline.summary import Summary
+
+ACCEPTED = Phrase("train.accepted", "{out}: accepted; {family}", "{out}：通过验收；{family}")
+NOT_ACCEPTED = Phrase("train.not_accepted", "{out}: NOT accepted; {family}", "{out}：未通过验收；{family}")
+SCORES = Phrase(
+    "train.scores",
+    "RMSE {rmse:.4g} on {rows:,} unseen rows, against {baseline_rmse:.4g} for {baseline}",
+    "在 {rows:,} 行检验数据上，RMSE 为 {rmse:.4g}；{baseline}则为 {baseline_rmse:.4g}",
+)
+TALLY = Phrase(
+    "train.tally",
+    "{accepted} accepted, {refused} not accepted, {failed} failed",
+    "{accepted} 个通过验收，{refused} 个未通过，{failed} 个出错",
+)
 
 
 @click.command()
@@ -26,8 +41,14 @@ if TYPE_CHECKING:
 )
 @click.option("--jobs", type=click.IntRange(min=1), help="Recipes to train at once.  [default: one a core]")
 @click.option("--cluster", metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
+@language_option
 def train(
-    recipes: tuple[Path, ...], data: tuple[Path, ...], out: Path, jobs: int | None, cluster: str | None
+    recipes: tuple[Path, ...],
+    data: tuple[Path, ...],
+    out: Path,
+    jobs: int | None,
+    cluster: str | None,
+    language: Language,
 ) -> None:
     """Fit a model to a historian export, for one recipe or a fleet of them."""
     from fluesense_trainer.commands.progress import show_progress
@@ -35,7 +56,7 @@ def train(
     from fluesense_trainer.recipe import load_recipe
     from fluesense_trainer.tools.fleet import plan_jobs, run_jobs
 
-    show_progress()
+    show_progress(language)
     planned = plan_jobs(recipes, data, out)
     accepted, failed = 0, 0
     if len(planned) == 1 and not cluster:
@@ -43,7 +64,7 @@ def train(
         check_destination(job.out, [job.recipe, *job.data])
         summary, files = make_files(load_recipe(job.recipe), job.data)
         write_files(job.out, files, summary.accepted)
-        _show(job.out, summary)
+        _show(job.out, summary, language)
         accepted += summary.accepted
     else:
         for outcome in run_jobs(planned, jobs, cluster):
@@ -52,20 +73,16 @@ def train(
                 click.echo(f"Error: {outcome.job.recipe}{'' if cause[0] in ':,' else ': '}{cause}", err=True)
                 failed += 1
             else:
-                _show(outcome.job.out, outcome.summary)
+                _show(outcome.job.out, outcome.summary, language)
                 accepted += outcome.summary.accepted
-        click.echo(f"{accepted} accepted, {len(planned) - accepted - failed} not accepted, {failed} failed")
+        tally = TALLY(accepted=accepted, refused=len(planned) - accepted - failed, failed=failed)
+        click.echo(said(tally, language))
     if accepted < len(planned):
         raise SystemExit(EXIT_BAD_INPUT if failed else EXIT_NOT_ACCEPTED)
 
 
-def _show(out: Path, summary: "Summary") -> None:
-    scores = summary.scores
-    click.echo(f"{out}: {'accepted' if summary.accepted else 'NOT accepted'}; {summary.family}")
-    if scores["rows"]:
-        click.echo(
-            f"RMSE {scores['rmse']:.4g} on {scores['rows']:,} unseen rows, "
-            f"against {scores['baseline_rmse']:.4g} for {scores['baseline']}"
-        )
-    for objection in summary.objections:
-        click.echo(objection)
+def _show(out: Path, summary: "Summary", language: Language) -> None:
+    verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
+    scores = [SCORES(**summary.scores)] if summary.scores["rows"] else []
+    for line in (verdict, *scores, *summary.objections):
+        click.echo(said(line, language))
