@@ -14,7 +14,7 @@ from fluesense import Sensor
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.plant import Plant
-from tests.gateway.sites import invoke
+from tests.support import invoke
 from tests.upkeep.operated import Operated, closed_loop, site_with
 
 DAY, WEEK, LEAD_IN = 8640, 7 * 8640, 2000  # scans

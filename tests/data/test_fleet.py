@@ -3,12 +3,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from joblib.externals.loky import get_reusable_executor
 
-from fluesense.cli import main
 from fluesense_trainer.tools import fleet
 from tests.data.exports import at, save
+from tests.support import called
 
 RECIPE = 'target = "y"\ninputs = ["x"]\ntime = "time"\nperiod = "10s"\nmax_delay = "30s"\nmethod = "linear"\n'
 UNITS = ("one", "two")
@@ -17,7 +16,7 @@ UNITS = ("one", "two")
 def train(folder, names, out, *options):
     recipes = [str(folder / f"{name}.toml") for name in names]
     data = str(folder / "{recipe}-*.csv")
-    return CliRunner().invoke(main, ["train", *recipes, "--data", data, "--out", str(folder / out), *options])
+    return called("train", *recipes, "--data", data, "--out", folder / out, *options)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +61,7 @@ def test_a_killed_worker_loses_only_its_own_recipe(folder, monkeypatch):
     def attempt(job, recipe, folder):
         if job.recipe.stem == "one":
             os._exit(9)
-        return fleet.Outcome(job, SimpleNamespace(accepted=True), {".onnx": b"model"})
+        return fleet.JobOutcome(job, SimpleNamespace(accepted=True), {".onnx": b"model"})
 
     monkeypatch.setattr(fleet, "_attempt", attempt)
     jobs = fleet.plan_jobs([folder / f"{name}.toml" for name in UNITS], [], folder / "killed")

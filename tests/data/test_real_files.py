@@ -5,13 +5,11 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from fluesense.cli import main
 from fluesense_trainer.data.export import read_export
 from fluesense_trainer.data.reading import Reading
 from tests.data.exports import assert_values, read
-from tests.support import data_set
+from tests.support import called, data_set
 
 
 @pytest.mark.parametrize(
@@ -46,7 +44,7 @@ def test_reference_plant():
     ],
 )
 def test_historian_samples(name, period_s, tag_count, tag, valid, low, high):
-    result = CliRunner().invoke(main, ["inspect", str(data_set(f"historian/{name}")), "--json"])
+    result = called("inspect", data_set(f"historian/{name}"), "--json")
     profile = json.loads(result.stdout)
     found = profile["tags"][tag]
     assert (profile["period_s"], len(profile["tags"]), found["valid"]) == (period_s, tag_count, valid)

@@ -4,15 +4,10 @@ import tomllib
 import numpy as np
 import polars as pl
 import pytest
-from click.testing import CliRunner
 
-from fluesense.cli import main
 from fluesense_trainer.data.saturation import saturation_notes
 from tests.data.exports import at, clean_rows, read, save
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
+from tests.support import called
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +33,7 @@ def export(tmp_path_factory):
 
 
 def test_profile(export):
-    profile = json.loads(run("inspect", export, "--json").stdout)
+    profile = json.loads(called("inspect", export, "--json").stdout)
     tags = profile["tags"]
     assert (profile["rows"], profile["period_s"], profile["start"]) == (870, 10, at(0))
     assert profile["gaps"] == [{"start": at(3000), "duration_s": 300}]
@@ -49,23 +44,23 @@ def test_profile(export):
 
 
 def test_what_is_printed_trains_once_the_target_is_named(export, tmp_path):
-    printed = run("inspect", export).stdout
+    printed = called("inspect", export).stdout
     assert "saturated at 100" in printed
     assert tomllib.loads(printed)["inputs"] == ["负荷 (MW)", "o2", "so2", 'NOx "A"']
     named = printed.replace('target = ""', "target = 'NOx \"A\"'").replace('"auto"', '"linear"')
-    result = run("train", save(tmp_path, named, "r.toml"), "--data", export, "--out", tmp_path / "m.onnx")
+    result = called("train", save(tmp_path, named, "r.toml"), "--data", export, "--out", tmp_path / "m.onnx")
     assert result.exit_code == 0, result.output
 
 
 def test_out_never_replaces_a_recipe(export, tmp_path):
     arguments = ["inspect", export, "--target", "O2", "--out", tmp_path / "r.toml"]
-    assert run(*arguments).exit_code == 0
+    assert called(*arguments).exit_code == 0
     assert tomllib.loads((tmp_path / "r.toml").read_text("utf-8"))["target"] == "o2"
-    assert run(*arguments).exit_code == 2
+    assert called(*arguments).exit_code == 2
 
 
 def test_a_wrong_target_gets_near_matches(export):
-    refused = run("inspect", export, "--target", "a nox")
+    refused = called("inspect", export, "--target", "a nox")
     assert refused.exit_code == 2
     assert """did you mean 'NOx "A"'?""" in refused.stderr
 
@@ -78,16 +73,17 @@ def test_date_order_is_an_option_and_goes_into_the_recipe(tmp_path):
             for row in clean_rows("%d/%m/%Y %X")
         ],
     )
-    refused = run("inspect", path)
+    refused = called("inspect", path)
     assert refused.exit_code == 2
     assert "date_order" in refused.stderr
     assert (
-        tomllib.loads(run("inspect", path, "--date-order", "day-first").stdout)["date_order"] == "day_first"
+        tomllib.loads(called("inspect", path, "--date-order", "day-first").stdout)["date_order"]
+        == "day_first"
     )
 
 
 def test_times_that_cannot_be_read_are_pointed_out(tmp_path):
-    printed = run("inspect", save(tmp_path, clean_rows("%m-%d %H:%M:%S"))).stdout
+    printed = called("inspect", save(tmp_path, clean_rows("%m-%d %H:%M:%S"))).stdout
     assert "'03-14 23:58:00' in the column 'time' was not read as a time" in printed
 
 
@@ -101,12 +97,12 @@ def test_training_points_out_saturation(export):
 def test_rows_that_follow_one_another_are_pointed_out(tmp_path, is_series):
     steps = np.random.default_rng(0).normal(size=(200, 2))
     path = save(tmp_path, [["a", "b"], *(steps.cumsum(0) if is_series else steps).tolist()])
-    assert ("--period" in run("inspect", path).stdout) == is_series
+    assert ("--period" in called("inspect", path).stdout) == is_series
 
 
 def test_unnamed_times_as_numbers_are_found_again_by_the_draft(tmp_path):
     path = save(tmp_path, [[1_773_532_680 + 10 * row, row + 0.5, 1.5 * row] for row in (*range(9), 10)])
-    drafted = tomllib.loads(run("inspect", path).stdout)
+    drafted = tomllib.loads(called("inspect", path).stdout)
     assert (drafted["period"], drafted["columns"]) == ("10s", ["time", "column_2", "column_3"])
     assert len(read(path, ["column_2"], columns=drafted["columns"])) == 11
 
@@ -115,9 +111,11 @@ def test_no_estimate_reaches_across_an_outage(tmp_path):
     x = np.random.default_rng(0).normal(10, 1, 705)
     rows = [[at(10 * n), x[n + 5], 2 * x[n]] for n in range(700) if not 300 <= n < 400]
     path = save(tmp_path, [["time", "x", "y"], *rows])
-    recipe = save(tmp_path, run("inspect", path, "--target", "y").stdout.replace("auto", "linear"), "r.toml")
-    assert run("train", recipe, "--data", path, "--out", tmp_path / "m.onnx").exit_code == 0
-    assert run("predict", tmp_path / "m.onnx", path, "--out", tmp_path / "out.csv").exit_code == 0
+    recipe = save(
+        tmp_path, called("inspect", path, "--target", "y").stdout.replace("auto", "linear"), "r.toml"
+    )
+    assert called("train", recipe, "--data", path, "--out", tmp_path / "m.onnx").exit_code == 0
+    assert called("predict", tmp_path / "m.onnx", path, "--out", tmp_path / "out.csv").exit_code == 0
     quality = pl.read_csv(tmp_path / "out.csv")["quality"]
     assert (quality[299], quality[500]) == ("good", "good")
     assert "good" not in quality[300:405]
@@ -125,5 +123,5 @@ def test_no_estimate_reaches_across_an_outage(tmp_path):
 
 def test_a_slow_tag_gets_a_max_age(tmp_path):
     rows = [[at(10 * n), n * n, "" if n % 6 else n + 0.5] for n in range(60)]
-    drafted = tomllib.loads(run("inspect", save(tmp_path, [["time", "a", "lab"], *rows])).stdout)
+    drafted = tomllib.loads(called("inspect", save(tmp_path, [["time", "a", "lab"], *rows])).stdout)
     assert drafted["max_age"] == {"lab": "2min"}

@@ -16,7 +16,7 @@ _numbers = count()
 IDENTITY = certificates.new_identity()
 
 
-class Rig(ExitStack):
+class DriverRig(ExitStack):
     def __init__(self):
         super().__init__()
         self.answering = threading.Event()  # clear it, and replies are held back until it is set
@@ -30,7 +30,7 @@ class Rig(ExitStack):
         return unpack(self.registers()[32 * number : 32 * (number + 1)])
 
 
-class ModbusRig(Rig):
+class ModbusRig(DriverRig):
     ADDRESSES = {"a": 0, "b": 1000, "beat": 2000, "block": 200}
 
     def __init__(self, link, folder):
@@ -58,7 +58,7 @@ class ModbusRig(Rig):
         self.link.answer(ask, pdu)
 
 
-class OpcUaRig(Rig):
+class OpcUaRig(DriverRig):
     """Its nodes are its own, so that many may share one server."""
 
     def __init__(self, server, security, folder):

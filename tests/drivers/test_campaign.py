@@ -58,7 +58,7 @@ def data(value, status="Good"):
     return ua.DataValue(ua.Variant(value), StatusCode=ua.StatusCode(getattr(ua.StatusCodes, status)))
 
 
-class Saboteur:
+class OpcUaSaboteur:
     """One fault, then none until the gateway has had a good scan again."""
 
     def __init__(self, rig, seed, plan):
@@ -187,7 +187,7 @@ def test_no_fault_makes_a_wrong_value_good(asyncua, tmp_path, monkeypatch, fault
         for seed, security in enumerate(securities):
             name, folder = f"link{seed}", tmp_path / str(seed)
             rig = stack.enter_context(OpcUaRig(asyncua, security, folder))
-            saboteurs[name] = Saboteur(
+            saboteurs[name] = OpcUaSaboteur(
                 rig, seed, (FAULTS[security] * faults)[: -(-faults // len(securities))]
             )
             devices[name] = rig.keys(timeout=f"{TIMEOUT_S}s", certificates=str(folder / "certificates"))

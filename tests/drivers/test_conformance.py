@@ -14,7 +14,8 @@ from fluesense.site.schema import load_site
 from fluesense.uptime import uptime_s
 from tests.drivers.rigs import ModbusRig, OpcUaRig
 from tests.gateway.devices import LINKS
-from tests.gateway.sites import BAD, GOOD, invoke, running, simple_site, until
+from tests.gateway.sites import BAD, GOOD, running, simple_site, until
+from tests.support import invoke
 
 RIGS = [*LINKS, "asyncua none", "node_opcua encrypt"]
 A_AND_B = frozenset([0, 1])

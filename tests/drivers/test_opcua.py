@@ -20,7 +20,8 @@ from fluesense.drivers.opcua.keys import parse_node
 from fluesense.drivers.opcua.values import USUAL_KINDS
 from fluesense.site.schema import load_site
 from tests.drivers.rigs import ModbusRig, OpcUaRig
-from tests.gateway.sites import GOOD, floats, invoke, running, simple_site, unpack, until, write_site
+from tests.gateway.sites import GOOD, floats, running, simple_site, unpack, until, write_site
+from tests.support import invoke
 
 
 @pytest.fixture

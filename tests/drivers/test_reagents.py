@@ -9,8 +9,9 @@ from fluesense.drivers.channel import Parcel
 from fluesense.model.advice import Advice, Reagent
 from fluesense.site.schema import load_site
 from tests.drivers.rigs import ModbusRig, OpcUaRig
-from tests.gateway.sites import GOOD, floats, invoke, running, simple_site, unpack, until
+from tests.gateway.sites import GOOD, floats, running, simple_site, unpack, until
 from tests.models import make_model
+from tests.support import invoke
 
 # With no controller, each block shows its own reagent's measured flow.
 UNIT = {"advice": Advice(reagents=[Reagent(input="b"), Reagent(input="a")])}

@@ -10,7 +10,8 @@ from asyncua import ua
 
 from fluesense.drivers.opcua import certificates
 from tests.drivers.rigs import IDENTITY, OpcUaRig
-from tests.gateway.sites import BAD, GOOD, invoke, running, simple_site, until
+from tests.gateway.sites import BAD, GOOD, running, simple_site, until
+from tests.support import invoke
 
 PASSWORD = "氨水-25%"
 

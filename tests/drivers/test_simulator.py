@@ -7,9 +7,8 @@ import numpy as np
 from fluesense._scan import Block, Grade, Output
 from fluesense_trainer.simulator.dcs import BLOCKS, Dcs
 from fluesense_trainer.simulator.plant import Plant
-from tests.gateway.sites import invoke
 from tests.models import make_model
-from tests.support import COMMAND
+from tests.support import COMMAND, invoke
 
 
 def test_its_printed_sections_make_a_site_that_works_also_with_security(tmp_path):

@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from fluesense.gateway import updates
 from tests.gateway.devices import Device
 from tests.support import WINDOWS
 
@@ -20,3 +21,8 @@ def device(tmp_path):
             return made
 
         yield make
+
+
+@pytest.fixture
+def quick_watch(monkeypatch):
+    monkeypatch.setattr(updates, "WATCH_S", 0.02)

@@ -1,5 +1,6 @@
 """Site files, gateways and blocks, for tests."""
 
+import csv
 import json
 import re
 import shutil
@@ -9,16 +10,13 @@ import time
 from collections import namedtuple
 from contextlib import contextmanager
 
-import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from fluesense.cli import main
 from fluesense.drivers.modbus.client import connect
 from fluesense.gateway.service import Gateway
 from fluesense.site.schema import load_site
 from tests.models import make_model
-from tests.support import COMMAND
+from tests.support import COMMAND, invoke
 
 BAD, UNCERTAIN, GOOD = 0, 1, 2
 PATIENCE_S = 20
@@ -71,7 +69,7 @@ def until(condition, what="", patience_s=PATIENCE_S):
     return result
 
 
-class Watched:
+class WatchedGateway:
     """A running gateway, seen through its Modbus server as a PLC sees it."""
 
     def __init__(self, port):
@@ -101,7 +99,7 @@ def running(path, speed=1.0):
 
     gateway.engine.listeners.append(note)
     with gateway:
-        watched = Watched(gateway.port)
+        watched = WatchedGateway(gateway.port)
         watched.gateway, watched.scans = gateway, scans
         with watched.client:
             yield watched
@@ -121,18 +119,12 @@ def process(path, *options, **popen):
         try:
             until(lambda: "scanning" in log.read_text() or run.poll() is not None, "the start", 60)
             assert run.poll() is None, log.read_text()
-            watched = Watched(int(re.search(r"Modbus on \S+:(\d+)", log.read_text())[1]))
+            watched = WatchedGateway(int(re.search(r"Modbus on \S+:(\d+)", log.read_text())[1]))
             watched.run, watched.log = run, log
             with watched.client:
                 yield watched
         finally:
             run.kill()
-
-
-def invoke(*arguments, status=0):
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code in np.atleast_1d(status), result.output
-    return result.output
 
 
 def needs(program):
@@ -164,3 +156,9 @@ def mbpoll(port, address, count=1, kind="4", *options, write=()):
         if not done.returncode
         else None
     )
+
+
+def exported(site, *options):
+    invoke("history", site, "--out", out := site.with_name("out.csv"), *options)
+    with out.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))

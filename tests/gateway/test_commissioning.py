@@ -7,8 +7,8 @@ import struct
 
 import pytest
 
-from tests.gateway.sites import floats, invoke, simple_site
-from tests.support import ROOT
+from tests.gateway.sites import floats, simple_site
+from tests.support import ROOT, invoke
 
 MODEL = {"tags": {"a": {"typical": (2, 4), "unit": "MW"}, "b": {"typical": (4.5, 6), "range": (-10, 10)}}}
 

@@ -8,16 +8,13 @@ import pytest
 
 from fluesense import files
 from fluesense._scan import Bit
-from fluesense.gateway import updates
 from fluesense.model.sensor import Sensor
 from fluesense.storage.models import Journal
-from tests.gateway.sites import GOOD, floats, invoke, running, simple_site, until
+from tests.gateway.sites import GOOD, floats, running, simple_site, until
 from tests.models import make_model, model_bytes
+from tests.support import invoke
 
-
-@pytest.fixture(autouse=True)
-def quick_watch(monkeypatch):
-    monkeypatch.setattr(updates, "WATCH_S", 0.02)
+pytestmark = pytest.mark.usefixtures("quick_watch")
 
 
 def model(folder, weight, **options):

@@ -7,9 +7,8 @@ from fluesense.drivers import keys
 from fluesense.drivers.modbus import devices, served, tags
 from fluesense.drivers.opcua import keys as opcua
 from fluesense.site import schema
-from tests.gateway.sites import invoke
 from tests.models import make_model
-from tests.support import ROOT
+from tests.support import ROOT, invoke
 
 SITE, OPERATION = ((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ("site", "operation"))
 

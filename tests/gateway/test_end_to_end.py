@@ -13,8 +13,8 @@ from fluesense._scan import QUALITIES, reason_names
 from fluesense.drivers.modbus.bank import RegisterBank
 from fluesense.model.sensor import Sensor
 from fluesense.uptime import uptime_s
-from tests.gateway.sites import floats, invoke, needs, running, unpack, until, write_site
-from tests.support import data_set
+from tests.gateway.sites import floats, needs, running, unpack, until, write_site
+from tests.support import data_set, invoke
 
 pytestmark = needs("mbpoll")
 

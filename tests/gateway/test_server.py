@@ -7,7 +7,8 @@ import pytest
 
 from fluesense.drivers.modbus.bank import RegisterBank
 from fluesense.drivers.modbus.messages import Refused
-from tests.gateway.sites import GOOD, floats, invoke, mbpoll, needs, running, simple_site, unpack, until
+from tests.gateway.sites import GOOD, floats, mbpoll, needs, running, simple_site, unpack, until
+from tests.support import invoke
 
 READ_QUALITY = bytes.fromhex("0001 0000 0006 01 03 0006 0001")
 

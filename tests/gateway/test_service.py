@@ -25,9 +25,8 @@ from tests.gateway.sites import (
     BAD,
     GOOD,
     UNCERTAIN,
-    Watched,
+    WatchedGateway,
     floats,
-    invoke,
     process,
     running,
     simple_site,
@@ -36,7 +35,7 @@ from tests.gateway.sites import (
     write_site,
 )
 from tests.models import make_model
-from tests.support import posix_only
+from tests.support import invoke, posix_only
 
 WRITE = {"write": {"device": "plc", "address": 200}}
 
@@ -96,7 +95,7 @@ def test_a_plc_that_only_reads_sees_the_stop_before_the_server_closes(tmp_path, 
     monkeypatch.setattr(service, "LINGER_S", 60)
     site = load_site(simple_site(tmp_path, device().keys()))
     with ThreadPoolExecutor() as pool, service.Gateway(site) as gateway:
-        plc = Watched(gateway.port)
+        plc = WatchedGateway(gateway.port)
         plc.until(quality=GOOD)
 
         def poll_slowly():

@@ -10,9 +10,9 @@ from fluesense.drivers.block import BLOCK
 from fluesense.drivers.modbus.tags import locate, ref_of
 from fluesense.site.fit import load_sensors
 from fluesense.site.schema import load_site
-from tests.gateway.sites import invoke, simple_site
+from tests.gateway.sites import simple_site
 from tests.models import make_model, model_bytes
-from tests.support import ROOT
+from tests.support import ROOT, invoke
 
 SITE = """
 [server]

@@ -1,6 +1,5 @@
 """History, state, and a disk that fails."""
 
-import csv
 import json
 import shutil
 import sqlite3
@@ -24,8 +23,9 @@ from fluesense.gateway.warming import Warming, warm_from_history
 from fluesense.site.details import source_digests
 from fluesense.site.schema import load_site
 from fluesense.storage.history import History, Layout, Scan
-from tests.gateway.sites import BAD, GOOD, floats, invoke, process, running, simple_site, until
+from tests.gateway.sites import BAD, GOOD, exported, floats, process, running, simple_site, until
 from tests.models import make_sensor
+from tests.support import invoke
 
 LAYOUT = Layout(1.0, {"a": "source"}, ["s"])
 
@@ -33,12 +33,6 @@ LAYOUT = Layout(1.0, {"a": "source"}, ["s"])
 @pytest.fixture(autouse=True)
 def quick_flush(monkeypatch):
     monkeypatch.setattr(persistence, "FLUSH_S", 0.02)
-
-
-def exported(site, *options):
-    invoke("history", site, "--out", out := site.with_name("out.csv"), *options)
-    with out.open(encoding="utf-8-sig", newline="") as stream:
-        return list(csv.DictReader(stream))
 
 
 def test_the_export_has_the_models_names_and_every_tag_at_the_models_period(tmp_path, device):

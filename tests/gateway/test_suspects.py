@@ -11,7 +11,7 @@ from fluesense.gateway.service import Gateway
 from fluesense.site.schema import load_site
 from fluesense.storage.models import Journal
 from fluesense_trainer.simulator.plant import Plant
-from tests.gateway.sites import invoke
+from tests.support import invoke
 from tests.upkeep.operated import Operated, site_with
 
 MODEL = Path(__file__).parents[1] / "released/v1/dosing.onnx"

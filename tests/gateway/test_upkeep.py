@@ -6,17 +6,14 @@ import sys
 import pytest
 
 from fluesense._scan import Bit
-from fluesense.gateway import updates
 from fluesense.messages import said
 from fluesense.site.shadows import shadowed_in
 from fluesense.storage import locks
-from tests.gateway.sites import GOOD, invoke, running, simple_site, until
+from tests.gateway.sites import GOOD, running, simple_site, until
 from tests.models import make_model
+from tests.support import invoke
 
-
-@pytest.fixture(autouse=True)
-def quick_watch(monkeypatch):
-    monkeypatch.setattr(updates, "WATCH_S", 0.02)
+pytestmark = pytest.mark.usefixtures("quick_watch")
 
 
 def assert_one_gateway_that_takes_a_deploy(site, gateway):

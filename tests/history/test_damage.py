@@ -1,6 +1,5 @@
 """A history on a disk that loses pages, is read-only, or is full."""
 
-import csv
 import os
 import shutil
 import sqlite3
@@ -23,7 +22,7 @@ from fluesense.storage.events import Event
 from fluesense.storage.history import FILE, PAGE_BYTES, History, is_damage
 from fluesense.storage.salvage import salvage
 from tests.gateway.conftest import device as device
-from tests.gateway.sites import GOOD, invoke, running, simple_site, until
+from tests.gateway.sites import GOOD, exported, running, simple_site, until
 from tests.history.recorded import START_S, good_records, layout_of, record, scans_of
 from tests.support import COMMAND, ROOT
 
@@ -52,11 +51,6 @@ def is_sound(folder):
             return history.is_sound(bool)
     except sqlite3.Error as error:
         return not is_damage(error)
-
-
-def exported(site, folder):
-    invoke("history", site, "--out", out := folder / "out.csv")
-    return list(csv.DictReader(out.read_text("utf-8-sig").splitlines()))
 
 
 @pytest.mark.parametrize("kind", ["released", "short rows", "long rows", "trimmed"])
@@ -88,9 +82,33 @@ def test_a_damaged_history_is_exported_and_left_as_it_is(tmp_path, caplog, share
     record(folder := load_site(site).data_folder, some_scans(2000), summarised=False)
     zero(path := folder / FILE, int(path.stat().st_size * share) // PAGE_BYTES)
     before = path.read_bytes()
-    assert 1900 < len(exported(site, tmp_path)) <= 2000
+    assert 1900 < len(exported(site)) <= 2000
     assert f"{path} is damaged" in caplog.text
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "flip",
+    [
+        "scans SET outputs = 1.5 WHERE id = 9",
+        "scans SET readings = 'text' WHERE id = 9",
+        "scans SET time_s = 1e300 WHERE id = 50",
+        "scans SET wall_s = x'01' WHERE id = 50",
+        "layouts SET json = REPLACE(json, '10.0', '[10]') WHERE id = 2",
+    ],
+)
+def test_a_column_of_another_type_is_damage_and_stops_nothing(tmp_path, device, monkeypatch, flip):
+    monkeypatch.setattr(persistence, "FLUSH_S", 0.02)
+    site = simple_site(tmp_path, device().keys())
+    record(folder := load_site(site).data_folder, some_scans(49) + some_scans(50, 3)[49:], summarised=False)
+    with closing(sqlite3.connect(folder / FILE)) as database, database:
+        database.execute(f"UPDATE {flip}")
+    assert not is_sound(folder)
+    assert len(exported(site)) == 49
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+        until(lambda: any(folder.glob("damaged-*")))
+    assert is_sound(folder)
 
 
 def test_the_gateway_notices_saves_what_it_can_and_keeps_every_damaged_copy(tmp_path, device, monkeypatch):
@@ -142,7 +160,7 @@ def test_a_read_only_disk_is_exported_whole_even_after_a_power_cut(tmp_path, lef
             for end in ["", *left]:
                 shutil.copy(tmp_path / (FILE + end), folder)
         with read_only(folder):
-            assert [row["a"] for row in exported(site, top)] == [f"{n}.0" for n in range(30 if left else 20)]
+            assert [row["a"] for row in exported(site)] == [f"{n}.0" for n in range(30 if left else 20)]
 
 
 @on_posix
@@ -170,7 +188,7 @@ def test_the_export_has_each_reagent_and_the_fault_as_text(tmp_path):
     records[["grade", "fault_tag", "fault_kind"]][1] = Grade.UNCERTAIN, 2, FAULT_KINDS.index("frozen")
     record(load_site(site).data_folder, scans_of(layout, records))
     names = ("advice_a", "advice_b", "quality", "fault_tag", "fault_kind")
-    assert [[row[f"fluesense_{name}"] for name in names] for row in exported(site, tmp_path)] == [
+    assert [[row[f"fluesense_{name}"] for name in names] for row in exported(site)] == [
         ["70.0", "90.0", "uncertain", "", ""],
         ["", "", "uncertain", "'=o2,b", "frozen"],
     ]

@@ -10,15 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from fluesense import Sensor
-from fluesense.cli import main
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.service import Gateway
 from fluesense.site.schema import load_site
 from fluesense.storage.models import Journal
+from tests.support import invoke
 
 V1 = Path(__file__).parent / "v1"
 
@@ -32,12 +31,6 @@ def site(tmp_path):
 def released_export():
     with gzip.open(V1 / "site/outlet.csv.gz", "rt", encoding="utf-8-sig") as lines:
         return list(csv.DictReader(lines))
-
-
-def invoke(*arguments):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def test_the_history_exports_every_cell_as_before(site):

@@ -3,11 +3,9 @@ import re
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from scipy import signal, stats
 
 from fluesense import Sensor
-from fluesense.cli import main
 from fluesense_trainer.data.write import write_csv
 from fluesense_trainer.pipeline.summary import summarise
 from fluesense_trainer.pipeline.train import train
@@ -18,6 +16,7 @@ from fluesense_trainer.tools.verify.review import review
 from fluesense_trainer.tools.verify.statistics import compare, mean_of, run_averages
 from fluesense_trainer.tools.verify.text import describe
 from tests.models import make_model
+from tests.support import called
 from tests.training.plants import planted, recipe, table_of, trained, wandering
 
 ROWS = 60 * 72
@@ -65,7 +64,7 @@ def verify(tmp_path):
             **fields,
         }
         model = make_model(tmp_path / "m.onnx", {"a": 2.0}, period_s=60, **fields)
-        return CliRunner().invoke(main, ["verify", str(model), str(tmp_path / "data.csv"), *options])
+        return called("verify", model, tmp_path / "data.csv", *options)
 
     run.folder = tmp_path
     return run

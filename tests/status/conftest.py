@@ -16,7 +16,7 @@ from tests.gateway.sites import floats, running, write_site
 from tests.models import make_sensor
 
 
-class Plant:
+class StagedFeed:
     """A feed that a test sets by hand."""
 
     def __init__(self, folder):
@@ -57,7 +57,7 @@ class Plant:
 
 @pytest.fixture
 def plant(tmp_path):
-    return Plant(tmp_path)
+    return StagedFeed(tmp_path)
 
 
 @pytest.fixture

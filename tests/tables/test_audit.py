@@ -3,19 +3,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import find_peaks
 
-from fluesense.cli import main
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.simulator import Plant
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.tools.audit import audit, peaks, suspect_spans
-from tests.support import ROOT
+from tests.support import ROOT, called
 from tests.training.plants import wandering
 
 RECIPE = load_recipe(ROOT / "recipes" / "fgd-efficiency.toml")
@@ -38,7 +36,7 @@ def falsified(table, rows, points):
 def run(folder, content, table, *options):
     (folder / "m.onnx").write_bytes(content)
     write_csv(folder / "data.csv", [table], False)
-    return CliRunner().invoke(main, ["audit", str(folder / "m.onnx"), str(folder / "data.csv"), *options])
+    return called("audit", folder / "m.onnx", folder / "data.csv", *options)
 
 
 def test_clean_weeks_raise_under_one_alarm_each(plant):

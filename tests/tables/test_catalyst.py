@@ -2,22 +2,20 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from fluesense.cli import main
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.pipeline.intervals import covering
 from fluesense_trainer.simulator.catalysts import catalyst_designs
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.tools.catalyst.designs import read_designs, read_duty
 from fluesense_trainer.tools.catalyst.sizing import fit_sizing
-from tests.support import data_set
+from tests.support import called, data_set
 
 K = 2500
 
 
 def catalyst(*words):
-    return CliRunner().invoke(main, ["catalyst", *map(str, words)])
+    return called("catalyst", *words)
 
 
 def facts(*words):

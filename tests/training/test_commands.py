@@ -5,11 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from fluesense import Sensor
-from fluesense.cli import main
-from tests.support import fluesense
+from tests.support import called, fluesense
 from tests.training.plants import planted, wandering
 
 RECIPE = """
@@ -31,10 +29,6 @@ def write_history(path, record):
         csv.writer(file).writerows([["time", *names], *zip(times, *record.values(), strict=True)])
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
-
-
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -53,7 +47,7 @@ def test_predict_needs_only_the_kept_inputs_and_equals_step(folder):
     assert summary["accepted"] and summary["inputs"] == ["a", "b"] and (folder / "M.html").exists()
     record = {name: planted(50, 1)[name] for name in "ab"}
     write_history(folder / "new.csv", record)
-    assert run("predict", "M.onnx", "new.csv", "--out", "out.csv").exit_code == 0
+    assert called("predict", "M.onnx", "new.csv", "--out", "out.csv").exit_code == 0
     rows = list(csv.DictReader((folder / "out.csv").read_text("utf-8-sig").splitlines()))
     assert list(rows[0]) == [
         "time",
@@ -74,14 +68,14 @@ def test_predict_needs_only_the_kept_inputs_and_equals_step(folder):
 
 
 def test_a_model_that_fails_is_written_with_exit_3_and_the_accepted_one_is_kept(folder):
-    run(*TRAIN)
+    called(*TRAIN)
     accepted = (folder / "M.onnx").read_bytes()
     write_history(folder / "d.csv", planted(600) | {"y": wandering(8, 600, 0)})
     for _ in range(2):
-        assert run(*TRAIN).exit_code == 3
+        assert called(*TRAIN).exit_code == 3
         assert (folder / "M.previous.onnx").read_bytes() == accepted
     assert not Sensor.load("M.onnx").manifest.accepted
-    assert run("predict", "M.onnx", "d.csv", "--out", "out.csv").exit_code == 0
+    assert called("predict", "M.onnx", "d.csv", "--out", "out.csv").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -102,7 +96,7 @@ def test_a_model_that_fails_is_written_with_exit_3_and_the_accepted_one_is_kept(
 def test_a_bad_recipe_names_the_place_and_changes_no_file(folder, old, new, said):
     (folder / "M.onnx").write_bytes(b"the previous model")
     (folder / "r.toml").write_text(RECIPE.replace(old, new), "utf-8")
-    before, result = contents(folder), run(*TRAIN)
+    before, result = contents(folder), called(*TRAIN)
     assert result.exit_code == 2 and all(word in result.output for word in said), result.output
     assert contents(folder) == before
 
@@ -120,9 +114,9 @@ def test_a_bad_recipe_names_the_place_and_changes_no_file(folder, old, new, said
     ],
 )
 def test_a_wrong_path_loses_nothing(folder, arguments):
-    run(*TRAIN)
+    called(*TRAIN)
     before = contents(folder)
-    assert run(*arguments).exit_code == 2 and contents(folder) == before
+    assert called(*arguments).exit_code == 2 and contents(folder) == before
 
 
 def test_help_loads_no_heavy_library():
@@ -132,7 +126,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_a_record_too_short_to_judge_instruments_by_is_pointed_out(folder):
-    assert "cannot tell when an instrument sticks" in run(*TRAIN).output
+    assert "cannot tell when an instrument sticks" in called(*TRAIN).output
     assert any(
         "export more history" in note for note in json.loads((folder / "M.json").read_bytes())["notes"]
     )
@@ -140,13 +134,13 @@ def test_a_record_too_short_to_judge_instruments_by_is_pointed_out(folder):
 
 @pytest.mark.parametrize("command", [["predict", "--out", "out.csv"], ["verify"], ["audit"]])
 def test_an_option_settles_quality_flags_that_training_did_not_meet(folder, command):
-    run(*TRAIN)
+    called(*TRAIN)
     write_history(
         folder / "new.csv", planted(600, 1) | {"a Quality": np.where(np.arange(600) == 99, "Z", "A")}
     )
-    asked = run(*command, "M.onnx", "new.csv")
+    asked = called(*command, "M.onnx", "new.csv")
     assert asked.exit_code == 2 and "--good-flags" in asked.output
-    settled = run(*command, "M.onnx", "new.csv", "--good-flags", "A")
+    settled = called(*command, "M.onnx", "new.csv", "--good-flags", "A")
     assert settled.exit_code == 0 and "bad quality" in settled.output
 
 

@@ -5,11 +5,9 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 import pytest
-from click.testing import CliRunner
 from hypothesis import settings
 
 from fluesense import Sensor
-from fluesense.cli import main
 from fluesense.errors import InputError
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.formula import parse_formula
@@ -17,6 +15,7 @@ from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.simulator.plant import Plant
+from tests.support import called
 
 NAN = np.nan
 RAW = Table(("a", "b", "负荷 A"), np.float32([[2, 8, 5], [NAN, 8, 6], [NAN, NAN, 6], [2, 0, 6e30]]))
@@ -122,7 +121,7 @@ def test_a_model_with_derived_tags_runs_on_raw_ones(tmp_path):
         ["train", recipe, "--data", data, "--out", model],
         ["predict", model, data, "--out", out],
     ):
-        result = CliRunner().invoke(main, list(map(str, command)))
+        result = called(*command)
         assert result.exit_code == 0, result.output
     dirt = json.loads(model.with_suffix(".json").read_text("utf-8"))["dirt"]
     assert [(period["kind"], period["start"]) for period in dirt] == [("excluded", 720)]

@@ -5,8 +5,8 @@ import pytest
 
 from fluesense.local_time import local_times
 from fluesense.storage.models import Journal
-from tests.gateway.sites import invoke
 from tests.models import make_model, model_bytes
+from tests.support import invoke
 from tests.upkeep.operated import START_S, Operated, site_with
 
 ROWS = 2000

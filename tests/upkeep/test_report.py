@@ -13,9 +13,9 @@ from fluesense.performance.matching import cells_of, effects
 from fluesense.storage.events import Event
 from fluesense_trainer.simulator.plant import Plant
 from tests.browser import chromium, visit
-from tests.gateway.sites import invoke
 from tests.history.recorded import good_records
 from tests.models import model_bytes
+from tests.support import invoke
 from tests.upkeep.operated import START_S, Operated, closed_loop, site_with
 
 HOUR = 60  # scans

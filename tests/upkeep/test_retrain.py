@@ -13,8 +13,8 @@ from fluesense.storage.models import Journal
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
-from tests.gateway.sites import invoke
 from tests.history.recorded import good_records
+from tests.support import invoke
 from tests.upkeep.operated import Operated, site_with
 
 RECIPE = """

@@ -38,7 +38,7 @@ class Reply(NamedTuple):
         return unescape(self.body.decode())
 
 
-class Client:
+class WorkbenchClient:
     def __init__(self, folder, port):
         self.folder, self.port, self.address = folder, port, f"http://127.0.0.1:{port}/"
 
@@ -84,7 +84,7 @@ def workbench(folder):
         thread = Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
-            yield Client(folder, port)
+            yield WorkbenchClient(folder, port)
         finally:
             server.should_exit = True
             thread.join()

@@ -8,7 +8,7 @@ import pytest
 from fluesense_trainer.workbench import folder as folder_module
 from fluesense_trainer.workbench.server import ACTIONS
 from tests.support import COMMAND, WINDOWS, fluesense
-from tests.workbench.served import Client
+from tests.workbench.served import WorkbenchClient
 
 
 def names_in(folder):
@@ -20,7 +20,7 @@ def test_the_command_listens_on_loopback_only_and_offers_a_simulated_plant(tmp_p
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(re.search(r"http://127\.0\.0\.1:(\d+)/", server.stdout.readline())[1])
-            client = Client(tmp_path / "new", port)
+            client = WorkbenchClient(tmp_path / "new", port)
             assert "Learn on a simulated plant" in client.get("/").text
             assert {each.laddr.ip for each in psutil.Process(server.pid).net_connections()} == {"127.0.0.1"}
             assert client.post("/simulate").json == {"go": "/data?recipe=simulated-outlet.toml"}

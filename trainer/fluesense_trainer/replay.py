@@ -16,7 +16,7 @@ def recipe_of(sensor: Sensor) -> Recipe:
 def read_for(
     sensor: Sensor, files: Sequence[Path], with_target: bool = False, good_flags: list[str] | None = None
 ) -> Table:
-    """The sensor's raw tags; `with_target` adds the target and its flag where the model does not read them."""
+    """The sensor's raw tags; `with_target` adds the target's, where the model does not read them."""
     recipe, names = recipe_of(sensor), list(sensor.tags)
     if good_flags is not None:
         recipe = recipe.model_copy(update={"good_flags": good_flags})

@@ -14,7 +14,7 @@ from fluesense.local_time import clock_time, local_times
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
-from fluesense.storage.models import Comparison, Score
+from fluesense.storage.models import ModelComparison, Score
 from fluesense.storage.reader import Reader
 
 SPAN_S, MOST_SCANS = 7 * 86400.0, 200_000
@@ -23,7 +23,7 @@ CLEARLY = 0.1  # of the error, or of the time in service
 NEGLIGIBLE = 0.02  # likewise: a gain that is not worth a change, or a loss that does not forbid one
 
 
-def compare(site: Site, name: str, old: Sensor, new: Sensor) -> Comparison:
+def compare(site: Site, name: str, old: Sensor, new: Sensor) -> ModelComparison:
     """Raises InputError with the reason if the history cannot tell."""
     tags = list(dict.fromkeys([new.manifest.target, *new.tags, *old.tags]))
 
@@ -44,7 +44,7 @@ def compare(site: Site, name: str, old: Sensor, new: Sensor) -> Comparison:
     return compare_on(old, old_rows, new, rows)
 
 
-def compare_on(old: Sensor, old_rows: Rows, new: Sensor, rows: Rows) -> Comparison:
+def compare_on(old: Sensor, old_rows: Rows, new: Sensor, rows: Rows) -> ModelComparison:
     """Each row asks for the target one horizon of the new model ahead. The old one answers with the
     latest estimate that it had made by then and that was not for a later time."""
     ours, theirs = _replayed(new, rows), _replayed(old, old_rows)
@@ -74,7 +74,7 @@ def compare_on(old: Sensor, old_rows: Rows, new: Sensor, rows: Rows) -> Comparis
         for own, (good, advice) in zip(squares, services, strict=True)
     ]
     since_s, until_s = rows.time_s[scored][[0, -1]]
-    return Comparison(
+    return ModelComparison(
         verdict=_verdict(scores[0], scores[1], ratio, is_unseen),
         rows=len(truth),
         since=clock_time(since_s),
@@ -153,7 +153,7 @@ def _verdict(
     )
 
 
-def describe(comparison: Comparison) -> str:
+def describe(comparison: ModelComparison) -> str:
     def number(value: float | None) -> str:
         return "-" if value is None else f"{value:.4g}"
 

@@ -15,7 +15,7 @@ from fluesense.model.sensor import Sensor
 from fluesense.site.fit import check_fit, read_model, reagents_of
 from fluesense.site.schema import SensorEntry, Site
 from fluesense.storage.locks import is_running
-from fluesense.storage.models import Change, Comparison, Journal, Running, archive, archived
+from fluesense.storage.models import Change, Journal, ModelComparison, Running, archive, archived
 from fluesense.units import units_differ
 
 KEPT_CHANGES = 10  # for each sensor, whose models stay in the archive
@@ -126,7 +126,7 @@ def _in_service(site: Site, names: list[str], new: ModelFile, source: Path) -> M
 
 def _compared(
     site: Site, names: list[str], old: ModelFile | None, new: ModelFile
-) -> tuple[Comparison | None, str]:
+) -> tuple[ModelComparison | None, str]:
     """The least favourable of the sensors' comparisons, and all of them in words."""
     comparisons, lines = [], []
     for name in names:

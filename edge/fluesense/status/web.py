@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from fluesense.messages import Language
 from fluesense.status.facts import health_of, state_of
+from fluesense.storage.layout import LAST_TIME_S
 
 if TYPE_CHECKING:
     from fluesense.status.server import StatusServer
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 Reply = tuple[HTTPStatus, str, bytes]
 
 MAX_TRENDS = 64
-LAST_TIME_S = 1e11
 SCRIPTS = ("page", "cards", "chart", "dom", "events", "span", "words")
 TEXT = "text/plain; charset=utf-8"
 ASSETS = {

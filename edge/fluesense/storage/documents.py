@@ -32,7 +32,7 @@ class Document(BaseModel):
             content = json.loads(when_free(path.read_bytes))
             if (version := int(content["format"])) <= cls.FORMAT:
                 return cls.model_validate(content)
-        except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
+        except (FileNotFoundError, NotADirectoryError, ValueError, OverflowError, LookupError, TypeError):
             return None
         except OSError as error:
             raise InputError(f"{path}: cannot be read ({error.strerror}); check it and try again") from error

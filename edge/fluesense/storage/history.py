@@ -15,7 +15,7 @@ import numpy as np
 from fluesense.storage.documents import TooNew
 from fluesense.storage.events import Event
 from fluesense.storage.frames import SAME_TIME_S
-from fluesense.storage.layout import Layout, Scan
+from fluesense.storage.layout import LAST_TIME_S, Layout, Scan
 from fluesense.storage.summaries import FIELDS, STEPS_S, StepSummary, merged, stored_steps_s
 
 FILE = "history.sqlite"
@@ -28,6 +28,10 @@ BATCH_ROWS = 500
 # SQLite cannot tell that the last page of a long row was zeroed. But a scan ends with a model id and a
 # summary with a count of scans, and neither is ever 0.
 BLANK_END = b"\0\0"
+# Nor that a flipped bit has given a column another type, or a time another age.
+_DATED = f"time_s BETWEEN 0 AND {LAST_TIME_S} AND wall_s BETWEEN 0 AND {LAST_TIME_S}"
+_SOUND = f"{_DATED} AND TYPEOF(readings) = 'blob' AND TYPEOF(outputs) = 'blob' AND SUBSTR(outputs, -2) IS NOT x'0000'"
+_SCAN = f"id, CASE WHEN {_SOUND} THEN layout END, time_s, wall_s, readings, outputs"
 
 T = TypeVar("T")
 
@@ -155,11 +159,11 @@ class History:
         """Reads the whole file."""
         self._db.set_progress_handler(stopping, 10_000)
         self.layouts(), self.progress()
-        blank = "SELECT 1 FROM {} WHERE SUBSTR({}, -2) = ? LIMIT 1"
+        blank = "SELECT 1 FROM summaries WHERE SUBSTR(numbers, -2) = ? LIMIT 1"
         return (
             self._rows("PRAGMA quick_check(1)", since_format=0) == [("ok",)]
-            and not self._rows(blank.format("scans", "outputs"), BLANK_END)
-            and not self._rows(blank.format("summaries", "numbers"), BLANK_END, since_format=2)
+            and not self._rows(f"SELECT 1 FROM scans WHERE ({_SOUND}) IS NOT 1 LIMIT 1")
+            and not self._rows(blank, BLANK_END, since_format=2)
         )
 
     def append(self, scans: Iterable[Scan], events: Iterable[Event] = ()) -> None:
@@ -226,12 +230,14 @@ class History:
 
     def span(self) -> tuple[float, float] | None:
         """The times of the earliest scan and of the latest."""
-        rows = self._rows("SELECT MIN(time_s), (SELECT MAX(time_s) FROM scans) FROM scans")
+        dated = f"FROM scans WHERE time_s BETWEEN 0 AND {LAST_TIME_S}"
+        rows = self._rows(f"SELECT MIN(time_s), (SELECT MAX(time_s) {dated}) {dated}")
         return rows[0] if rows and rows[0][0] is not None else None
 
     def latest_times(self) -> tuple[float, float] | None:
         """The `time_s` and `wall_s` of the scan that was written last."""
-        return next(iter(self._rows("SELECT time_s, wall_s FROM scans ORDER BY id DESC LIMIT 1")), None)
+        query = f"SELECT time_s, wall_s FROM scans NOT INDEXED WHERE {_DATED} ORDER BY id DESC LIMIT 1"
+        return next(iter(self._rows(query)), None)
 
     def latest_s(self, default: float) -> float:
         return (self.latest_times() or [default])[0]
@@ -259,7 +265,7 @@ class History:
         """In order of time. Read in batches, since one long query would keep the log from being emptied."""
         layouts = "" if of is None else f"AND layout IN ({', '.join(map(str, of))})"
         query = f"""
-            SELECT id, layout, time_s, wall_s, readings, outputs FROM scans INDEXED BY scans_by_time
+            SELECT {_SCAN} FROM scans INDEXED BY scans_by_time
             WHERE time_s BETWEEN ?1 AND ?2 AND (time_s > ?1 OR id > ?3) AND id > ?4 {layouts}
             ORDER BY time_s, id LIMIT {BATCH_ROWS}
         """
@@ -270,12 +276,12 @@ class History:
 
     def written_after(self, scan_id: int, count: int) -> tuple[list[Scan], int]:
         """The next scans in the order of their writing, and the id of the last."""
-        rows = self._rows("SELECT * FROM scans WHERE id > ? ORDER BY id LIMIT ?", scan_id, count)
+        rows = self._rows(f"SELECT {_SCAN} FROM scans WHERE id > ? ORDER BY id LIMIT ?", scan_id, count)
         return self._scans_of(rows), rows[-1][0] if rows else scan_id
 
     def _scans_of(self, rows: list) -> list[Scan]:
         layouts = self.layouts()
-        if any(row[1] not in layouts or row[-1].endswith(BLANK_END) for row in rows):
+        if any(row[1] not in layouts for row in rows):
             raise Damaged
         return [Scan(layouts[layout], *rest) for _, layout, *rest in rows]
 

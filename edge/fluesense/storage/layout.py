@@ -2,10 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field, TypeAdapter
+
+LAST_TIME_S = 1e11  # in the year 5138
+Span = Annotated[float, Field(ge=0, le=LAST_TIME_S)]
 
 # What `Block.record()` gives. The grade is the one that a shadow would have had in service.
 RECORD = np.dtype(
@@ -28,10 +32,10 @@ class Details:
     """A sensor as it was running. Tags go by the site's names."""
 
     target: str | None = None
-    horizon_s: float = 0.0
+    horizon_s: Span = 0.0
     feedback: bool = False
     hold_flags: list[str] = field(default_factory=list)  # the target's
-    recovery_s: float = 0.0
+    recovery_s: Span = 0.0
     checked_tags: list[str] = field(default_factory=list)
     reagents: list[str] = field(default_factory=list)
     advises: bool = False  # not where training refused to
@@ -47,7 +51,7 @@ class Details:
 class Layout:
     """Format 1 has a `FIRST_RECORD` for each sensor, and no details; format 2 a `RECORD` for each block."""
 
-    period_s: float
+    period_s: Annotated[Span, Field(gt=0)]
     tags: dict[str, str]  # each with a digest of its source, which changes if it is moved or rescaled
     sensors: list[str]
     format: int = 1
@@ -64,9 +68,8 @@ class Layout:
     @staticmethod
     @lru_cache(maxsize=32)
     def parse(text: str) -> "Layout":
-        plain = json.loads(text)
-        details = {name: Details(**each) for name, each in plain.pop("details", {}).items()}
-        return Layout(**plain, details=details)
+        """Raises ValueError if it is damaged."""
+        return _schema().validate_json(text)
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -97,6 +100,11 @@ class Layout:
         tags = self.details_of(sensor).checked_tags
         known = 0 <= tag < len(tags) and kind < len(self.fault_kinds)
         return (tags[tag], self.fault_kinds[kind]) if known else ("", "")
+
+
+@cache
+def _schema() -> TypeAdapter[Layout]:
+    return TypeAdapter(Layout)
 
 
 class Scan(NamedTuple):

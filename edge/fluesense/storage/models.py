@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from pydantic_core import from_json
 
 from fluesense.errors import InputError
@@ -24,7 +24,7 @@ class Score(BaseModel):
     advice_share: float
 
 
-class Comparison(BaseModel):
+class ModelComparison(BaseModel):
     """A new model beside the one in place, both replayed on the recorded history."""
 
     verdict: Literal["better", "alike", "worse"]
@@ -38,9 +38,14 @@ class Comparison(BaseModel):
     ratio: tuple[float, float, float] | None  # of the RMSEs, new to old, and its 95% interval
 
 
+def _a_time(text: str) -> str:
+    datetime.fromisoformat(text)
+    return text
+
+
 class Change(BaseModel):
     id: str
-    time: str
+    time: Annotated[str, AfterValidator(_a_time)]
     action: str  # deploy, rollback or acknowledge
     sensors: list[str]
     before: str | None  # checksums
@@ -49,7 +54,7 @@ class Change(BaseModel):
     who: str = ""
     reason: str = ""
     forced: bool = False
-    comparison: Comparison | None = None
+    comparison: ModelComparison | None = None
 
     @property
     def wall_s(self) -> float:

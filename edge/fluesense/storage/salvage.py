@@ -14,7 +14,7 @@ from typing import Any
 
 from fluesense.storage.events import Event
 from fluesense.storage.history import BATCH_ROWS, BLANK_END, FILE, PAGE_BYTES, History
-from fluesense.storage.layout import Layout, Scan
+from fluesense.storage.layout import LAST_TIME_S, Layout, Scan
 
 TABLE_LEAF, INDEX_LEAF, INDEX_BRANCH = 13, 10, 2
 LOG_HEADER_BYTES, FRAME_HEADER_BYTES = 32, 24
@@ -61,7 +61,12 @@ def _scans(pages: "Pages", leaves: list[int], layouts: dict[int, Layout]) -> Ite
         for _, row in pages.rows(number):
             match row:
                 case [None, key, int() | float(), int() | float(), bytes(), bytes()] if key in layouts:
-                    if (scan := Scan(layouts[key], *row[2:])).whole and not row[-1].endswith(BLANK_END):
+                    is_dated = all(0 <= time_s <= LAST_TIME_S for time_s in row[2:4])
+                    if (
+                        (scan := Scan(layouts[key], *row[2:])).whole
+                        and is_dated
+                        and not row[-1].endswith(BLANK_END)
+                    ):
                         yield scan
 
 

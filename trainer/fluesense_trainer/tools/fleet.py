@@ -24,7 +24,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     job: Job
     summary: Summary | None = None
     files: dict[str, bytes] = field(default_factory=dict)
@@ -57,7 +57,7 @@ def _data_of(recipe: Path, patterns: Sequence[Path]) -> tuple[Path, ...]:
     return tuple(Path(match) for word in words for match in matching(word))
 
 
-def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) -> Iterator[Outcome]:
+def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) -> Iterator[JobOutcome]:
     """Writes each model as soon as it is ready, so that no later failure can lose it."""
     ready = {}
     for job in jobs:
@@ -65,31 +65,31 @@ def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) ->
             check_destination(job.out, [job.recipe, *job.data])
             ready[job] = load_recipe(job.recipe)
         except InputError as error:
-            yield Outcome(job, failure=str(error))
+            yield JobOutcome(job, failure=str(error))
     for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes or cores()):
         try:
             if outcome.summary:
                 write_files(outcome.job.out, outcome.files, outcome.summary.accepted)
         except (InputError, OSError) as error:
-            outcome = Outcome(outcome.job, failure=str(error))
+            outcome = JobOutcome(outcome.job, failure=str(error))
         yield outcome
 
 
-def _attempt(job: Job, recipe: Recipe, folder: Path) -> Outcome:
+def _attempt(job: Job, recipe: Recipe, folder: Path) -> JobOutcome:
     """`folder` is where the command was given; a cluster's worker has its own."""
     data = job.data if folder == Path.cwd() else [folder / path for path in job.data]
     try:
-        return Outcome(job, *make_files(recipe, data))
+        return JobOutcome(job, *make_files(recipe, data))
     except InputError as error:
-        return Outcome(job, failure=str(error))
+        return JobOutcome(job, failure=str(error))
     except Exception as error:
-        return Outcome(job, failure=f"an internal fault ({error!r}); train it alone to see where")
+        return JobOutcome(job, failure=f"an internal fault ({error!r}); train it alone to see where")
 
 
-def _on_cores(recipes: dict[Job, Recipe], processes: int) -> Iterator[Outcome]:
+def _on_cores(recipes: dict[Job, Recipe], processes: int) -> Iterator[JobOutcome]:
     from joblib import Parallel, delayed  # slow to load, and one recipe needs none
 
-    def in_parallel(jobs: list[Job], processes: int) -> Iterator[Outcome]:
+    def in_parallel(jobs: list[Job], processes: int) -> Iterator[JobOutcome]:
         parallel = Parallel(processes, return_as="generator_unordered", batch_size=1)
         return parallel(delayed(_attempt)(job, recipes[job], Path.cwd()) for job in jobs)
 
@@ -104,10 +104,10 @@ def _on_cores(recipes: dict[Job, Recipe], processes: int) -> Iterator[Outcome]:
             try:
                 yield from in_parallel([job], 2)  # with 1, joblib would run it in this process
             except BrokenExecutor:
-                yield Outcome(job, failure=DIED)
+                yield JobOutcome(job, failure=DIED)
 
 
-def _on_cluster(recipes: dict[Job, Recipe], address: str) -> Iterator[Outcome]:
+def _on_cluster(recipes: dict[Job, Recipe], address: str) -> Iterator[JobOutcome]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError as error:
@@ -133,8 +133,8 @@ def _on_cluster(recipes: dict[Job, Recipe], address: str) -> Iterator[Outcome]:
             try:
                 yield future.result()
             except KilledWorker:
-                yield Outcome(job, failure=DIED)
+                yield JobOutcome(job, failure=DIED)
             except Exception as error:
-                yield Outcome(
+                yield JobOutcome(
                     job, failure=f"the cluster failed ({error!r}); is this Fluesense on each worker?"
                 )

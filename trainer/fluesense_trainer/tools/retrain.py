@@ -16,7 +16,7 @@ from fluesense.local_time import clock_time, local_times
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting
 from fluesense.site.schema import Site
-from fluesense.storage.models import Comparison
+from fluesense.storage.models import ModelComparison
 from fluesense.storage.reader import Reader
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.job import files_of
@@ -35,7 +35,7 @@ SPARED_SHARE = 0.2  # of a record that training would otherwise use to its end
 class Challenge(NamedTuple):
     summary: Summary
     files: dict[str, bytes]  # by suffix, as `train` writes them
-    comparison: Comparison
+    comparison: ModelComparison
     objections: list[str]  # why it should not replace the model in place
 
 
