@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tomllib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import polars as pl
@@ -57,19 +57,22 @@ def follow(text, folder):
 
 
 @needs_a_shell
-@pytest.mark.parametrize("ending", [".md", ".zh.md"])
-def test_the_tutorial_ends_with_a_good_value_and_its_site_can_be_examined(tmp_path, ending):
+@pytest.mark.parametrize(("ending", "accepted"), [(".md", ": accepted"), (".zh.md", "：通过验收")])
+def test_the_tutorial_ends_with_a_good_value_and_its_site_can_be_examined(tmp_path, ending, accepted):
     text = page(f"tutorial{ending}") + page(f"troubleshooting{ending}")
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        plc, server = (str(each.getsockname()[1]) for each in (one, other))
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        plc, server, status = (str(each.getsockname()[1]) for each in held)
     # Waits for the event in place of the clock, which a loaded machine would miss.
     wait = "until mbpoll -1 -0 -p {} -r {} 127.0.0.1 2>&1 | grep -qE '{}'; do sleep 0.1; done"
-    text = re.sub(r"\b(1502|5020)\b", lambda port: plc if port[0] == "1502" else server, text)
+    ports = {"1502": plc, "5020": server, "8080": status}
+    text = re.sub(r"\b(1502|5020|8080)\b", lambda port: ports[port[0]], text)
     text = text.replace("sleep 3", wait.format(plc, 0, r"^\[0\]"))
-    text = text.replace("sleep 15", wait.format(server, 6, r"\s2$"))
+    text = text.replace("sleep 25", wait.format(server, 6, r"\s2$"))
     printed = follow(text, tmp_path)
     value, lower, upper = map(float, re.findall(r"^\[[024]\]:\s+(\S+)", printed, re.MULTILINE))
-    assert "inlet.onnx: accepted" in printed and 150 < lower < value < upper < 600
+    assert f"inlet.onnx{accepted}" in printed and 150 < lower < value < upper < 600
+    assert printed.count(" runs now") == 2
     assert "fluesense_quality" in (tmp_path / "recent.csv").read_text("utf-8")
 
 
