@@ -16,6 +16,7 @@ from fluesense.drivers.block import BLOCK
 from fluesense.drivers.channel import Parcel
 from fluesense.drivers.failures import LinkError
 from fluesense.drivers.opcua import session
+from fluesense.drivers.opcua.bank import NAMESPACE_URI
 from fluesense.drivers.opcua.keys import parse_node
 from fluesense.drivers.opcua.values import USUAL_KINDS
 from fluesense.site.schema import load_site
@@ -137,21 +138,42 @@ def test_a_server_that_is_not_running_is_not_believed(own, tmp_path):
         assert poll(channel) == [3, 5, 0]
 
 
+@contextmanager
+def renumbered(rig):
+    """The plant's namespace has moved from 2 to 3, where a = 4."""
+    namespaces, run = rig.server.server.nodes.namespace_array, rig.server.run
+    before = run(namespaces.read_value())
+    run(rig.server.server.nodes.objects.add_variable(ua.NodeId(rig.name("a"), 3), "moved", 4.0))
+    run(namespaces.write_value([*before[:2], "urn:new", before[2]]))
+    try:
+        yield
+    finally:
+        run(namespaces.write_value(before))
+
+
 def test_a_namespace_that_moves_is_followed_by_its_uri_and_refused_by_its_index(own, tmp_path):
-    namespaces = own.server.server.nodes.namespace_array
-    before = own.server.run(namespaces.read_value())
-    moved = ua.NodeId(own.name("a"), 3)
-    own.server.run(own.server.server.nodes.objects.add_variable(moved, "moved", 4.0))
-    by_uri = own.tag("a") | {"node": f"nsu={before[2]};s={own.name('a')}"}
+    by_uri = own.tag("a") | {"node": f"nsu={NAMESPACE_URI};s={own.name('a')}"}
     with channel_to(own, tmp_path, {"by_index": own.tag("a"), "by_uri": by_uri}) as channel:
         assert poll(channel) == [3, 3]
-        own.server.run(namespaces.write_value([*before[:2], "urn:new", before[2]]))
-        try:
+        with renumbered(own):
             channel.close()
             refusal, reading = poll(channel)
-        finally:
-            own.server.run(namespaces.write_value(before))
-    assert f"write nsu={before[2]} in place of ns=2" in refusal and reading == 4
+    assert f"write nsu={NAMESPACE_URI} in place of ns=2" in refusal and reading == 4
+
+
+def test_a_namespace_that_moved_while_the_gateway_was_stopped_is_refused(own, tmp_path):
+    site = simple_site(tmp_path, own.keys(), tags=own.tags)
+    with running(site) as gateway:
+        gateway.until(quality=GOOD)
+    with renumbered(own):
+        for _ in range(2):
+            with running(site) as gateway:
+                assert "in place of ns=2" in until(lambda: gateway.gateway.engine.why_unread("a"))
+                assert gateway.block().quality != GOOD
+        assert "in place of ns=2" in invoke("check", site, "--live", status=2)
+        tags = dict.fromkeys("ab", own.tag("a") | {"node": f"ns=3;s={own.name('a')}"})
+        with running(simple_site(tmp_path, own.keys(), tags=tags)) as gateway:
+            gateway.until(quality=GOOD)
 
 
 def test_a_namespace_that_the_server_adds_later_is_found(own, tmp_path):

@@ -126,7 +126,7 @@ def test_the_gateway_notices_saves_what_it_can_and_keeps_every_damaged_copy(tmp_
             until(lambda name=name: any(str(folder / name) in problem for problem in problems()))
         assert len(list(folder.glob("damaged-*.sqlite"))) == 2
         (folder / name).unlink()
-        assert not problems()
+        until(lambda: not problems())
     assert is_sound(folder)
     series, events = read_history(load_site(site), lambda reader: (reader.series("s"), reader.events()))
     assert np.count_nonzero(series.value == 40) > 1800 and 13 in series.value

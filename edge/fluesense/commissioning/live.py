@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from math import isinf, isnan
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ import numpy as np
 
 from fluesense.drivers.channel import DeviceChannel
 from fluesense.drivers.failures import LinkError
+from fluesense.errors import InputError
 from fluesense.gateway.link import Link, open_links
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
+from fluesense.storage.state import State
 
 HEARTBEAT_POLL_S = 0.1
 # Bytes in the wrong order give a float any exponent at all.
@@ -36,9 +38,14 @@ def survey(site: Site, sensors: dict[str, Sensor]) -> list[TagFinding]:
         for tag in sensor.manifest.tags:
             trained.setdefault(site.sensors[name].site_tag(tag.name), []).append(tag)
 
+    learnt = {}
+    with suppress(InputError):  # the gateway's own user may be the only one who can read it
+        learnt = State.load(site.data_folder).devices
+
     def survey_line(links: list[Link]) -> list[TagFinding]:
         with ExitStack() as stack:
             for link in links:
+                link.channel.recall(learnt.get(link.identity, {}))
                 stack.callback(link.channel.close)
             return [finding for link in links for finding in _survey_device(site, link, trained)]
 
@@ -61,7 +68,7 @@ def _survey_device(site: Site, link: Link, trained: dict[str, list[Tag]]) -> lis
                 break
             time.sleep(HEARTBEAT_POLL_S)
     except LinkError as error:
-        problem, beating = f"{link.name} at {device.endpoint}: {error}", True
+        problem, beating = f"{link.identity}: {error}", True
 
     findings = []
     for name, place in places.items():

@@ -1,7 +1,7 @@
 """One device, as the gateway reads and writes it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,13 @@ class DeviceChannel(ABC):
     @abstractmethod
     def close(self, abandon: bool = False) -> None:
         """With `abandon`, what has not left yet never will: it could be a block that is stale by then."""
+
+    def learnt(self) -> dict[str, str]:
+        """What the next run must know to tell that an address has changed its meaning. For any thread."""
+        return {}
+
+    def recall(self, learnt: Mapping[str, str]) -> None:  # noqa: B027 - most protocols have nothing
+        """Before the first read."""
 
     def slips(self, place: int) -> Iterator[Slip]:
         return iter(())

@@ -50,6 +50,7 @@ class Link:
     def __init__(self, site: Site, tags: list[str], name: str, channel: DeviceChannel, speed: float) -> None:
         self.name = name
         self.device = site.devices[name]
+        self.identity = f"{name} at {self.device.endpoint}"
         self.channel = channel
         self._tags = tags
         beat = self.device.heartbeat

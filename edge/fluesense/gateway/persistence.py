@@ -45,13 +45,15 @@ class Persistence:
 
     def resume(self) -> None:
         """Before the first scan: the saved state, then the scans that were recorded after it."""
-        engine, saved = self._engine, {}
+        engine, state = self._engine, State()
         with self.tolerating(NO_STATE):
             try:
-                saved = State.load(self._folder).sensors
+                state = State.load(self._folder)
             except TooNew:
                 self._keeps_state = False
                 raise
+        for link in engine.links.values():
+            link.channel.recall(state.devices.get(link.identity, {}))
         journal = Journal()
         with suppress(InputError):  # the watch for requests reports it
             journal = Journal.load(self._folder)
@@ -61,11 +63,11 @@ class Persistence:
             warmings[name] = Warming(
                 publisher.sensor, engine.sources, publisher.site_tags, now_s, journal.acknowledgements(name)
             )
-            if name in saved:
-                held, flows = saved[name].held, saved[name].flows
+            if saved := state.sensors.get(name):
+                held, flows = saved.held, saved.flows
                 for block, flow in zip(publisher.blocks, flows or held[3:], strict=False):
                     block.held = (*held[:3], flow)
-                warmings[name].restore(saved[name], recorded_until_s)
+                warmings[name].restore(saved, recorded_until_s)
         warm_from_history(engine.site, warmings, now_s + max(engine.cycles))
         for name, publisher in engine.publishers.items():
             warmings[name].finish(now_s)
@@ -87,7 +89,8 @@ class Persistence:
                     return
 
     def _save(self) -> None:
-        engine, state = self._engine, State()
+        engine = self._engine
+        state = State(devices={link.identity: link.channel.learnt() for link in engine.links.values()})
         for publisher in engine.publishers.values():
             with engine.lock:
                 time_s, memory, held = publisher.time_s, publisher.sensor.state(), publisher.block.held

@@ -30,7 +30,8 @@ BATCH_ROWS = 500
 BLANK_END = b"\0\0"
 # Nor that a flipped bit has given a column another type, or a time another age.
 _DATED = f"time_s BETWEEN 0 AND {LAST_TIME_S} AND wall_s BETWEEN 0 AND {LAST_TIME_S}"
-_SOUND = f"{_DATED} AND TYPEOF(readings) = 'blob' AND TYPEOF(outputs) = 'blob' AND SUBSTR(outputs, -2) IS NOT x'0000'"
+_TYPED = "TYPEOF(readings) = 'blob' AND TYPEOF(outputs) = 'blob'"
+_SOUND = f"{_DATED} AND {_TYPED} AND SUBSTR(outputs, -2) IS NOT x'0000'"
 _SCAN = f"id, CASE WHEN {_SOUND} THEN layout END, time_s, wall_s, readings, outputs"
 
 T = TypeVar("T")

@@ -31,3 +31,4 @@ class SavedSensor(BaseModel):
 class State(Document):
     FILE = "state.json"
     sensors: dict[str, SavedSensor] = {}
+    devices: dict[str, dict[str, str]] = {}  # by name and endpoint; see `DeviceChannel.learnt`

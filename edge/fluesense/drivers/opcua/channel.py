@@ -1,6 +1,6 @@
 """An OPC UA server as a channel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from math import nan
 from typing import Any
 
@@ -72,6 +72,17 @@ class NodeChannel(DeviceChannel):
         self._tags = {wiring.places[tag]: keys for tag, keys in wiring.tags.items()}
         self._writes = wiring.writes
         self._epoch = 0
+        nodes = [tag.node for tag in wiring.tags.values()]
+        nodes += [node for write in wiring.writes.values() for node in write.all_nodes]
+        self._indices = {node.namespace for node in nodes if isinstance(node.namespace, int)}
+
+    def learnt(self) -> dict[str, str]:
+        """Only of the indices in use, since one that is taken up later means what it then means."""
+        first = self._session.first_namespaces
+        return {str(index): first[index] for index in self._indices & first.keys()}
+
+    def recall(self, learnt: Mapping[str, str]) -> None:
+        self._session.first_namespaces = {at: learnt[str(at)] for at in self._indices if str(at) in learnt}
 
     def close(self, abandon: bool = False) -> None:
         self._session.close(abandon)

@@ -80,7 +80,7 @@ class Session:
         self._connected = self._has_served = self._lacks_namespace = False
         self._active_at = self._expires = self._renew_at = 0.0
         self._namespaces: list[str] = []
-        self._first_namespaces: dict[int, str] = {}
+        self.first_namespaces: dict[int, str] = {}  # what each index meant when it was first seen
 
     def __enter__(self) -> Self:
         return self
@@ -118,7 +118,7 @@ class Session:
                 return NO_NAMESPACE()
             index = self._namespaces.index(index)
         else:
-            uri = self._first_namespaces.get(index)
+            uri = self.first_namespaces.get(index)
             if uri in self._namespaces and self._namespaces[index : index + 1] != [uri]:
                 return MOVED_NAMESPACE(uri=uri, index=index)
         return ua.NodeId(_IDENTIFIERS[node.kind](node.name), ua.Int16(index))
@@ -218,7 +218,7 @@ class Session:
 
     async def _read_namespaces(self) -> None:
         before, self._namespaces = self._namespaces, await self._client.get_namespace_array()
-        self._first_namespaces = dict(enumerate(self._namespaces)) | self._first_namespaces
+        self.first_namespaces = dict(enumerate(self._namespaces)) | self.first_namespaces
         if self._namespaces != before:
             self._lacks_namespace = False
             self.epoch += 1
