@@ -155,6 +155,8 @@ def test_run_refuses_a_model_that_may_not_be_used(site, tmp_path, fields, messag
 
 def test_an_address_that_looks_like_a_reference_is_pointed_out(site):
     assert "write ref = 40001" in invoke("check", site("address = 0,", "address = 40001,"))
+    assert "write.address = 40201 counts" in invoke("check", site("address = 200", "address = 40201"))
+    assert "finds it at 440002" in invoke("check", site("serve = 0", "serve = 40001"))
 
 
 def test_tags_that_share_a_register_are_pointed_out(site):

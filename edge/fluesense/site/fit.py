@@ -172,4 +172,6 @@ def doubts(site: Site, sensors: dict[str, Sensor]) -> list[str]:
             found.append(UNSEEN(name=name))
         if entry.site_tag(target := sensors[name].manifest.target) not in site.tags:
             found.append(NO_TARGET(name=name, target=target))
+    if site.server:
+        found += site.server.doubts({name: entry.serve or 0 for name, entry in site.sensors.items()})
     return found + [doubt for driver, wirings in site.wirings().items() for doubt in driver.doubts(wirings)]

@@ -42,11 +42,11 @@ def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
         raise InputError(f"--picture {picture}: name an .svg file in a folder that exists")
     if keep and keep.exists() and any(keep.iterdir()):
         raise InputError(f"--keep {keep}: this folder is not empty; name a new one")
-    click.echo("Fluesense demo. The plant is simulated, and so is every figure below.")
     from fluesense_trainer.commands.progress import show_progress
     from fluesense_trainer.demo.run import run_live, train_models
     from fluesense_trainer.demo.scenes import REACTOR, UNIT
 
+    click.echo("Fluesense demo. The plant is simulated, and so is every figure below.")
     show_progress()
     with ExitStack() as stack:
         stack.callback(

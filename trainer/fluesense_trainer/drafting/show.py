@@ -11,11 +11,13 @@ GAPS_SHOWN = 5
 DIRT_SHOWN = 20
 
 _UNTIMED = Phrase(
-    "profile.untimed", "{rows:,} rows of {tags:,} tags, without times", "{rows:,} 行，{tags:,} 个测点，无时间"
+    "profile.untimed",
+    "{rows:,} rows of {tags:,} tag{s}, without times",
+    "{rows:,} 行，{tags:,} 个测点，无时间",
 )
 _TIMED = Phrase(
     "profile.timed",
-    "{rows:,} rows of {tags:,} tags, {start} to {end}, every {period}",
+    "{rows:,} rows of {tags:,} tag{s}, {start} to {end}, every {period}",
     "{rows:,} 行，{tags:,} 个测点，{start} 至 {end}，周期 {period}",
 )
 _GAPS = Phrase("profile.gaps", "Gaps: {count:,}, {total} in all", "数据中断：{count:,} 处，共 {total}")
@@ -53,7 +55,7 @@ def describe(profile: Profile, language: Language = "en") -> list[str]:
 
 
 def _extent(profile: Profile) -> list[Message]:
-    size = {"rows": profile.rows, "tags": len(profile.tags)}
+    size = {"rows": profile.rows, "tags": len(profile.tags), "s": "s" * (len(profile.tags) != 1)}
     if not (profile.start and profile.period_s):
         return [_UNTIMED(**size)]
     total = format_duration(sum(gap.duration_s for gap in profile.gaps))

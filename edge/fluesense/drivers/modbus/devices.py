@@ -98,7 +98,11 @@ class ModbusDevice(DeviceKeys):
     @classmethod
     def doubts(cls, wirings: Mapping[str, Wiring]) -> list[str]:
         tags = {name: tag for wiring in wirings.values() for name, tag in wiring.tags.items()}
-        return [*reference_doubts(tags), *shared_registers(tags)]
+        writes = {
+            f"sensors.{name}.write": to for each in wirings.values() for name, to in each.writes.items()
+        }
+        read = {f"tags.{name}": tag for name, tag in tags.items()}
+        return [*reference_doubts(read), *reference_doubts(writes), *shared_registers(tags)]
 
     @model_validator(mode="after")
     def _check_link(self) -> Self:

@@ -10,9 +10,16 @@ from fluesense.config import Seconds
 from fluesense.drivers.block import BlockMember
 from fluesense.drivers.exposure import Exposure
 from fluesense.drivers.keys import Extent
-from fluesense.drivers.modbus.tags import member_at, span
+from fluesense.drivers.modbus.tags import LIKE_REFERENCES, member_at, ref_of, span
 from fluesense.drivers.words import AnyOrder
 from fluesense.listening import Listener
+from fluesense.messages import Phrase
+
+SERVED_AT = Phrase(
+    "modbus.served_at",
+    "sensors.{name}.serve = {start} counts from 0, so a PLC finds it at {ref}; 40001 is serve = 0",
+    "sensors.{name}.serve = {start} 从 0 起算，PLC 须按 {ref} 读取；40001 对应 serve = 0",
+)
 
 
 class ServerKeys(Exposure):
@@ -29,6 +36,13 @@ class ServerKeys(Exposure):
 
         limits = {"allow": self.allow, "max_connections": self.max_connections, "idle_s": self.idle_timeout}
         return Server(self.host, self.port, ServedBlocks(blocks).answer, **limits)
+
+    @staticmethod
+    def doubts(starts: Mapping[str, int]) -> list[str]:
+        like = [name for name, start in starts.items() if start in LIKE_REFERENCES]
+        return [
+            SERVED_AT(name=name, start=starts[name], ref=ref_of("holding", starts[name])) for name in like[:1]
+        ]
 
     @staticmethod
     def extent(start: int, blocks: int) -> Extent:

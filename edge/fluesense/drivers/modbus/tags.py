@@ -1,7 +1,7 @@
 """A site's tags and write blocks: where in which device."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fluesense.drivers.modbus.devices import ModbusDevice
 
 MAX_SHARED_NOTES = 5
+LIKE_REFERENCES = range(30_001, 50_000)
 REF_DIGITS: dict[fields.Table, str] = {"coil": "0", "discrete": "1", "input": "3", "holding": "4"}
 _REF_TABLES = {digit: table for table, digit in REF_DIGITS.items()}
 
@@ -56,9 +57,9 @@ NOT_HOLDING = Phrase(
 )
 LIKE_A_REFERENCE = Phrase(
     "modbus.like_a_reference",
-    "tags.{name}.address = {address} counts from 0, as on the wire; if the device's manual counts "
+    "{place}.address = {address} counts from 0, as on the wire; if the device's manual counts "
     "from 30001 or 40001, write ref = {address}",
-    "tags.{name}.address = {address} 从 0 起算；如果设备手册从 30001 或 40001 起算，请写 ref = {address}",
+    "{place}.address = {address} 从 0 起算；如果设备手册从 30001 或 40001 起算，请写 ref = {address}",
 )
 SHARED = Phrase(
     "modbus.shared",
@@ -214,11 +215,11 @@ class ModbusTag(Location, TagKeys):
         return self
 
 
-def reference_doubts(tags: dict[str, ModbusTag]) -> list[Message]:
+def reference_doubts(locations: Mapping[str, Location]) -> list[Message]:
     return [
-        LIKE_A_REFERENCE(name=name, address=tag.address)
-        for name, tag in tags.items()
-        if 30_000 < (tag.address or 0) < 50_000
+        LIKE_A_REFERENCE(place=place, address=each.address)
+        for place, each in locations.items()
+        if (each.address or 0) in LIKE_REFERENCES
     ][:1]
 
 
