@@ -124,6 +124,12 @@ def test_of_two_copies_the_one_with_a_stated_effect_is_kept():
     assert dropped(planted(), tags={"b_again": {"effect": "negative"}}) == {"useless", "a_scaled", "b"}
 
 
+def test_no_selection_drops_a_reagent_of_a_unit():
+    side = {"outlet": "c", "range": [0, 9], "max_step": 1}
+    dosing = {"setpoint": 50, "inputs": {"a_scaled": side, "b_again": side}}
+    assert dropped(planted(), dosing=dosing) == {"useless", "a", "b"}
+
+
 @pytest.mark.parametrize("selector", ["mrmr", "forest"])
 def test_the_other_selectors_drop_a_useless_input(selector):
     assert dropped(planted(rows=800), selector, inputs=["useless", *DELAYS]) == {"useless"}

@@ -54,9 +54,7 @@ class Dataset:
     @property
     def required(self) -> list[str]:
         """The inputs that no selection may drop: the recipe states their effect, or doses them."""
-        recipe = self.problem.recipe
-        dosed = recipe.dosing.input if recipe.dosing else None
-        return [name for name in self.inputs if recipe.tag(name).effect or name == dosed]
+        return [name for name in self.inputs if name in self.problem.stated]
 
     @cached_property
     def _standardised(self) -> tuple[list[Signal], np.ndarray]:

@@ -18,9 +18,8 @@ from fluesense_trainer.methods.published.algorithms.hidden_size import (
     try_sizes,
 )
 from fluesense_trainer.methods.published.dataset import Dataset, spread_over
-from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.regression.folds import FOLDS
-from fluesense_trainer.signals import estimate
+from fluesense_trainer.signals import estimate, tag
 from fluesense_trainer.threads import in_threads
 
 log = logging.getLogger(__name__)
@@ -78,9 +77,7 @@ def two_one_one(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def fit_lm_net(dataset: Dataset) -> Design:
     power = power_for(dataset)
     x, y = dataset.x, to_power(dataset.y, power)
-    signs = np.array(
-        [EFFECT_SIGNS.get(dataset.problem.recipe.tag(each.tag).effect or "", 0) for each in dataset.features]
-    )
+    signs = np.array([dataset.problem.effect_sign(tag(each.tag)) for each in dataset.features])
     parts = (
         two_one_one(dataset) if dataset.stages.sampling == "typical" and len(y) >= FEW_CASES // 10 else None
     )

@@ -8,7 +8,7 @@ from fluesense.messages import Phrase
 from fluesense_trainer.methods.findings import INPUT, Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.delays import find_delays
 from fluesense_trainer.methods.published.dataset import Dataset, Feature
-from fluesense_trainer.recipe import EFFECT_SIGNS
+from fluesense_trainer.signals import tag
 
 TITLE = Phrase("mi.title", "Delays by mutual information", "互信息法求延迟")
 REASON = Phrase(
@@ -27,7 +27,7 @@ def with_delays(dataset: Dataset) -> tuple[Dataset, dict[str, int]]:
     # The reading at its own time, so that a delay does not depend on the horizon.
     target = np.full(len(problem.table), np.nan)
     target[dataset.rows + problem.horizon] = dataset.y
-    signs = [EFFECT_SIGNS.get(problem.recipe.tag(name).effect or "", 0) for name in names]
+    signs = [problem.effect_sign(tag(name)) for name in names]
     found = find_delays(
         [problem.readings(name) for name in names], target, problem.max_delay + problem.horizon, signs
     )
