@@ -4,6 +4,8 @@ cimport cython
 
 import numpy as np
 
+include "delays.pxi"
+include "stepwise.pxi"
 include "net.pxi"
 include "information.pxi"
 include "modes.pxi"

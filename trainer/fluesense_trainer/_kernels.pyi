@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -56,6 +57,17 @@ class StackCascade:
     def mix(self, drive: np.ndarray, record: np.ndarray) -> None: ...
     def react_to(self, drive: np.ndarray, reading: float) -> None: ...
 
+def delayed_samples(
+    signals: np.ndarray,
+    columns: np.ndarray,
+    delays: np.ndarray,
+    rows: np.ndarray,
+    earlier: np.ndarray | None,
+    out: np.ndarray,
+) -> None: ...
+def choose_forward(
+    moments: np.ndarray, allowed: np.ndarray, start: Sequence[int], least_new_share: float, rows: np.ndarray
+) -> list[int]: ...
 def net_jacobian(
     x: np.ndarray,
     slopes: np.ndarray,

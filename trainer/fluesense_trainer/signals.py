@@ -179,11 +179,13 @@ def compile_program(
     estimates: int = 0,
     fills: Mapping[str, Signal] = {},
     measures: bool = False,
+    instead: Mapping[Signal, Signal] = {},
 ) -> Program:
     """The program's input is the tags `names`, then `estimates` outputs of the network, and with
     `measures` the tags again.
 
-    `fills` gives the signal that stands for `tag(name)`. Equal expressions are computed once.
+    `fills` gives the signal that stands for `tag(name)`, and `instead` for any other. Equal expressions are
+    computed once.
     """
     steps: dict[tuple, int] = {}
     places: dict[Signal, tuple[int, int]] = {}
@@ -194,7 +196,9 @@ def compile_program(
     def place(signal: Signal) -> tuple[int, int]:
         """The step that holds the signal, and the delay at which to read it."""
         if signal not in places:
-            if signal.op == "tag":
+            if signal in instead:
+                places[signal] = place(instead[signal])
+            elif signal.op == "tag":
                 places[signal] = place(fills.get(signal.name) or real(signal.name).held())
             elif signal.op == "delay":
                 step, delay = place(signal.terms[0])

@@ -1,19 +1,27 @@
 """Spreads work over the cores, for kernels that release the GIL."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
-
-from joblib import cpu_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-cores = cache(cpu_count)  # joblib's count heeds a container's limit
+
+def cores() -> int:
+    return os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The results in the order of the items. joblib's own pool polls, which would cost more than a kernel."""
+    """The results in the order of the items."""
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(work, items))
+
+
+@contextmanager
+def meanwhile(work: Callable[[], Result]) -> Iterator[Future[Result]]:
+    """Does the work on another core while the block runs."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work)

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,7 @@ def train(
     language: Language,
 ) -> None:
     """Fit a model to a historian export, for one recipe or a fleet of them."""
+    gc.set_threshold(100_000)  # the libraries are many objects, and training makes few cycles
     from fluesense_trainer.commands.progress import show_progress
     from fluesense_trainer.job import check_destination, make_files, write_files
     from fluesense_trainer.recipe import load_recipe

@@ -11,13 +11,12 @@ from scipy.ndimage import minimum_filter1d
 from fluesense._scan import Evaluator
 from fluesense_trainer.control.feedback import Loop
 from fluesense_trainer.prepare.problem import Problem
-from fluesense_trainer.regression.least_squares import solve
+from fluesense_trainer.regression.least_squares import ROUNDING, solve
 from fluesense_trainer.signals import Signal, compile_program, real, weighted
 
 LEAST_IMPROVEMENT = 0.015  # of the squared error, for which one more tag is worth depending on
 MOVE_COST = 0.015  # of a squared move within the valve's lag beside a squared error, in the target's units
 MOST_ROWS = 20_000
-RIDGE = 1e-6
 TAP_SPACING = np.array([0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 23])
 
 
@@ -51,9 +50,10 @@ def regress(
     """Weights for the groups of columns that are worth having, chosen forward."""
     if not groups:
         return {}
-    matrix = np.hstack(list(groups.values()), dtype=float)
-    products, right, total = matrix.T @ matrix, matrix.T @ target, target @ target
-    products += np.diag(RIDGE * products.diagonal())
+    matrix = np.hstack([*groups.values(), target[:, None]], dtype=np.float32)
+    moments = (matrix.T @ matrix).astype(float)
+    products, right, total = moments[:-1, :-1], moments[-1, :-1], moments[-1, -1]
+    products += np.diag(ROUNDING * products.diagonal())
     places = np.arange(len(right)).reshape(len(groups), -1)
     # Neighbouring rows are far from independent, so that chance explains several rows for each column.
     chance = 10 * places.shape[1] / max(int(np.count_nonzero(target)), 1)

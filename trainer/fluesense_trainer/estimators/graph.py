@@ -18,7 +18,7 @@ Attribute = int | list[int] | list[float] | list[str]
 
 
 @dataclass(frozen=True)
-class Node:
+class GraphNode:
     op: str
     inputs: Sequence[str]
     output: str
@@ -28,7 +28,7 @@ class Node:
 
 class Graph:
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[GraphNode] = []
         self.constants: dict[str, np.ndarray] = {}
 
     def constant(self, array: Any, dtype: type = np.float32) -> str:
@@ -37,7 +37,7 @@ class Graph:
 
     def node(self, op: str, inputs: Sequence[str], domain: str = "", **attributes: Attribute) -> str:
         output = f"n{len(self.nodes)}"
-        self.nodes.append(Node(op, inputs, output, domain, attributes))
+        self.nodes.append(GraphNode(op, inputs, output, domain, attributes))
         return output
 
     def dense(self, x: str, weights: np.ndarray, offsets: Any, dtype: type = np.float32) -> str:
@@ -66,7 +66,7 @@ def to_onnx(model: Exportable, feature_count: int, output_count: int = 1) -> byt
     return field(1, IR_VERSION) + field(2, "fluesense") + field(7, proto) + field(8, *opsets)
 
 
-def _node(node: Node) -> bytes:
+def _node(node: GraphNode) -> bytes:
     attributes = [_attribute(name, value) for name, value in sorted(node.attributes.items())]
     links = field(1, *node.inputs) + field(2, node.output)
     return links + field(4, node.op) + field(5, *attributes) + field(7, node.domain)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotrs, strtri
 
 from fluesense_trainer._kernels import net_jacobian
 from fluesense_trainer.estimators.graph import Graph
 
 CHUNK_ROWS = 2048  # a chunk's Jacobian stays in the processor's cache
-CURVATURE_ROWS_PER_WEIGHT = 16
+CURVATURE_ROWS_PER_WEIGHT = 4
 MOST_DAMPING = 1e8
 ROWS_PER_FREE_WEIGHT = 3
 
@@ -78,7 +78,7 @@ class TanhNet:
 class Samples:
     """Rows to fit: net(x) = y, or with `earlier`, net(x) - net(earlier) = y.
 
-    If the rows are `shuffled`, and have no `earlier`, a part of them gives the curvature, which is nearly all
+    If the rows are `shuffled`, a part of them gives the curvature, which is nearly all
     the cost of a step. The gradient is always that of all rows, so the fit ends at the same place.
     """
 
@@ -90,7 +90,7 @@ class Samples:
             columns[:-1] = rows.T
             return columns
 
-        self.count, self.shuffled = len(y), shuffled and earlier is None
+        self.count, self.shuffled = len(y), shuffled
         parts = [slice(start, start + CHUNK_ROWS) for start in range(0, len(y), CHUNK_ROWS)]
         self.chunks = [
             (by_column(x[part]), None if earlier is None else by_column(earlier[part]), y[part].astype("f4"))
@@ -130,8 +130,10 @@ class Samples:
         for x, hidden, earlier, before, rise, run, errors in self._passes(net):
             if self.shuffled and curved_rows >= CURVATURE_ROWS_PER_WEIGHT * height:
                 pulls = errors.clip(-knee, knee)
-                gradient[:size] += (outer * ((1 - hidden * hidden) @ (x * pulls).T)).ravel()
-                gradient[size:] += np.append(hidden @ pulls, x @ pulls)
+                inner = ((1 - hidden * hidden) * pulls) @ x.T
+                if before is not None:
+                    inner -= ((1 - before * before) * pulls) @ earlier.T
+                gradient += np.concatenate([(outer * inner).ravel(), rise @ pulls, run @ pulls])
                 continue
             weight = np.sqrt(knee / np.maximum(np.abs(errors), knee)) if np.isfinite(knee) else np.float32(1)
             jacobian = space[: height * len(errors)].reshape(height, -1)
@@ -205,7 +207,7 @@ def descend(
             growth *= 2
         if penalty is None:
             # The damping stands in the inverse too, which errs toward less decay until the fit settles.
-            spread = (dtrtri(factor, lower=True)[0] ** 2).sum(axis=0)
+            spread = (strtri(factor, lower=True)[0] ** 2).sum(axis=0)
             used = max(len(weights) - spread @ (decay * decayed + damping), 1.0)
             # Generalised cross-validation: the fitted errors flatter a net with few rows for each weight.
             noise = trial_loss * samples.count / max(samples.count - used, 1.0) ** 2

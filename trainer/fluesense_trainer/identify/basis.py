@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
+from fluesense_trainer._kernels import delayed_samples
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.regression import stepwise
 from fluesense_trainer.regression.least_squares import squared_error, weights_of
 from fluesense_trainer.signals import Signal, tag
-from fluesense_trainer.threads import in_threads
 
 # Time constant, and the spacing of its delays, in scans. A slow lag blurs its delay.
 COARSE = {0: 1000, 2: 5, 8: 12, 25: 40}
@@ -20,7 +19,9 @@ FINE = {0: 1, 1.5: 2, 4: 2, 10: 5, 25: 15, 60: 60, 150: 150, 400: 400}
 EVEN_DELAYS = 40  # beyond this many, the spacing grows
 MOST_TERMS = 32
 MOST_SOURCES = 12
+UNSCREENED_SOURCES = {True: 16, False: 6}  # by whether a shortlist makes a further one cheap
 MOST_SCREENED_TERMS = 1600
+SHORTLIST_ROWS = 3000
 INPUT_WORTH = 0.01
 
 
@@ -56,7 +57,8 @@ def find_terms(task: Task, sources: Sequence[Source], most: int = MOST_TERMS) ->
         return []
     most = min(most, len(task.rows) // 8 + 1)
     peaks = dict(zip(sources, _correlation_peaks(task, sources), strict=True))
-    while len(sources) > MOST_SOURCES // 2:
+    is_shortlisted = len(task.rows) > SHORTLIST_ROWS
+    while len(sources) > UNSCREENED_SOURCES[is_shortlisted]:
         terms = _grid(task, peaks, sources, COARSE, 0)
         groups = np.array_split(np.arange(len(sources)), len(terms) // MOST_SCREENED_TERMS + 1)
         sources = [
@@ -65,7 +67,10 @@ def find_terms(task: Task, sources: Sequence[Source], most: int = MOST_TERMS) ->
         if len(groups) == 1:
             break
     terms = _grid(task, peaks, sources, FINE, 3)
-    blocks = task.moments(term_columns(task, terms))
+    basis, kept = Basis(task, terms), np.arange(len(terms))
+    if is_shortlisted:
+        kept = stepwise.shortlist(basis.columns(task.thinned(SHORTLIST_ROWS)), basis.filters, most)
+    terms, blocks = [terms[i] for i in kept], task.moments(basis.columns(task, kept))
     worth = INPUT_WORTH + 4 / len(task.rows)
     # A source must earn its place as well as the inputs that it needs, and so must its slow filters, since
     # they lengthen the warm-up.
@@ -93,32 +98,34 @@ def rough_errors(task: Task, sources: Sequence[Source]) -> np.ndarray:
 
 
 def term_columns(task: Task, terms: Sequence[Term]) -> np.ndarray:
-    """Terms x samples, and `task.y` last. The kernel computes each lag once; a delay is a shift of rows."""
-    lags = [
-        (Term(*key, 0), [term.delay for term in group])
-        for key, group in groupby(terms, lambda term: (term.source, term.time_constant))
-    ]
-    columns = np.empty((len(terms) + 1, len(task.rows)), np.float32)
-    columns[-1] = task.y
-    filtered = task.evaluate([term.signal for term, _ in lags]).T
-    firsts = np.cumsum([0, *(len(delays) for _, delays in lags)])
+    """Terms x samples, and `task.y` last."""
+    return Basis(task, terms).columns(task)
 
-    def fill(lag: int) -> None:
-        delays = lags[lag][1]
-        values = np.pad(filtered[lag], (longest := max(delays), 0), "edge")
-        if not np.isfinite(values).all():
-            usual = np.nan_to_num(np.nanmedian(np.append(values[::97], 0)))
-            np.nan_to_num(values, copy=False, nan=usual, posinf=usual, neginf=usual)
-        for place, delay in enumerate(delays, firsts[lag]):
-            moved, column = values[longest - delay :], columns[place]
-            moved.take(task.rows, out=column, mode="clip")
-            if task.earlier is not None:
-                column -= moved.take(task.earlier, mode="clip")
-            elif task.centred:
-                column -= column.mean()
 
-    in_threads(fill, range(len(lags)))
-    return columns
+class Basis:
+    """The values of terms. The scan core computes each filter once; a delay is a shift of rows."""
+
+    def __init__(self, task: Task, terms: Sequence[Term]) -> None:
+        places: dict[tuple[Source, float], int] = {}
+        self.filters = np.array(
+            [places.setdefault((term.source, term.time_constant), len(places)) for term in terms], np.intc
+        )
+        self.delays = np.array([term.delay for term in terms], np.intc)
+        self.filtered = task.evaluate([Term(*key, 0).signal for key in places])
+        for place in np.flatnonzero(~np.isfinite(np.ones(len(self.filtered), np.float32) @ self.filtered)):
+            values = self.filtered[:, place]
+            values[~np.isfinite(values)] = np.nan_to_num(np.nanmedian(np.append(values[::97], 0)))
+
+    def columns(self, task: Task, which: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """As `term_columns`, for any task of the same problem."""
+        filters, delays = self.filters[which], self.delays[which]
+        samples = np.empty((len(task.rows), len(filters) + 1), np.float32)
+        delayed_samples(self.filtered, filters, delays, task.rows, task.earlier, samples)
+        samples[:, -1] = 0
+        if task.earlier is None and task.centred:
+            samples -= samples.mean(axis=0, dtype=float).astype(np.float32)
+        samples[:, -1] = task.y
+        return samples.T
 
 
 def _screened(task: Task, terms: list[Term], sources: list[Source], most: int) -> list[Source]:

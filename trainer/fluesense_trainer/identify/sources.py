@@ -114,7 +114,7 @@ def _bridge(problem: Problem, sources: Sources, name: str, causes: list[Source],
         return
     model = fit_polynomial(task, causes, plain)
     if model.error < (1 - ESTIMATE_WORTH) * task.y.std():
-        signal = model.signal
+        problem.store(signal := model.signal, sources.fills)
         level = np.nanmean((task.labels - task.evaluate([signal])[:, 0])[task.rows])
         signal += float(level)
         sources.bridges[name] = bridge = Bridge(name, signal.delayed(ahead), OFFSET_MEMORY)

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from fluesense_trainer.prepare.problem import Problem
+from fluesense_trainer.regression.least_squares import ROUNDING
 from fluesense_trainer.signals import Signal
 from fluesense_trainer.threads import in_threads
 
 LONG_RECORD_ROWS = 10_000  # beyond this, two folds judge as well as all
 MOST_ROWS = 12_000
-ROUNDING = 5e-6
 
 
 @dataclass(frozen=True)
@@ -84,16 +84,19 @@ class Task:
         return self.problem.folds[self.rows]
 
     @property
+    def is_long(self) -> bool:
+        return len(self.problem.rows) > LONG_RECORD_ROWS
+
+    @property
     def judged(self) -> range:
         """The folds on which costly models are judged."""
         count = self.problem.fold_count
-        return range(count - 2 if len(self.problem.rows) > LONG_RECORD_ROWS else 0, count)
+        return range(count - 2 if self.is_long else 0, count)
 
     def moments(self, columns: np.ndarray) -> np.ndarray:
         """For each fold, the products of the rows of `columns` (columns x samples; the last is `y`)."""
         parts = np.split(columns, np.searchsorted(self.folds, range(1, self.problem.fold_count)), axis=1)
         moments = np.array(in_threads(lambda part: part @ part.T, parts), float)
-        # Otherwise float32 rounding can leave some blend of columns with a negative variance.
         places = np.arange(len(columns) - 1)
         moments[:, places, places] *= 1 + ROUNDING
         return moments

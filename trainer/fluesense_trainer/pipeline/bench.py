@@ -1,6 +1,7 @@
 """A design on the test bench: the same core and network, with no checks and no limit on holds."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.signals import tags_of
 
 FOREVER_SCANS = 10**8
+UNBROKEN_ROWS = 30_000
 
 
 class Bench:
@@ -51,6 +53,12 @@ class Bench:
         rows = slice(max(problem.rows[-1] - most_rows, 0), problem.rows[-1] + 1)
         readings = {name: problem.readings(name)[rows] for name in self.names}
         return readings, np.where(problem.clear, problem.labels, np.nan)[rows]
+
+    @cached_property
+    def unbroken(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.recarray]:
+        """Recent readings and labels as they were, and their results, beside which faults are staged."""
+        readings, labels = self.recent(UNBROKEN_ROWS)
+        return readings, labels, self.replay(readings)
 
     def rows(self, readings: Mapping[str, np.ndarray]) -> np.ndarray:
         flags = [np.isnan(readings[name]) for name in self.analysers]

@@ -12,7 +12,7 @@ from fluesense_trainer.regression.scaling import standardising
 TOGETHER = 0.95  # correlation
 MOST_ROWS = 20_000
 LEAST_ROWS = 2000
-MOST_REPLAYED_ROWS = 150_000
+MOST_REPLAYED_ROWS = 50_000
 
 
 @dataclass(frozen=True)

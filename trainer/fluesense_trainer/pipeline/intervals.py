@@ -11,7 +11,6 @@ from fluesense_trainer.regression.folds import FOLDS, independent_rows
 from fluesense_trainer.signals import Signal, real
 
 COVERAGE = 0.9
-MOST_ROWS = 60_000
 AGE_BINS = 8
 LEAST_BIN_ROWS = 20
 FEW_ROWS = 150
@@ -35,8 +34,7 @@ class TrainedInterval:
 
 def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
     problem, design = assembly.problem, assembly.design
-    readings, labels = bench.recent(MOST_ROWS)
-    results = bench.replay(readings)
+    readings, labels, results = bench.unbroken
     errors = design.errors
     if errors is None:
         errors = (labels - results.value) / (results.upper - results.value)

@@ -8,7 +8,6 @@ from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.signals import reach
 
-MOST_ROWS = 30_000
 STARTS = 24  # spread evenly, and as many again where the estimate was moving most
 STARTS_SHARE = 0.7  # of the half width: room for starts that are worse than any of those
 MARGIN = 1.15
@@ -20,8 +19,7 @@ def settling_scans(assembly: Assembly, bench: Bench, half_width: float) -> int:
     longest = min(2 * reach(assembly.design.features) + 2 * problem.lead * problem.recipe.feedback, 3000)
     if not longest:
         return 0
-    readings, _ = bench.recent(MOST_ROWS)
-    unbroken = bench.replay(readings)
+    readings, _, unbroken = bench.unbroken
     count, window = len(unbroken), max(problem.max_delay // 4, 1)
     if count <= 2 * longest:
         return min(reach(assembly.design.features), problem.max_delay)

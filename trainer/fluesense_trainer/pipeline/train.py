@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -28,6 +29,7 @@ from fluesense_trainer.prepare.inverted import refuse_inverted_flags
 from fluesense_trainer.prepare.pose import pose, without_glitches
 from fluesense_trainer.prepare.problem import LEAST_ROWS, Problem
 from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.threads import meanwhile
 
 log = logging.getLogger(__name__)
 
@@ -101,11 +103,15 @@ def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
 def fit(problem: Problem, history: Table | None = None) -> Fitted:
     _check_learnable(problem)
     plant = PlantModel(problem, history)
-    assembly = with_stand_ins(plant, Assembly(problem, _design(plant), plan_dosing(plant)))
+    if problem.recipe.dosing:
+        _ = plant.sources  # the controller and the forecast both start from these
+    with meanwhile(partial(plan_dosing, plant)) as plan:
+        assembly = with_stand_ins(plant, Assembly(problem, _design(plant), plan.result()))
     bench = Bench(assembly)
     responses = step_responses(assembly, bench)
-    manifest = complete_manifest(assembly, bench, responses)
-    return Fitted(plant, assembly, manifest, responses, *delays_and_gains(plant, assembly, responses))
+    with meanwhile(partial(delays_and_gains, plant, assembly, responses)) as dynamics:
+        manifest = complete_manifest(assembly, bench, responses)
+    return Fitted(plant, assembly, manifest, responses, *dynamics.result())
 
 
 def _design(plant: PlantModel) -> Design:

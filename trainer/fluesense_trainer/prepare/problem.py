@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from fluesense._scan import Bit, Checks, Evaluator, Grade
+from fluesense._scan import Bit, Checks, Grade
 from fluesense.model.manifest import Tag
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare import limits
+from fluesense_trainer.prepare.evaluation import Evaluation
 from fluesense_trainer.recipe import EFFECT_SIGNS, Recipe
 from fluesense_trainer.regression.folds import FOLDS, folds_at_random, folds_in_time
 from fluesense_trainer.regression.scaling import standardising
-from fluesense_trainer.signals import Signal, compile_program, rises_with, weighted
+from fluesense_trainer.signals import Signal, rises_with, weighted
 
 LEAST_RECORDING_ROWS = 2000
 LEAST_ORDERED_ROWS = 50
@@ -112,11 +113,20 @@ class Problem:
 
     def readings(self, name: str) -> np.ndarray:
         """A tag's readings at their own time: NaN where held, recovering, failed or inhibited."""
+        if name not in self._readings:
+            self._readings[name] = self._real(name)
+        return self._readings[name].astype(float)
+
+    @cached_property
+    def _readings(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def _real(self, name: str) -> np.ndarray:
         spec = self.spec(name)
         needed = [spec.model_copy(update={"late": False})]
         needed += map(self.spec, spec.hold_when)
         values = Checks(needed, 0, 0).run(self.table.select([tag.name for tag in needed]))[0][:, 0]
-        values = values.astype(float)
+        values = values.copy()
         if spec.flat_scans:  # in history, a hold can be dated back to its start
             _, lengths = limits.runs(self.table[name])
             low, high = spec.rails or (-np.inf, np.inf)
@@ -132,25 +142,29 @@ class Problem:
         return outside
 
     def evaluate(self, signals: Sequence[Signal], fills: Mapping[str, Signal] = {}) -> np.ndarray:
-        """Rows x signals in float32, by the gateway's own kernel."""
-        known = self._checked[0]
-        program = compile_program(signals, self.table.names, known.shape[1] - len(self.tags), fills)
-        return Evaluator(program).run(known, self.restarts)
+        """Rows x signals in float32."""
+        return self._evaluation.of(signals, fills)
+
+    def store(self, signal: Signal, fills: Mapping[str, Signal]) -> None:
+        """Changes no result, and spares later calls of `evaluate` this signal's work."""
+        self.__dict__["_evaluation"] = self._evaluation.storing(signal, fills)
 
     def after_network(self, estimates: np.ndarray) -> "Problem":
         """A problem that can also evaluate `estimate()`, as the network gave it for each row."""
-        after = copy(self)
-        real, *verdicts = self._checked
-        after.__dict__["_checked"] = (np.column_stack([real, estimates]).astype(np.float32), *verdicts)
-        return after
+        return self._evaluating(self._evaluation.with_estimates(estimates))
 
     def moved(self, name: str, step: float) -> "Problem":
         """A problem that evaluates signals as if that tag had read `step` higher throughout."""
-        moved = copy(self)
-        real, *verdicts = self._checked
-        steps = np.float32(step) * (np.arange(real.shape[1]) == self.table.names.index(name))
-        moved.__dict__["_checked"] = (real + steps, *verdicts)
-        return moved
+        return self._evaluating(self._evaluation.moved(name, step))
+
+    def _evaluating(self, evaluation: Evaluation) -> "Problem":
+        problem = copy(self)
+        problem.__dict__["_evaluation"] = evaluation
+        return problem
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return Evaluation(self.table.names, self._checked[0], self.restarts)
 
     def standardised(
         self, signals: Sequence[Signal], rows: np.ndarray, fills: Mapping[str, Signal] = {}

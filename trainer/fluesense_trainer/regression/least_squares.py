@@ -10,6 +10,7 @@ from fluesense_trainer.regression.folds import FOLDS
 from fluesense_trainer.regression.scaling import robust_deviation
 
 PENALTIES = np.logspace(-8, 1, 19)  # as shares of a column's mean square
+ROUNDING = 5e-6  # added to float32 moments, or some blend of columns could have a negative variance
 HUBER_KNEE = 2.0  # deviations; on normal errors this costs 1% of efficiency
 
 

@@ -5,9 +5,11 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fluesense_trainer.regression.least_squares import squared_error
+from fluesense_trainer._kernels import choose_forward
+from fluesense_trainer.regression.least_squares import ROUNDING, squared_error
 
 LEAST_NEW_SHARE = 2e-5  # of a column's variance; less than this is float32 rounding
+SHORTLIST_ROUNDS = 4
 TIE = 0.003  # a share of the squared error that is not worth a larger model
 
 
@@ -15,29 +17,9 @@ def forward(
     moments: np.ndarray, most: int, allowed: np.ndarray | None = None, start: Sequence[int] = ()
 ) -> tuple[list[int], np.ndarray]:
     """Orthogonal least squares: the columns in the order chosen, and their Cholesky rows."""
-    own = moments.diagonal()[:-1]
-    left, pull = own.copy(), moments[-1, :-1].copy()
-    floor = np.where(True if allowed is None else allowed, LEAST_NEW_SHARE * own, np.inf)
+    allowed = np.ones(len(moments) - 1, bool) if allowed is None else allowed
     rows = np.empty((max(most, len(start)), len(moments)))
-    chosen: list[int] = []
-    for step in range(len(rows)):
-        gains = np.divide(pull**2, left, out=np.zeros(len(left)), where=left > floor)
-        best = start[step] if step < len(start) else int(np.argmax(gains))
-        if step >= len(start) and gains[best] <= 1e-9 * moments[-1, -1]:
-            break
-        pivot = np.sqrt(
-            max(left[best], LEAST_NEW_SHARE * own[best], 1e-30)
-        )  # a starting column may add nothing
-        row = (moments[best] - rows[:step, best] @ rows[:step]) / pivot
-        # No column can lose more than it has left. Unchecked, rounding would grow from step to step.
-        room = np.sqrt(np.maximum(left, 0))
-        np.clip(row[:-1], -room, room, out=row[:-1])
-        row[best] = pivot
-        rows[step] = row
-        left -= row[:-1] ** 2
-        pull -= row[:-1] * row[-1]
-        left[best] = 0
-        chosen.append(best)
+    chosen = choose_forward(moments, allowed.view(np.uint8), start, LEAST_NEW_SHARE, rows)
     return chosen, rows[: len(chosen)]
 
 
@@ -59,27 +41,67 @@ def validated_size(blocks: np.ndarray, most: int, start: Sequence[int] = ()) -> 
     return len(start) + int(np.argmax(excess.sum(axis=0) <= allowance))
 
 
+class Exchanges:
+    """What each column would save in the place of a chosen one, by the sweep operator (Goodnight, 1979)."""
+
+    def __init__(self, chosen: list[int], products: np.ndarray, own: np.ndarray) -> None:
+        """`products` are the moments' rows of the chosen columns and the target, and `own` their diagonal."""
+        square = products[:-1, chosen]
+        inverse = np.linalg.inv(square + 1e-9 * np.diag(square.diagonal()))
+        slopes = inverse @ products[:-1]
+        self.floor = LEAST_NEW_SHARE * own
+        self.left = own - np.einsum("ij,ij->j", slopes, products[:-1])
+        self.pull = products[-1] - slopes[:, -1] @ products[:-1]
+        self.freed = slopes / np.sqrt(np.abs(inverse.diagonal()))[:, None]
+
+    def savings(self, freed: np.ndarray) -> np.ndarray:
+        """For rows of `self.freed`. A row of zeros frees no place."""
+        room = self.left + freed**2
+        saved = (self.pull + freed * freed[:, -1:]) ** 2
+        return np.divide(saved, room, out=np.zeros(room.shape), where=room > self.floor)[:, :-1]
+
+
 def exchanged(moments: np.ndarray, chosen: list[int], allowed: np.ndarray, passes: int = 2) -> list[int]:
     """Replaces each column in turn by the best given the rest, which undoes early greedy choices."""
-    chosen, own = list(chosen), moments.diagonal()[:-1]
-    floor = np.where(allowed, LEAST_NEW_SHARE * own, np.inf)
-    stale = True
-    for place in list(range(len(chosen))) * passes:
-        if stale:
-            square = moments[np.ix_(chosen, chosen)]
-            inverse = np.linalg.inv(square + 1e-9 * np.diag(square.diagonal()))
-            slopes = inverse @ moments[chosen]
-            left = own - (slopes[:, :-1] * moments[chosen, :-1]).sum(axis=0)
-            pull = moments[-1, :-1] - slopes[:, -1] @ moments[chosen, :-1]
-        freed = slopes[place] / np.sqrt(abs(inverse[place, place]))
-        room = left + freed[:-1] ** 2
-        gains = np.divide(
-            (pull + freed[:-1] * freed[-1]) ** 2, room, out=np.zeros(len(own)), where=room > floor
-        )
-        best = int(np.argmax(gains))
-        if stale := gains[best] > 1.001 * freed[-1] ** 2 and best not in chosen:
-            chosen[place] = best
+    chosen = list(chosen)
+    for _ in range(passes):
+        place = 0
+        while place < len(chosen):
+            exchanges = Exchanges(chosen, moments[[*chosen, -1]], moments.diagonal())
+            savings = exchanges.savings(freed := exchanges.freed[place:]) * allowed
+            best = savings.argmax(axis=1)
+            better = (savings.max(axis=1) > 1.001 * freed[:, -1] ** 2) & (best[:, None] != chosen).all(axis=1)
+            if not better.any():
+                break
+            step = int(better.argmax())
+            chosen[place + step] = int(best[step])
+            place += step + 1
     return chosen
+
+
+def shortlist(columns: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
+    """The few of many `columns` (x samples; the last is the target) that a search for `most` could want.
+
+    The moments of all would cost far more than the search. So this is a working-set method: each round
+    searches the list so far, and adds each group's best further column and each choice's best replacement.
+    """
+    samples, starts = columns.T, np.flatnonzero(np.diff(groups, prepend=-1))
+    own = np.einsum("ij,ij->j", samples, samples).astype(float) * (1 + ROUNDING)
+    listed = np.empty(0, int)
+    for _ in range(SHORTLIST_ROUNDS):
+        known = samples.take(places := np.append(listed, -1), axis=1)
+        moments = (known.T @ known).astype(float)
+        np.fill_diagonal(moments, own[places])
+        choices = forward(moments, min(most, len(listed)))[0]
+        products = (known.take([*choices, -1], axis=1).T @ samples).astype(float)
+        chosen = listed[choices].tolist()
+        products[range(len(chosen)), chosen] = own[chosen]
+        exchanges = Exchanges(chosen, products, own)
+        savings = exchanges.savings(np.vstack([exchanges.freed, np.zeros(len(own))]))
+        savings[:, listed] = 0
+        further = starts + [group.argmax() for group in np.split(savings[-1], starts[1:])]
+        listed = np.unique(np.concatenate([listed, further, savings[:-1].argmax(axis=1)]))
+    return listed
 
 
 def choose(blocks: np.ndarray, needs: Sequence[frozenset[Hashable]], most: int, worth: float) -> list[int]:

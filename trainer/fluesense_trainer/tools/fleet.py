@@ -10,7 +10,6 @@ from fluesense.errors import InputError
 from fluesense_trainer.job import check_destination, make_files, write_files
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.recipe import Recipe, load_recipe
-from fluesense_trainer.threads import cores
 
 CONNECT_S = 10
 DIED = "its worker died, most likely for lack of memory; train it alone, or on a shorter span"
@@ -66,7 +65,7 @@ def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) ->
             ready[job] = load_recipe(job.recipe)
         except InputError as error:
             yield JobOutcome(job, failure=str(error))
-    for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes or cores()):
+    for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes):
         try:
             if outcome.summary:
                 write_files(outcome.job.out, outcome.files, outcome.summary.accepted)
@@ -86,14 +85,14 @@ def _attempt(job: Job, recipe: Recipe, folder: Path) -> JobOutcome:
         return JobOutcome(job, failure=f"an internal fault ({error!r}); train it alone to see where")
 
 
-def _on_cores(recipes: dict[Job, Recipe], processes: int) -> Iterator[JobOutcome]:
-    from joblib import Parallel, delayed  # slow to load, and one recipe needs none
+def _on_cores(recipes: dict[Job, Recipe], processes: int | None) -> Iterator[JobOutcome]:
+    from joblib import Parallel, cpu_count, delayed  # slow to load, and one recipe needs none
 
     def in_parallel(jobs: list[Job], processes: int) -> Iterator[JobOutcome]:
         parallel = Parallel(processes, return_as="generator_unordered", batch_size=1)
         return parallel(delayed(_attempt)(job, recipes[job], Path.cwd()) for job in jobs)
 
-    left = list(recipes)
+    left, processes = list(recipes), processes or cpu_count()  # this count heeds a container's limit
     try:
         for outcome in in_parallel(left[:], max(min(processes, len(left)), 1)):
             left.remove(outcome.job)

@@ -17,6 +17,7 @@ from fluesense_trainer.regression.stacking import stack
 from fluesense_trainer.signals import Signal, constant, estimate, real, started, tag
 
 OFFSET_MEMORY = 60  # horizons
+ROUGH_FIT = 0.4  # of the moves; steps cannot improve on a smooth model that leaves less
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def fit_direct(problem: Problem, sources: Sources, transform: Transform, errors:
     contest.enter(sparse)
     contest.enter(families.linear(task, without_idle_inputs(task, bank, frozenset([target]))))
     contest.enter_nets(sparse)
-    contest.enter_trees(task, bank)
+    if contest.least_rmse > ROUGH_FIT * task.y.std():
+        contest.enter_trees(task, bank)
     if not (stacked := contest.result()).needs:
         return None
     value = reading.held() + estimate(1)

@@ -9,6 +9,7 @@ from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.methods.auto.candidates import Candidate, Component
 from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.regression.least_squares import solve
+from fluesense_trainer.signals import tags_of
 
 STEP_DEVIATIONS = 0.25
 OBEYING_SHARE = 0.98
@@ -23,14 +24,21 @@ def obeying_effects(candidate: Candidate) -> Candidate:
     """
     task, (part, *others) = candidate.task, candidate.parts
     problem, rows = task.problem, task.thinned(MOST_ROWS).rows
+    # A side's outlet shows its reagent's effect, and with that reading held still, the reagent has none.
+    sides = problem.recipe.dosing.sides if problem.recipe.dosing else {}
+    shown = {
+        name for name, side in sides.items() if side.outlet in part.features.needs - {problem.recipe.target}
+    }
     imposed = []
-    for name in sorted(part.features.needs) if problem.max_delay else ():
+    for name in sorted(part.features.needs - shown) if problem.max_delay else ():
         effect, net = problem.recipe.tag(name).effect, part.by_fold[task.judged[0]]
         if not effect or not isinstance(net, TanhNet):  # the other families keep their signs unaided
             continue
         step = EFFECT_SIGNS[effect] * STEP_DEVIATIONS * float(np.nanstd(problem.table[name][rows]))
-        stepped = problem.moved(name, step).evaluate(part.features.signals, task.fills)
-        before, after = part.features.values[rows].astype(float), np.nan_to_num(stepped[rows].astype(float))
+        own = {place: each for place, each in enumerate(part.features.signals) if name in tags_of([each])}
+        before, after = (part.features.values[rows].astype(float) for _ in range(2))
+        stepped = problem.moved(name, step).evaluate(list(own.values()), task.fills)
+        after[:, list(own)] = np.nan_to_num(stepped[rows])
         net = part.final()
         gains, moves = net.predict(after) - net.predict(before), after - before
         if np.mean(gains > 0) >= OBEYING_SHARE:

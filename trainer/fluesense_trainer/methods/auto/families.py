@@ -26,6 +26,7 @@ NET_UNITS = (12, 24, 48)
 MOST_WEIGHTS = 520
 ROWS_FOR_A_WEIGHT = {True: 12, False: 3}  # by whether rows are in time, and so like their neighbours
 NET_STEPS, LEAST_NET_GAIN = 30, 5e-3
+PATIENCE = {True: 3, False: 6}  # steps, by whether the record is long, and its validation errors steady
 GROWTH_WORTH = 0.8  # of the RMSE: a net is only grown while the last growth left less than this
 LEAST_TREE_ROWS, FIRST_LOOK_ROWS = 100, 4000
 TREE_SAVINGS = 0.98  # trees keep the features that saved this share at the first look
@@ -70,6 +71,7 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
     most_units = max(min(len(task.rows) // rows_for_a_weight, MOST_WEIGHTS) // (count + 2), 2)
     if min(np.sum(task.folds == fold) for fold in task.judged) < ROWS_FOR_A_WEIGHT[True]:
         return None
+    patience = PATIENCE[task.is_long]
     signs = features.signs * (not task.problem.max_delay)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(features.values[task.rows].T)))
     whitening = np.eye(count) if signs.any() else axes / np.sqrt(variances + WHITENING_FLOOR)
@@ -77,9 +79,10 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
     scale = float(task.labels[task.rows].std()) or 1.0
 
     def samples(which: np.ndarray) -> Samples:
+        which = np.random.default_rng(task.problem.recipe.seed).permutation(np.flatnonzero(which))
         rows = task.rows[which]
         earlier = None if task.earlier is None else white[task.earlier[which]]
-        return Samples(white[rows], task.y[which] / scale, earlier)
+        return Samples(white[rows], task.y[which] / scale, earlier, shuffled=True)
 
     def fit(units: int, fold: int) -> TanhNet:
         first = line.parts[0].by_fold[fold]
@@ -87,7 +90,7 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
         start = TanhNet.random(count, units, np.random.default_rng([task.problem.recipe.seed, fold]))
         start = replace(start, line=np.append(np.linalg.solve(whitening, first.line[:-1]) / scale, 0))
         steps = descend(start, samples(task.folds != fold), signs=signs)
-        net, _ = settle(steps, start, NET_STEPS, LEAST_NET_GAIN, samples(task.folds == fold))
+        net, _ = settle(steps, start, NET_STEPS, LEAST_NET_GAIN, samples(task.folds == fold), patience)
         return net.after(whitening, np.zeros(count)).rescaled(scale)
 
     # Akaike's allowance for where each net stopped.
