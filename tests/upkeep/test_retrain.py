@@ -110,13 +110,19 @@ def test_gaps_and_faulty_instruments_become_empty_cells(tmp_path, champion):
     assert np.flatnonzero(np.isnan(rows.select("a"))).tolist() == [*range(110, 300), *range(400, 450)]
 
 
-def test_a_derived_target_with_feedback_is_retrained_from_its_members(tmp_path):
+@pytest.mark.parametrize("feedback", [True, False])
+def test_a_derived_target_is_retrained_from_its_members(tmp_path, feedback):
     def columns(gain, seed):
         made = plant(4000, gain, seed)
         return {"a": made["a"], "b": made["b"], "one": made["y"] - 1, "two": made["y"] + 1}
 
-    changes = {"inputs": ["a", "b"], "feedback": True, "tags": {"y": {"formula": "mean(one, two)"}}}
+    changes = {"inputs": ["a", "b"], "feedback": feedback, "tags": {"y": {"formula": "mean(one, two)"}}}
     recipe, first = Recipe.model_validate(tomllib.loads(RECIPE) | changes), columns(1, 0)
     table = Table(tuple(first), np.column_stack(list(first.values())).astype(np.float32))
     (operated := operated_with(tmp_path, train(recipe, table).content, first)).record(columns(1, 1))
     assert "neither model learnt from" in invoke("retrain", operated.path, status=3)
+    assert "lacks its target" not in invoke("check", operated.path)
+    if not feedback:
+        operated.record(columns(1.3, 2))
+        assert "NOT compared" not in invoke("retrain", operated.path, "--since", "11h", "--deploy")
+        assert Sensor.load(tmp_path / "s.onnx").step({"a": 10, "b": 5}).value == pytest.approx(23, abs=0.1)

@@ -1,7 +1,9 @@
 """Replays a new model beside the one in place, on the latest of the recorded history."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import exp, log
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fluesense.errors import InputError
 from fluesense.local_time import clock_time, local_times
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
+from fluesense.site.fit import has_derived_target
 from fluesense.site.schema import Site
 from fluesense.storage.models import ModelComparison, Score
 from fluesense.storage.reader import Reader
@@ -23,9 +26,22 @@ CLEARLY = 0.1  # of the error, or of the time in service
 NEGLIGIBLE = 0.02  # likewise: a gain that is not worth a change, or a loss that does not forbid one
 
 
-def compare(site: Site, name: str, old: Sensor, new: Sensor) -> ModelComparison:
+class TargetFormula(NamedTuple):
+    """Without feedback no model file holds its target's formula, and only the trainer can read one."""
+
+    tags: Sequence[str]
+    readings_in: Callable[[Rows], np.ndarray]
+
+
+def compare(
+    site: Site, name: str, old: Sensor, new: Sensor, formula: TargetFormula | None = None
+) -> ModelComparison:
     """Raises InputError with the reason if the history cannot tell."""
-    tags = list(dict.fromkeys([new.manifest.target, *new.tags, *old.tags]))
+    if has_derived_target(new.manifest) and not (new.manifest.feedback or formula):
+        raise InputError("its target is a formula, which without feedback only `retrain` can work out")
+    tags = list(
+        dict.fromkeys([new.manifest.target, *new.tags, *old.tags, *(formula.tags if formula else ())])
+    )
 
     def read(reader: Reader) -> list[Rows]:
         latest_s = reader.history.latest_s(0.0)
@@ -35,6 +51,8 @@ def compare(site: Site, name: str, old: Sensor, new: Sensor) -> ModelComparison:
         return [rows[each].since_redefinition() for each in periods_s]
 
     old_rows, rows = read_history(site, read)
+    if formula:
+        rows = replace(rows, truth=formula.readings_in(rows))
     unrecorded = [tag for tag in rows.unrecorded() if tag in new.tags and tag not in old.tags]
     if unrecorded := unrecorded or tags[: int(np.isnan(rows.truth).all())]:
         raise InputError(

@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fluesense.commissioning.compare import compare, describe
+from fluesense.commissioning.compare import TargetFormula, compare, describe
 from fluesense.commissioning.register_map import timeout_s
 from fluesense.commissioning.requests import await_answer, new_change, open_journal, with_change
 from fluesense.durations import format_duration
@@ -30,12 +30,20 @@ class ModelFile(NamedTuple):
     sensor: Sensor
 
 
-def deploy(site: Site, name: str, model: Path, shared: bool, reason: str = "", force: bool = False) -> str:
+def deploy(
+    site: Site,
+    name: str,
+    model: Path,
+    shared: bool,
+    reason: str = "",
+    force: bool = False,
+    formula: TargetFormula | None = None,
+) -> str:
     names = sensors_sharing(site, name, shared)
     new = _verified(site, names, model)
     with open_journal(site) as journal:
         old = _in_service(site, names, new, model)
-        comparison, text = _compared(site, names, old, new)
+        comparison, text = _compared(site, names, old, new, formula)
         worse = comparison is not None and comparison.verdict == "worse"
         if worse and not force:
             raise Worse(
@@ -125,14 +133,14 @@ def _in_service(site: Site, names: list[str], new: ModelFile, source: Path) -> M
 
 
 def _compared(
-    site: Site, names: list[str], old: ModelFile | None, new: ModelFile
+    site: Site, names: list[str], old: ModelFile | None, new: ModelFile, formula: TargetFormula | None
 ) -> tuple[ModelComparison | None, str]:
     """The least favourable of the sensors' comparisons, and all of them in words."""
     comparisons, lines = [], []
     for name in names:
         if old and old.sensor.checksum != new.sensor.checksum:
             try:
-                comparisons.append(compare(site, name, old.sensor, new.sensor))
+                comparisons.append(compare(site, name, old.sensor, new.sensor, formula))
                 lines.append(f"{name}: {describe(comparisons[-1])}")
             except InputError as error:
                 lines.append(f"{name}: NOT compared with the model in place: {error}")

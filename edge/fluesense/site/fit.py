@@ -75,6 +75,10 @@ def recipe_tags(manifest: Manifest) -> list[str]:
     return list(dict.fromkeys([*manifest.training_tags, *(tag.name for tag in manifest.tags)]))
 
 
+def has_derived_target(manifest: Manifest) -> bool:
+    return bool(manifest.recipe.get("tags", {}).get(manifest.target, {}).get("formula"))
+
+
 def reagents_of(manifest: Manifest) -> list[str]:
     return [reagent.input for reagent in manifest.advice.reagents] if manifest.advice else []
 
@@ -170,8 +174,9 @@ def doubts(site: Site, sensors: dict[str, Sensor]) -> list[str]:
             found.append(NO_SERVER(name=name))
         if not entry.shadow and not entry.write and entry.serve is None:
             found.append(UNSEEN(name=name))
-        if entry.site_tag(target := sensors[name].manifest.target) not in site.tags:
-            found.append(NO_TARGET(name=name, target=target))
+        manifest = sensors[name].manifest
+        if entry.site_tag(manifest.target) not in site.tags and not has_derived_target(manifest):
+            found.append(NO_TARGET(name=name, target=manifest.target))
     if site.server:
         found += site.server.doubts({name: entry.serve or 0 for name, entry in site.sensors.items()})
     return found + [doubt for driver, wirings in site.wirings().items() for doubt in driver.doubts(wirings)]

@@ -34,7 +34,7 @@ def retrain(
     if out:
         site.refuse_own_file(out)
         check_destination(out, [site_file])
-    summary, files, comparison, objections = challenge(site, name, since)
+    summary, files, comparison, objections, formula = challenge(site, name, since)
     if out:
         write_files(out, files, summary.accepted)
     if objections:
@@ -46,4 +46,6 @@ def retrain(
     (path := challenger_path(site, name)).parent.mkdir(exist_ok=True)
     write_files(path, files, summary.accepted)
     with refusing_a_worse_model():
-        click.echo(deploying.deploy(site, name, path, shared, reason="retrain found it better"))
+        click.echo(
+            deploying.deploy(site, name, path, shared, reason="retrain found it better", formula=formula)
+        )

@@ -8,16 +8,13 @@ import numpy as np
 import polars as pl
 from scipy.ndimage import find_objects, label, median_filter, uniform_filter1d
 
-from fluesense._scan import Checks, Grade
+from fluesense._scan import Grade
 from fluesense.errors import InputError
-from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
-from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.problem import shifted
-from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.replay import recipe_of
+from fluesense_trainer.replay import recipe_of, reported_target
 
 HOUR_S = 3600
 WINDOWS_S = (900, HOUR_S, 4 * HOUR_S)
@@ -56,7 +53,7 @@ def audit(sensor: Sensor, table: Table) -> Audit:
     trusted = np.where(results.grade == Grade.GOOD, 1.0, np.nan)
     expected = shifted(results.value * trusted, recipe.horizon_scans)
     half_widths = shifted(results.upper - results.value, recipe.horizon_scans)
-    reported = _reported(recipe, with_derived(recipe, table))
+    reported = reported_target(recipe, table)
     rows = np.flatnonzero(np.isfinite(reported - expected))
     if not len(rows):
         raise InputError(
@@ -105,16 +102,6 @@ def check_independent(sensor: Sensor, name: str) -> None:
             f"{name}: was trained with feedback, so it follows the reported {recipe.target!r} and cannot "
             "judge it; train a model with feedback = false"
         )
-
-
-def _reported(recipe: Recipe, table: Table) -> np.ndarray:
-    """NaN in a flagged purge. A flat line or a value out of range stays: an audit is there to see those."""
-    asked = recipe.tag(recipe.target)
-    if not asked.flags:
-        return table[recipe.target].astype(float)
-    hold = {"hold_when": asked.flags, "recovery_scans": recipe.scans(asked.recovery), "max_hold_scans": 1}
-    tags = [Tag(name=recipe.target).model_copy(update=hold), *(Tag(name=flag) for flag in asked.flags)]
-    return Checks(tags, 0, 0).run(table.select([tag.name for tag in tags]))[0][:, 0].astype(float)
 
 
 def suspect_spans(

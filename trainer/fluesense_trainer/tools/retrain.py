@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fluesense.commissioning.compare import CLEARLY, compare
+from fluesense.commissioning.compare import CLEARLY, TargetFormula, compare
 from fluesense.commissioning.recorded import asked_span, read_history
 from fluesense.commissioning.replayable import Rows, recorded_rows
 from fluesense.errors import InputError, about
@@ -23,7 +23,7 @@ from fluesense_trainer.job import files_of
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.pipeline.train import Trained, train
 from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.replay import recipe_of
+from fluesense_trainer.replay import recipe_of, reported_target
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class Challenge(NamedTuple):
     files: dict[str, bytes]  # by suffix, as `train` writes them
     comparison: ModelComparison
     objections: list[str]  # why it should not replace the model in place
+    formula: TargetFormula | None
 
 
 def challenge(site: Site, name: str, since: str | None) -> Challenge:
@@ -49,19 +50,27 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     if not since and not recipe.feedback:
         trained = _or_more_recent(trained, recipe, rows, site, name)
     summary, files = files_of(trained)
-    comparison = compare(site, name, champion, challenger := Sensor.from_bytes(trained.content))
+    formula = _target_formula(recipe)
+    comparison = compare(site, name, champion, challenger := Sensor.from_bytes(trained.content), formula)
     objections = list(summary.objections)
     was, now = champion.manifest.advice, challenger.manifest.advice
     if was and was.advises and not (now and now.advises):
         objections.append("It gives no dosing advice. Record a step test, or train with probe = true.")
     elif comparison.verdict != "better":
         objections.append("It is worse." if comparison.verdict == "worse" else "It is not clearly better.")
-    return Challenge(summary, files, comparison, objections)
+    return Challenge(summary, files, comparison, objections, formula)
 
 
 def challenger_path(site: Site, name: str) -> Path:
     """Where the last one that was deployed is kept, with its report."""
     return site.data_folder / "retrained" / f"{site.model_path(name).stem}.onnx"
+
+
+def _target_formula(recipe: Recipe) -> TargetFormula | None:
+    if recipe.feedback or not recipe.tag(recipe.target).formula:
+        return None
+    raw = tuple(recipe.columns_of(recipe.with_needs([recipe.target])))
+    return TargetFormula(raw, lambda rows: reported_target(recipe, Table(raw, rows.select(raw))))
 
 
 def _rows(reader: Reader, site: Site, name: str, recipe: Recipe, since: str | None) -> Rows:
@@ -103,7 +112,8 @@ def _or_more_recent(best: Trained, recipe: Recipe, rows: Rows, site: Site, name:
         if (since_s := rows.time_s[-1] - days * 86400) > rows.time_s[0]:
             with suppress(InputError):  # the plant may have stood still
                 recent = _train_sparing_the_end(recipe, rows.since(since_s))
-                found = compare(site, name, *(Sensor.from_bytes(each.content) for each in (best, recent)))
+                old, new = (Sensor.from_bytes(each.content) for each in (best, recent))
+                found = compare(site, name, old, new, _target_formula(recipe))
                 clearly = found.verdict == "better" and found.ratio and found.ratio[2] < 1 - CLEARLY
                 best = recent if clearly and recent.accepted else best
     return best
