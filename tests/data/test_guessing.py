@@ -156,3 +156,16 @@ def test_too_little_memory_is_said_so(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(limits, "WORKING_BYTES", 1 << 60)
     with pytest.raises(InputError, match="not enough memory"):
         read(save(tmp_path, pack(as_csv(clean_rows()).encode())))
+
+
+def test_a_long_tables_column_of_units_is_heeded(tmp_path):
+    rows = [[at(10 * n), tag, 40 + n, unit] for n in range(20) for tag, unit in (("nox", "ppm"), ("o2", "%"))]
+    path = save(tmp_path, [["time", "tag", "value", "unit"], *rows])
+
+    def table(unit):
+        recipe = Recipe(target="nox", inputs=["o2"], time="time", period="10s", tags={"nox": {"unit": unit}})
+        return read_table([path], recipe, {"nox": "nox", "o2": "o2"})
+
+    assert table("ppmv")["nox"][-1] == 59
+    with pytest.raises(InputError, match="is in ppm, but the recipe has 'nox' in mg/Nm3"):
+        table("mg/Nm3")

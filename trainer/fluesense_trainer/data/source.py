@@ -22,7 +22,7 @@ from fluesense_trainer.data.quality import tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.roles import Group
 from fluesense_trainer.data.time_column import TimeColumn
-from fluesense_trainer.data.words import COUNTER, fold, says
+from fluesense_trainer.data.words import COUNTER, UNITS, fold, says
 
 MAX_UNREADABLE_SHARE = 0.02
 
@@ -175,9 +175,16 @@ class LoadedSheet:
                         full_until_ms,
                         sheet=self.plan.sheet.name,
                         missing=missing,
+                        unit=self._unit_in(group, each.which) if tag and len(columns) == 1 else "",
                     )
                     channels.append(_named(channel, column, tag, len(columns) == 1))
         return channels
+
+    def _unit_in(self, group: Group, rows: np.ndarray | slice) -> str:
+        """Of one tag of a long table, where a column gives each row's."""
+        column = next((column for column in group.labels if says(UNITS, column.header)), None)
+        unit = self._cells[f"{column.index} label"][rows].first(ignore_nulls=True) if column else None
+        return str(unit or "").strip(" -")
 
     def _bad_rows(self) -> dict[int, np.ndarray]:
         """By the index of each chosen column that has quality flags."""
