@@ -1,4 +1,4 @@
-"""The workstation's commands with their start-up and peak memory, on a small and a large simulated input."""
+"""The commands with their start-up and peak memory, on a small and a large simulated input."""
 
 import argparse
 import compileall
@@ -11,6 +11,8 @@ import fluesense
 import fluesense_trainer
 from benchmarks.harness import FLUESENSE, Comparison, measured, options, show
 from benchmarks.studies import RECIPES
+from fluesense_trainer.simulator.plant import Plant
+from tests.upkeep.operated import Operated, site_with
 
 OUTLET = Path(fluesense_trainer.__file__).parent / "demo" / "outlet.toml"
 FLOOR = "import numpy, onnxruntime, polars"
@@ -19,7 +21,14 @@ MOST_HELP_S, GOAL_HELP_S = 0.3, 0.15
 SMALL, LARGE = (1, 14, 20), (30, 365, 1000)
 
 
-def jobs(days: int, fgd_days: int, designs: int) -> Iterator[tuple[str, list[object]]]:
+def record_site(folder: Path, days: int) -> None:
+    """A site whose one sensor has run m.onnx for that long."""
+    history = Plant(8, 1, parts=["scr"]).history(days)
+    columns = {tag: history[tag] for tag in history.names if not tag.endswith(("_true", "_unpurged"))}
+    Operated(site_with(folder, (folder / "m.onnx").read_bytes(), columns, serve=0)).record(columns)
+
+
+def jobs(folder: Path, days: int, fgd_days: int, designs: int) -> Iterator[tuple[str, list[object]]]:
     """What is shown, and the arguments. One with no title only prepares the next."""
     scr = f"{days * 8640:,} rows"
     yield f"`simulate`, {scr}", f"simulate --part scr --plant 8 --days {days} --out scr.csv".split()
@@ -27,6 +36,12 @@ def jobs(days: int, fgd_days: int, designs: int) -> Iterator[tuple[str, list[obj
     yield f"`train` with `auto` and dosing, {scr}", ["train", OUTLET, "--data", "scr.csv", "--out", "m.onnx"]
     yield f"`predict`, {scr}", ["predict", "m.onnx", "scr.csv", "--out", "p.csv"]
     yield f"`verify`, {scr}", ["verify", "m.onnx", "scr.csv"]
+    record_site(folder, days)
+    yield "`check`, one sensor", ["check", "site.toml"]
+    yield f"`history`, {scr}", ["history", "site.toml", "--out", "h.csv"]
+    yield f"`report`, {scr}", ["report", "site.toml", "--out", "r.html"]
+    yield f"`retrain`, {scr}", ["retrain", "site.toml", "--out", "new.onnx"]
+    yield f"`deploy`, {scr}", ["deploy", "site.toml", "s", "new.onnx"]
     yield "", f"simulate --part fgd --period 5min --days {fgd_days} --out fgd.csv".split()
     yield "", ["train", RECIPES / "fgd-efficiency.toml", "--data", "fgd.csv", "--out", "fgd.onnx"]
     yield f"`audit`, {fgd_days * 288:,} rows", ["audit", "fgd.onnx", "fgd.csv"]
@@ -42,8 +57,8 @@ def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
     floor_s, _ = min(measured([sys.executable, "-c", FLOOR]) for _ in range(5))
     for sizes in [SMALL] if options.quick else [SMALL, LARGE]:
         with tempfile.TemporaryDirectory() as folder:
-            for title, words in jobs(*sizes):
-                repeats = 1 if options.quick or words[0] == "train" else 3
+            for title, words in jobs(Path(folder), *sizes):
+                repeats = 1 if options.quick or words[0] in ("train", "retrain", "deploy") else 3
                 seconds, gigabytes = min(measured([*FLUESENSE, *words], folder) for _ in range(repeats))
                 if title:
                     note = f"{gigabytes * 1000:.0f} MB"

@@ -145,8 +145,8 @@ def test_an_option_settles_quality_flags_that_training_did_not_meet(folder, comm
 
 
 def test_training_and_verifying_in_chinese(folder):
-    trained = run(*TRAIN, "--language", "zh").output
+    trained = called(*TRAIN, "--language", "zh").output
     assert "M.onnx：通过验收" in trained and "正在用 600 行数据训练" in trained and "unseen" not in trained
-    assert "分析仪" in run("verify", "M.onnx", "d.csv", "--language", "zh").stdout
+    assert "分析仪" in called("verify", "M.onnx", "d.csv", "--language", "zh").stdout
     (folder / "r.toml").write_text(RECIPE.replace('"idle"', '"idel"'), "utf-8")
-    assert "是否指 'idle'" in run(*TRAIN, "--language", "zh").stderr
+    assert "是否指 'idle'" in called(*TRAIN, "--language", "zh").stderr
