@@ -55,7 +55,9 @@ def test_a_worse_model_needs_force_and_the_journal_says_who_and_why(tmp_path, mo
     assert last_change(operated).after == change.after
 
 
-@pytest.mark.parametrize("model", [{"offset": 0.2}, {"period_s": 20}, {"horizon_scans": 2}])
+@pytest.mark.parametrize(
+    "model", [{"offset": 0.2}, {"period_s": 20}, {"horizon_scans": 2}, {"settling_scans": 400}]
+)
 def test_a_model_that_is_about_as_good_passes(tmp_path, model):
     deploy(operated := recorded(tmp_path), **model)
     assert last_change(operated).comparison.verdict == "alike"

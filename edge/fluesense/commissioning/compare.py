@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fluesense._scan import Grade
+from fluesense._scan import Bit, Grade
 from fluesense.commissioning.jackknife import GROUPS, half_width
 from fluesense.commissioning.recorded import read_history
 from fluesense.commissioning.replayable import Rows, recorded_rows
@@ -22,6 +22,7 @@ from fluesense.storage.reader import Reader
 
 SPAN_S, MOST_SCANS = 7 * 86400.0, 200_000
 LEAST_ROWS = 5 * GROUPS
+START_SETTLINGS = 2  # in a hold, the warm-up lasts twice the settling time
 CLEARLY = 0.1  # of the error, or of the time in service
 NEGLIGIBLE = 0.02  # likewise: a gain that is not worth a change, or a loss that does not forbid one
 
@@ -74,7 +75,11 @@ def compare_on(old: Sensor, old_rows: Rows, new: Sensor, rows: Rows) -> ModelCom
     first = int(np.isfinite(rows.select(new.tags)).argmax(axis=0).max())
     warm_up_s = max(each.manifest.warm_up_scans * (each.manifest.period_s or 0.0) for each in (old, new))
     scored = np.isfinite(truth) & (asked_s >= rows.time_s[first] + warm_up_s)
-    services = [_service(each[scored]) for each in (theirs, ours)] if scored.any() else []
+    # A deployed model starts warm, so the replay's own start says nothing of its service.
+    settling_s = max(each.manifest.settling_scans * (each.manifest.period_s or 0.0) for each in (old, new))
+    starting = asked_s <= rows.time_s[first] + START_SETTLINGS * settling_s
+    starting &= (theirs["bits"] | ours["bits"]) & Bit.WARMING_UP > 0
+    services = [_service(each[scored & ~starting]) for each in (theirs, ours)]
     unseen = scored & _after_training(old.manifest, rows) & _after_training(new.manifest, rows)
     if is_unseen := bool(unseen.sum() >= LEAST_ROWS):
         scored = unseen
@@ -130,8 +135,8 @@ def _after_training(manifest: Manifest, rows: Rows) -> np.ndarray:
 
 def _service(results: np.ndarray) -> tuple[float, float]:
     """The shares that are good and that advise. All rows count, so that they cover a week's loads."""
-    advised = np.isfinite(results["advices"])
-    return float(np.mean(results["grade"] == Grade.GOOD)), float(advised.mean()) if advised.size else 0.0
+    good, advised = results["grade"] == Grade.GOOD, np.isfinite(results["advices"])
+    return float(good.mean()) if good.size else 0.0, float(advised.mean()) if advised.size else 0.0
 
 
 def _baseline(manifest: Manifest, readings: np.ndarray) -> np.ndarray:
