@@ -12,6 +12,7 @@ from fluesense._scan import Evaluator
 from fluesense_trainer.control.feedback import Loop
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.least_squares import ROUNDING, solve
+from fluesense_trainer.regression.scaling import every_nth
 from fluesense_trainer.signals import Signal, compile_program, real, weighted
 
 LEAST_IMPROVEMENT = 0.015  # of the squared error, for which one more tag is worth depending on
@@ -86,7 +87,7 @@ def combined(weights: Mapping[Signal, np.ndarray], spacing: int) -> Signal:
 
 def thinned(usable: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(usable)
-    return rows[:: len(rows) // MOST_ROWS + 1]
+    return every_nth(rows, MOST_ROWS)
 
 
 def through(response: np.ndarray, signal: np.ndarray) -> np.ndarray:

@@ -8,21 +8,13 @@ import numpy as np
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.regression.folds import FOLDS, independent_rows
+from fluesense_trainer.regression.scaling import covering
 from fluesense_trainer.signals import Signal, real
 
-COVERAGE = 0.9
 AGE_BINS = 8
 LEAST_BIN_ROWS = 20
 FEW_ROWS = 150
 TOLERANCE = {True: 4.0, False: 0.75}  # half widths, by whether there is feedback
-
-
-def covering(errors: np.ndarray) -> float:
-    """The size that a further error stays within, by the split-conformal rank."""
-    sizes = np.abs(errors[np.isfinite(errors)])
-    if not len(sizes):
-        return 0.0
-    return float(np.quantile(sizes, min(COVERAGE * (1 + 1 / len(sizes)), 1), method="higher"))
 
 
 @dataclass(frozen=True)

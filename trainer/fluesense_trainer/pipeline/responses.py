@@ -1,6 +1,5 @@
 """What the model says a step of each input does, at low, middle and high load."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,10 @@ from fluesense_trainer.identify.paths import Dynamics, strongest
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
+from fluesense_trainer.prepare.load import load_tag
 from fluesense_trainer.prepare.problem import Problem
+from fluesense_trainer.regression.scaling import every_nth
 
-LOAD_NAME = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
 STEP_DEVIATIONS = 0.25
 SETTLING_WINDOWS = 4
 MOST_SCANS = 1500
@@ -29,17 +29,10 @@ class StepResponse:
         return float(self.curve[-1])
 
 
-def load_tag(problem: Problem) -> str:
-    """The tag that says how hard the plant runs: by its name, else by `run_when`, else the first input."""
-    names = [*problem.recipe.run_when, *problem.inputs] or list(problem.table.names)
-    described = (name for name in names if LOAD_NAME.search(f"{name} {problem.spec(name).unit}"))
-    return next(described, names[0])
-
-
 def operating_points(problem: Problem, names: list[str]) -> dict[str, dict[str, float]]:
     """Each tag's median in the lowest fifth of load, in all rows, and in the highest fifth."""
     rows = problem.rows[problem.clear[problem.rows]]
-    rows = rows[:: len(rows) // 20_000 + 1]
+    rows = every_nth(rows, 20_000)
     load = problem.table[load_tag(problem)][rows]
     by_load = rows[np.argsort(load, kind="stable")]
     fifth = len(rows) // 5 + 1

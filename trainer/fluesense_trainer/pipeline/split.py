@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluesense.errors import InputError
+from fluesense.messages import Phrase
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
@@ -14,6 +15,12 @@ LEAST_ROWS = 15
 MOST_LEARNING_ROWS = 240_000
 STRETCHES = 40
 LEAD_IN_SCANS = 2000  # replayed before the test rows, so that bias and interval start as they would live
+
+THINNED = Phrase(
+    "split.thinned",
+    "Learnt from {count} stretches of {length:,} rows, spread evenly over {rows:,}.",
+    "从 {rows:,} 行中均匀选取 {count} 段、每段 {length:,} 行用于学习。",
+)
 
 
 @dataclass(frozen=True)
@@ -56,5 +63,5 @@ def _thinned(recipe: Recipe, table: Table) -> Table:
     thinned = table.rows((starts[:, None] + np.arange(length)).ravel())
     for joint in range(length, len(thinned), length):
         thinned.values[joint - outage : joint] = np.nan
-    note = f"Learnt from {STRETCHES} stretches of {length:,} rows, spread evenly over {len(table):,}."
+    note = THINNED(count=STRETCHES, length=length, rows=len(table))
     return replace(thinned, notes=[*table.notes, note])

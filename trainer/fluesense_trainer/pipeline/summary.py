@@ -20,12 +20,12 @@ from fluesense_trainer.pipeline.dosing_summary import (
     effect_summaries,
 )
 from fluesense_trainer.pipeline.importance import InputGroup, input_groups
-from fluesense_trainer.pipeline.responses import LOAD_NAME, load_tag
 from fluesense_trainer.pipeline.train import Trained
 from fluesense_trainer.pipeline.trial import Scores
 from fluesense_trainer.pipeline.unwatched import unwatched_notes
 from fluesense_trainer.pipeline.valve_test import ValveTest, valve_test
 from fluesense_trainer.prepare.dirt import DirtyPeriod
+from fluesense_trainer.prepare.load import named_load
 from fluesense_trainer.prepare.problem import Problem, shifted
 
 SUMMARY_VERSION = 2
@@ -112,7 +112,7 @@ def load_summary(path: Path) -> Summary:
             return _with_texts(summary, lambda text: messages.get(text, text))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: is not the summary of a model; train again to write one") from error
     raise InputError(f"{path}: has format {version}, from a newer Fluesense; upgrade this one")
 
@@ -178,13 +178,6 @@ def summarise(trained: Trained) -> Summary:
         trained_on=_span(problem.table),
         tried_on=_span(trained.trial.table),
     )
-
-
-def named_load(problem: Problem) -> str | None:
-    """The tag that says how hard the plant runs, where the recipe or its name tells."""
-    name = load_tag(problem)
-    known = name in problem.recipe.run_when or LOAD_NAME.search(f"{name} {problem.spec(name).unit}")
-    return name if known else None
 
 
 def _span(table: Table) -> tuple[str, str] | None:

@@ -14,6 +14,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.dirt.stretches import quantiles
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.regression.least_squares import solve
+from fluesense_trainer.regression.scaling import every_nth
 
 LEAST_ROWS = 30
 LEAST_LEVELS = 20
@@ -69,7 +70,7 @@ def find_leaks(table: Table, target: str, names: Sequence[str], period_s: float 
     rows = np.flatnonzero(np.isfinite(table[target]))
     if len(rows) < LEAST_ROWS:
         return []
-    sample = table.rows(_spread(rows, PAIR_ROWS))
+    sample = table.rows(every_nth(rows, PAIR_ROWS))
     found: dict[str, Message] = {}
     with np.errstate(all="ignore"):
         for name in names:
@@ -87,10 +88,6 @@ def find_leaks(table: Table, target: str, names: Sequence[str], period_s: float 
                 sources.append(name)
     found = dict.fromkeys(noisy, _NOISE(source=target)) | found
     return [Leak(name, found[name]) for name in names if name in found]
-
-
-def _spread(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[:: len(rows) // count + 1]
 
 
 def _digit(values: np.ndarray) -> float:
@@ -175,7 +172,7 @@ def _filtered(table: Table, target: str, names: list[str], period_s: float) -> l
     lags = int(np.clip(LONGEST_AVERAGE_S / period_s + 2, 12, MOST_LAGS))
     while lags > 2 and np.count_nonzero(since_gap > lags) < 5 * lags:
         lags //= 2
-    rows = _spread(np.flatnonzero(since_gap > lags), FILTER_ROWS)
+    rows = every_nth(np.flatnonzero(since_gap > lags), FILTER_ROWS)
     if len(rows) < LEAST_ROWS or not names:
         return []
     recent = np.column_stack([np.ones(len(rows)), y[rows[:, None] - np.arange(lags)] - np.nanmean(y)])
@@ -228,7 +225,7 @@ def _sharing_noise(table: Table, target: str, names: list[str]) -> list[str]:
     if not names or len(y) < 10 * LEAST_ROWS:
         return []
     bends = np.append([np.nan, np.nan], np.diff(y, 2))
-    rows = _spread(np.flatnonzero(np.abs(bends[:-1]) > 0), 2 * FILTER_ROWS)
+    rows = every_nth(np.flatnonzero(np.abs(bends[:-1]) > 0), 2 * FILTER_ROWS)
     rows = rows[rows > NOISE_LAGS + 2]
     if len(rows) < 5 * LEAST_ROWS:
         return []

@@ -1,6 +1,6 @@
 """What a method learns from: real readings, labels, and the scan core to compute features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from fluesense_trainer.prepare import limits
 from fluesense_trainer.prepare.evaluation import Evaluation
 from fluesense_trainer.recipe import EFFECT_SIGNS, Recipe
 from fluesense_trainer.regression.folds import FOLDS, folds_at_random, folds_in_time
-from fluesense_trainer.regression.scaling import standardising
+from fluesense_trainer.regression.scaling import every_nth, standardising
 from fluesense_trainer.signals import Signal, rises_with, weighted
 
 LEAST_RECORDING_ROWS = 2000
@@ -65,6 +65,15 @@ class Problem:
     def causes(self) -> list[str]:
         """Those, and the analysers."""
         return list(dict.fromkeys(self.stated + self.analysers))
+
+    def bound_effects(self, read: Set[str]) -> list[str]:
+        """The tags whose `effect` a model that reads these must show.
+
+        A side's outlet shows its reagent's effect, and with that reading held still, the reagent has none.
+        """
+        sides = self.recipe.dosing.sides if self.recipe.dosing else {}
+        shown = {name for name, side in sides.items() if side.outlet in read - {self.recipe.target}}
+        return [name for name in sorted(read - shown) if self.recipe.tag(name).effect]
 
     def effect_sign(self, signal: Signal) -> int:
         return EFFECT_SIGNS.get(self.recipe.tag(rises_with(signal) or "").effect or "", 0)
@@ -171,7 +180,7 @@ class Problem:
     ) -> tuple[list[Signal], np.ndarray]:
         """The signals scaled to mean 0 and deviation 1 over `rows`, and their values in all rows."""
         values = self.evaluate(signals, fills)
-        centre, gain = standardising(values[rows[:: len(rows) // 5000 + 1]])
+        centre, gain = standardising(values[every_nth(rows, 5000)])
         values -= centre.astype(np.float32)
         values *= gain.astype(np.float32)
         scaled = [weighted([s], [g], -c * g) for s, g, c in zip(signals, gain, centre, strict=True)]

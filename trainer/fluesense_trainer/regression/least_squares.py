@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import lsq_linear
+import scipy  # loads a submodule when it is first used
 
 from fluesense_trainer.regression.folds import FOLDS
 from fluesense_trainer.regression.scaling import robust_deviation
@@ -90,7 +90,7 @@ def _within_signs(moments: np.ndarray, weights: np.ndarray, signs: np.ndarray) -
     products = moments[:-1, :-1] / np.trace(moments[:-1, :-1])
     root = np.linalg.cholesky(products + 1e-7 * np.eye(len(weights))).T
     bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-    return lsq_linear(root, root @ weights, bounds, method="bvls").x
+    return scipy.optimize.lsq_linear(root, root @ weights, bounds, method="bvls").x
 
 
 def huber_shares(errors: np.ndarray, deviations: float = HUBER_KNEE) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fluesense_trainer.pipeline.trial import Trial
 from fluesense_trainer.prepare.dirt.stretches import edges
+from fluesense_trainer.regression.scaling import every_nth
 from fluesense_trainer.report.breakdown import StagedPurges
 
 Figure = dict[str, Any]
@@ -99,7 +100,7 @@ def close_ups(trial: Trial, horizon_s: float) -> dict[str, Figure]:
 
 def parity(trial: Trial) -> Figure:
     scored = np.flatnonzero(np.isfinite(trial.truth + trial.results.value))
-    scored = scored[:: len(scored) // MOST_CASES + 1]
+    scored = every_nth(scored, MOST_CASES)
     truth, results = trial.truth[scored], trial.results[scored]
     value, lower, upper = results["value"], results["lower"], results["upper"]
     if min(truth.min(), value.min()) >= 0:  # a volume or a concentration

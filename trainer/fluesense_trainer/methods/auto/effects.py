@@ -9,7 +9,7 @@ from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.methods.auto.candidates import Candidate, Component
 from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.regression.least_squares import solve
-from fluesense_trainer.signals import tags_of
+from fluesense_trainer.signals import tag, tags_of
 
 STEP_DEVIATIONS = 0.25
 OBEYING_SHARE = 0.98
@@ -24,17 +24,11 @@ def obeying_effects(candidate: Candidate) -> Candidate:
     """
     task, (part, *others) = candidate.task, candidate.parts
     problem, rows = task.problem, task.thinned(MOST_ROWS).rows
-    # A side's outlet shows its reagent's effect, and with that reading held still, the reagent has none.
-    sides = problem.recipe.dosing.sides if problem.recipe.dosing else {}
-    shown = {
-        name for name, side in sides.items() if side.outlet in part.features.needs - {problem.recipe.target}
-    }
+    if not problem.max_delay or not isinstance(part.by_fold[task.judged[0]], TanhNet):
+        return candidate  # the other families keep their signs unaided
     imposed = []
-    for name in sorted(part.features.needs - shown) if problem.max_delay else ():
-        effect, net = problem.recipe.tag(name).effect, part.by_fold[task.judged[0]]
-        if not effect or not isinstance(net, TanhNet):  # the other families keep their signs unaided
-            continue
-        step = EFFECT_SIGNS[effect] * STEP_DEVIATIONS * float(np.nanstd(problem.table[name][rows]))
+    for name in problem.bound_effects(part.features.needs):
+        step = problem.effect_sign(tag(name)) * STEP_DEVIATIONS * float(np.nanstd(problem.table[name][rows]))
         own = {place: each for place, each in enumerate(part.features.signals) if name in tags_of([each])}
         before, after = (part.features.values[rows].astype(float) for _ in range(2))
         stepped = problem.moved(name, step).evaluate(list(own.values()), task.fills)

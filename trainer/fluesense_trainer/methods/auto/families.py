@@ -14,7 +14,7 @@ from fluesense_trainer.estimators.trees import Trees, fit_trees
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto.candidates import Candidate, Component, Features
 from fluesense_trainer.regression.least_squares import huber_shares, ridge
-from fluesense_trainer.regression.scaling import robust_deviation
+from fluesense_trainer.regression.scaling import every_nth, robust_deviation
 from fluesense_trainer.signals import FAR
 from fluesense_trainer.threads import in_threads
 
@@ -33,7 +33,7 @@ TREE_SAVINGS = 0.98  # trees keep the features that saved this share at the firs
 MOST_KERNEL_ROWS, KNOTS = 2500, 65
 
 MEAN = Phrase("family.mean", "the mean", "平均值")
-LINEAR = Phrase("family.linear", "a linear model of {count} features", "{count} 个特征的线性模型")
+LINEAR = Phrase("family.linear", "a {count}-feature linear model", "{count} 个特征的线性模型")
 NETS = Phrase(
     "family.nets", "{count} neural nets of {units} units", "{count} 个各含 {units} 个单元的神经网络"
 )
@@ -159,7 +159,7 @@ def kernel(task: Task, features: Features) -> Candidate | None:
 
 def _keeps_signs(model: Model, x: np.ndarray, signs: np.ndarray) -> bool:
     """Along sweeps of each signed feature, which spans 0 to 1, from points all through the data."""
-    sample, middle = x[:: len(x) // 60 + 1], np.median(x, axis=0)
+    sample, middle = every_nth(x, 60), np.median(x, axis=0)
     points = np.vstack([sample, (sample + middle) / 2, middle])
     for column in np.flatnonzero(signs):
         swept = np.repeat(points[:, None], 17, axis=1).astype(float)

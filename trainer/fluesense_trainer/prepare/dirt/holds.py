@@ -3,6 +3,7 @@
 import numpy as np
 
 from fluesense_trainer.prepare.dirt.stretches import Stretch, edges, quantiles, sampled, stretches
+from fluesense_trainer.regression.scaling import every_nth
 
 FALSE_HOLD_CHANCE = 1e-7  # in each row
 MOST_HELD_SHARE = 0.3  # a tag that stands still more often is a setting, or stored on change
@@ -90,7 +91,7 @@ def frozen_together(values: np.ndarray) -> list[Stretch]:
     noisy = np.flatnonzero(noise > step)  # a smooth tag runs straight of itself
     if len(noisy) < 3:
         return []
-    noisy = noisy[:: len(noisy) // MOST_WITNESSES + 1]
+    noisy = every_nth(noisy, MOST_WITNESSES)
     bends = np.abs(np.diff(values[:, noisy], 2, axis=0))
     read, bent = np.isfinite(bends).sum(axis=1), (bends > noise[noisy] / 10).sum(axis=1)
     straight = (read >= 3) & (4 * bent < read)
@@ -104,5 +105,5 @@ def zeroed_together(values: np.ndarray) -> list[Stretch]:
     """Where most tags that are otherwise never 0 are exactly 0, as some links write while they are down."""
     low, high = quantiles(values, 0.05, 0.95)
     clear = np.flatnonzero(low * high > 0)
-    clear = clear[:: len(clear) // MOST_WITNESSES + 1]
+    clear = every_nth(clear, MOST_WITNESSES)
     return stretches(2 * (values[:, clear] == 0).sum(axis=1) > max(len(clear), 4))

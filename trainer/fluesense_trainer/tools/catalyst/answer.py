@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fluesense.messages import Phrase
 from fluesense_trainer.methods.published.algorithms.voting import ROUNDS
-from fluesense_trainer.pipeline.intervals import covering
+from fluesense_trainer.regression.scaling import covering
 from fluesense_trainer.tools.catalyst.designs import Designs, implied_efficiency
 from fluesense_trainer.tools.catalyst.sizing import fit_sizing, vote_on
 

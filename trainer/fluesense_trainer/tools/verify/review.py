@@ -10,10 +10,10 @@ from fluesense.errors import InputError
 from fluesense.messages import Phrase
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.pipeline.summary import named_load
 from fluesense_trainer.pipeline.trial import Scores, Trial, run_trial
 from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.dirt import dirt_notes, without_dirt
+from fluesense_trainer.prepare.load import named_load
 from fluesense_trainer.prepare.pose import tag_for
 from fluesense_trainer.prepare.problem import Problem, shifted
 from fluesense_trainer.replay import recipe_of
