@@ -5,10 +5,10 @@ import pytest
 
 from fluesense._scan import Bit, Grade
 from fluesense_trainer import demo
-from fluesense_trainer.recipe import load_recipe
-from fluesense_trainer.simulator.plant import Plant
 from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.regression.stepwise import forward
+from fluesense_trainer.simulator.plant import Plant
 from tests.training.plants import planted, recipe, replay, rms, table_of, trained, wandering
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from fluesense_trainer.estimators.blend import Model
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.methods.auto.candidates import Candidate, Component
-from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.regression.least_squares import solve
 from fluesense_trainer.signals import tag, tags_of
 
