@@ -11,15 +11,17 @@ import tomllib
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import click
 import polars as pl
 import pytest
 
 from fluesense._scan import FAULT_KINDS
+from fluesense.cli import main
 from fluesense_trainer.recipe import Dosing, Recipe, Side, TagRecipe, load_recipe
 from tests.models import make_model
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("firmware_config/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("firmware_config/*.md")]
 needs_a_shell = pytest.mark.skipif(not shutil.which("mbpoll"), reason="mbpoll is absent")
 
 
@@ -135,3 +137,18 @@ def test_links_lead_somewhere(path):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
                 place
             )
+
+
+def test_every_command_and_option_that_is_named_exists():
+    context = click.Context(main)
+    commands = {name: main.get_command(context, name) for name in main.list_commands(context)}
+    options = {
+        each
+        for command in commands.values()
+        for key in command.params
+        for each in key.opts + key.secondary_opts
+    }
+    # The benchmarks have options of their own.
+    text = "".join(path.read_text("utf-8") for path in PAGES if path.name != "benchmarks.md")
+    assert {*re.findall(r"(?:^|`)fluesense ([a-z]+)", text, re.MULTILINE)} <= commands.keys()
+    assert {*re.findall(r"`(--[a-z-]+)", text)} <= options
