@@ -1,4 +1,8 @@
-"""`make platforms`. Its name keeps it out of a plain `pytest`, since it needs Wine, qemu and a network."""
+"""`make platforms`. Its name keeps it out of a plain `pytest`, since it needs Wine, qemu and a network.
+
+Wine stands in for a Chinese Windows 10, without ptys, signals and outside programs. qemu stands in for a
+Cortex-A72, without the tests that train. Neither runs a browser.
+"""
 
 import json
 import re
