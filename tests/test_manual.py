@@ -151,4 +151,4 @@ def test_every_command_and_option_that_is_named_exists():
     # The benchmarks have options of their own.
     text = "".join(path.read_text("utf-8") for path in PAGES if path.name != "benchmarks.md")
     assert {*re.findall(r"(?:^|`)fluesense ([a-z]+)", text, re.MULTILINE)} <= commands.keys()
-    assert {*re.findall(r"`(--[a-z-]+)", text)} <= options
+    assert {*re.findall(r"`(--[a-z-]+)", text)} <= {*options, "--help"}
