@@ -90,7 +90,8 @@ def test_a_translation_has_the_same_commands_files_and_names_in_tables(name):
 @needs_a_shell
 def test_the_dosing_page_gives_advice_and_has_every_key(tmp_path):
     text = page("dosing.md")
-    assert "outlet.onnx: accepted" in follow(text, tmp_path)
+    printed = follow(text, tmp_path)
+    assert "outlet.onnx: accepted" in printed and "Advises nh3 to hold nox_out at 40" in printed
     assert pl.read_csv(tmp_path / "advice.csv", infer_schema=False)["advice"].is_not_null().mean() > 0.95
     assert not [key for key in {*Dosing.model_fields, *Side.model_fields} if f"`{key}" not in text]
     unit = Dosing.model_validate(tomllib.loads(blocks(text, "toml")[1])["dosing"])

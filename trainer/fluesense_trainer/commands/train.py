@@ -86,5 +86,6 @@ def train(
 def _show(out: Path, summary: "Summary", language: Language) -> None:
     verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
     scores = [SCORES(**summary.scores)] if summary.scores["rows"] else []
-    for line in (verdict, *scores, *summary.objections):
+    advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
+    for line in (verdict, *scores, *summary.objections, *advice):
         click.echo(said(line, language))
