@@ -21,7 +21,7 @@ MOST_TERMS = 32
 MOST_SOURCES = 12
 UNSCREENED_SOURCES = {True: 16, False: 6}  # by whether a shortlist makes a further one cheap
 MOST_SCREENED_TERMS = 1600
-SHORTLIST_ROWS = 3000
+SHORTLIST_ROWS = 4000
 INPUT_WORTH = 0.01
 
 

@@ -54,6 +54,7 @@ class Contest:
 
     task: Task
     restore: Callable[[np.ndarray], np.ndarray] = lambda values: values  # to the unit that is judged
+    logged: bool = True  # one that runs beside another would confuse the progress lines
     candidates: list[Candidate] = field(default_factory=list)
     errors: list[np.ndarray] = field(default_factory=list)
 
@@ -76,7 +77,8 @@ class Contest:
         if candidate := candidate and obeying_effects(candidate):
             self.candidates.append(candidate)
             self.errors.append(self.errors_of(candidate))
-            log.info("%s", VALIDATED(family=candidate.family, rmse=rms(self.errors[-1])))
+            if self.logged:
+                log.info("%s", VALIDATED(family=candidate.family, rmse=rms(self.errors[-1])))
 
     @property
     def best(self) -> Candidate:

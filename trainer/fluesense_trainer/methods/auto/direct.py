@@ -37,17 +37,14 @@ class Direct:
         return (opinion * share).otherwise(constant(0)), errors - share * pull
 
 
-def fit_direct(problem: Problem, sources: Sources, transform: Transform, errors: np.ndarray) -> Direct | None:
-    """`errors` are those of the first opinion."""
+def fit_direct(problem: Problem, sources: Sources, transform: Transform) -> Direct | None:
     target = problem.recipe.target
     reading = transform.applied(real(target))
     moves = transform.apply(problem.labels) - problem.evaluate([reading])[:, 0]
     task = Task.of(problem, moves, fills=sources.fills)
     own, changes = Source(transform.applied(tag(target)), frozenset()), Source(reading.change(), frozenset())
     model = fit_polynomial(task, [*sources.all, own, changes], [*sources.plain, own])
-    if model.error > families.HOPELESS * np.nanstd(errors):
-        return None
-    contest, sparse = Contest(task), families.linear(task, Features.of(task, model.features))
+    contest, sparse = Contest(task, logged=False), families.linear(task, Features.of(task, model.features))
     bank = bank_features(task, [own, *sources.plain], sparse.needs)
     contest.enter(sparse)
     contest.enter(families.linear(task, without_idle_inputs(task, bank, frozenset([target]))))

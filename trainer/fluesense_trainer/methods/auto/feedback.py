@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fluesense_trainer.methods.auto.tuning import self_tuned
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.regression.folds import beats
 from fluesense_trainer.signals import Signal, constant, estimate, real
+from fluesense_trainer.threads import meanwhile
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +47,16 @@ def design_with_feedback(plant: PlantModel) -> Design:
     changes = Task.of(problem, problem.labels, (problem.lead, 2 * problem.lead), sources.fills)
     transform, target = choose_transform(changes, sources.all), problem.recipe.target
     labels, reading = transform.apply(problem.labels), transform.applied(real(target))
-    open_loop = _open_loop_model(replace(changes, labels=transform.apply(changes.labels)), sources)
+    residual = reading - estimate().delayed(problem.lead)
+    with meanwhile(partial(fit_direct, problem, sources, transform)) as forecast:
+        open_loop = _open_loop_model(replace(changes, labels=transform.apply(changes.labels)), sources)
+        log.info("%s", CORRECTING())
+        after, misses = problem.after_network(open_loop.estimates), labels - open_loop.estimates
+        bias, errors = fit_correction(after, sources.fills, misses, residual, sources.plain)
+        log.info("%s", FORECASTING())
+
     outputs, family = [open_loop], CORRECTED(family=transform.named(open_loop.family))
-
-    log.info("%s", CORRECTING())
-    residual, after = reading - estimate().delayed(problem.lead), problem.after_network(open_loop.estimates)
-    bias, errors = fit_correction(after, sources.fills, labels - open_loop.estimates, residual, sources.plain)
-
-    log.info("%s", FORECASTING())
-    if direct := fit_direct(problem, sources, transform, errors):
+    if direct := forecast.result():
         both = problem.after_network(np.column_stack([open_loop.estimates, direct.stacked.estimates]))
         if blend := direct.blended(both, estimate() + bias, errors):
             outputs, bias, errors = [open_loop, direct.stacked], bias + blend[0], blend[1]
