@@ -1,4 +1,4 @@
-# Delay ring buffers, filters and normalisation. manifest.Step says what each operation means.
+# Delay ring buffers, filters and normalisation. program.Step says what each operation means.
 
 cdef enum Operation:
     INPUT, SUM, PRODUCT, RATIO, LAG, FILTER, FIRST, AGE, CURVE, WITHIN, LEAST, MOST, MEAN, MEDIAN
@@ -64,8 +64,6 @@ cdef double summary(const Instruction* instruction, const double* values, uint32
             ordered[place] = x
             count += 1
             total += x
-    if instruction.operation == LEAST or instruction.operation == MOST:
-        return NAN if count < instruction.term_count else ordered[0 if instruction.operation == LEAST else count - 1]
     if 2 * count < instruction.term_count:
         return NAN
     return total / count if instruction.operation == MEAN else (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
@@ -123,7 +121,7 @@ cdef class Evaluator:
         cdef Instruction* instruction
         cdef double* values = self.values
         cdef uint32_t now = self.now[0] + 1, age = 1 if restart else min(self.now[1], 1u << 30) + 1, slot
-        cdef double x, rate, mean_rate = 1.0 / age
+        cdef double x, other, rate, mean_rate = 1.0 / age
         cdef int place, i
         self.now[0], self.now[1] = now, age
         if restart:
@@ -163,6 +161,11 @@ cdef class Evaluator:
                     x = along_curve(x, instruction.numbers, instruction.number_count // 2)
                 elif instruction.operation == WITHIN:
                     x = x if instruction.numbers[0] <= x <= instruction.numbers[1] else NAN
+                elif instruction.operation == LEAST or instruction.operation == MOST:
+                    for i in range(1, instruction.term_count):
+                        other = recall(values, now, &instruction.terms[i])
+                        if isnan(other) or (other < x if instruction.operation == LEAST else other > x):
+                            x = other
                 else:
                     x = summary(instruction, values, now)
             values[instruction.ring.start + (now & instruction.ring.mask)] = x
