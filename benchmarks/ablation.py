@@ -18,7 +18,7 @@ from scipy.stats import gmean
 
 from benchmarks import generated
 from benchmarks.harness import options, print_head, print_row
-from benchmarks.tasks import RECORDS, TASKS, Split, cut, replayed, shares
+from benchmarks.tasks import RECORDS, TASKS, Holdout, cut, replayed, shares
 from fluesense._scan import Grade
 from fluesense_trainer.methods.auto import families, feedback, inferential
 from fluesense_trainer.methods.auto.transform import Transform
@@ -56,7 +56,7 @@ class Outcome:
     coverage: float
 
 
-def outcome(recipe: Recipe, split: Split) -> Outcome:
+def outcome(recipe: Recipe, split: Holdout) -> Outcome:
     results, truth = replayed(recipe, split)[0], split.truths[""]
     squares = (results.value - truth).astype(float) ** 2
     good = squares[(results.grade == Grade.GOOD) & np.isfinite(squares)]
@@ -92,7 +92,7 @@ def watched() -> Iterator[set[str]]:
         yield acting
 
 
-def ablated(recipe: Recipe, split: Split, stages: list[str]) -> dict[str, tuple[Outcome, Outcome]]:
+def ablated(recipe: Recipe, split: Holdout, stages: list[str]) -> dict[str, tuple[Outcome, Outcome]]:
     """With and without each of `stages` that acts on this task."""
     with watched() as acting:
         whole = outcome(recipe, split)
@@ -117,7 +117,7 @@ def cells(pairs: dict[str, tuple[Outcome, Outcome]]) -> list[str]:
     ]
 
 
-def splits(data: Path, names: list[str] | None) -> Iterator[tuple[str, Recipe, Split]]:
+def splits(data: Path, names: list[str] | None) -> Iterator[tuple[str, Recipe, Holdout]]:
     for task in (TASKS[name] for name in SHARED if not names or name in names):
         yield task.name, task.recipe, cut(task.recipe, task.splits(data)[0].train)
     for name, recipe, table in generated.systems():

@@ -9,7 +9,7 @@ from scipy.stats import gmean
 
 from benchmarks import peers
 from benchmarks.harness import options, print_head, print_row
-from benchmarks.tasks import RECORDS, TASKS, Split, Task, replayed, shares
+from benchmarks.tasks import RECORDS, TASKS, Holdout, ScoredTask, replayed, shares
 
 OURS, NAIVE, PLAIN = "Fluesense", "Naive", "Plain ridge"
 QUICK_TASKS = ["gas-furnace", "yacht"]
@@ -17,7 +17,7 @@ QUICK_SPLITS = 2
 
 
 @dataclass(frozen=True)
-class Scores:
+class TaskScores:
     title: str
     errors: dict[str, float]  # by model, on the rows in which ours gave a value
     shares: np.ndarray  # with a value, good, and covered
@@ -28,7 +28,7 @@ class Scores:
         return self.errors[OURS] / min(error for name, error in self.errors.items() if name != OURS)
 
 
-def scores(task: Task, splits: list[Split], rivals: list[str]) -> Iterator[Scores]:
+def scores(task: ScoredTask, splits: list[Holdout], rivals: list[str]) -> Iterator[TaskScores]:
     """One for each way in which the task is scored, as the mean over its splits."""
     runs = []
     for split in splits:
@@ -53,7 +53,7 @@ def scores(task: Task, splits: list[Split], rivals: list[str]) -> Iterator[Score
             task.metric * (task.metric != "RMSE"),
         ]
         by_model = dict(zip(estimates, np.mean(errors, axis=0), strict=True))
-        yield Scores(", ".join(filter(None, parts)), by_model, np.mean(counted, axis=0))
+        yield TaskScores(", ".join(filter(None, parts)), by_model, np.mean(counted, axis=0))
 
 
 def print_table(names: list[str], data: Path, rivals: list[str], most_splits: int | None) -> None:

@@ -20,7 +20,7 @@ from sysidentpy.parameter_estimation import LeastSquares
 
 from benchmarks.cache import cached
 from benchmarks.gru import fit_gru
-from benchmarks.tasks import Split, real_readings
+from benchmarks.tasks import Holdout, real_readings
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.recipe import Recipe
@@ -129,7 +129,7 @@ def _last_real(recipe: Recipe, table: Table, name: str) -> tuple[np.ndarray, np.
     return readings[last], rows - last
 
 
-def naive(recipe: Recipe, split: Split, table: Table) -> np.ndarray:
+def naive(recipe: Recipe, split: Holdout, table: Table) -> np.ndarray:
     """The last real reading where there is feedback, and else the mean of the training rows."""
     if recipe.feedback:
         return _last_real(recipe, table, recipe.target)[0]
@@ -139,7 +139,7 @@ def naive(recipe: Recipe, split: Split, table: Table) -> np.ndarray:
 class PeerSplit:
     """One split, standardised by its learning rows, on which peers are tuned and fitted."""
 
-    def __init__(self, recipe: Recipe, split: Split) -> None:
+    def __init__(self, recipe: Recipe, split: Holdout) -> None:
         self.recipe, self.split = recipe, split
         self.names = [*recipe.inputs, *[recipe.target] * recipe.feedback]
         self.lags = tuple(lag for lag in LAGS if lag <= min(recipe.max_delay_scans, len(split.train) // 20))
@@ -209,7 +209,7 @@ class PeerSplit:
         return lambda table, at: base(table)[at] + scale * predict(self._lagged(table, at, tuning.lags))
 
 
-def searched(recipe: Recipe, split: Split, name: str) -> tuple[PeerTuning, np.ndarray]:
+def searched(recipe: Recipe, split: Holdout, name: str) -> tuple[PeerTuning, np.ndarray]:
     """A peer's best tuning and its estimates for the test table. Both are kept, for the search is slow."""
 
     def search() -> tuple[PeerTuning, np.ndarray]:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from benchmarks import cache, campaign, harness
-from benchmarks.tasks import TASKS, Split, Task
+from benchmarks.tasks import TASKS, Holdout, ScoredTask
 from fluesense import Sensor
 from fluesense._scan import Bit, Grade
 from fluesense_trainer.pipeline.train import train
@@ -14,7 +14,7 @@ WEEK_S = 7 * 24 * 3600
 APART_SCANS = 60
 
 
-def cells(task: Task, split: Split) -> list[str]:
+def cells(task: ScoredTask, split: Holdout) -> list[str]:
     """Over the rows that training did not see."""
     sources = (*cache.MODELS, "benchmarks/tasks.py")
     content = cache.cached(

@@ -45,20 +45,20 @@ LEARNT_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Split:
+class Holdout:
     train: Table
     test: Table  # replayed from its first row
     truths: dict[str, np.ndarray]  # by score: what each row of `test` should say, NaN where it is not scored
 
 
 @dataclass(frozen=True)
-class Task:
+class ScoredTask:
     name: str
     recipe: Recipe
-    load: Callable[[Recipe, Path], Iterator[Split]]
+    load: Callable[[Recipe, Path], Iterator[Holdout]]
     metric: str = "RMSE"
 
-    def splits(self, data: Path = DATA) -> list[Split]:
+    def splits(self, data: Path = DATA) -> list[Holdout]:
         return list(self.load(self.recipe, data))
 
     def error(self, estimates: np.ndarray, truth: np.ndarray) -> float:
@@ -66,7 +66,7 @@ class Task:
         return float(np.mean(np.abs(errors)) if self.metric == "MAE" else np.sqrt(np.mean(errors**2)))
 
 
-def replayed(recipe: Recipe, split: Split) -> tuple[np.recarray, Trained]:
+def replayed(recipe: Recipe, split: Holdout) -> tuple[np.recarray, Trained]:
     """Trains, loads the exported file, and replays the test rows through it."""
     trained = train(recipe, split.train)
     sensor = Sensor.from_bytes(trained.content)
@@ -90,7 +90,7 @@ def real_readings(recipe: Recipe, table: Table, name: str) -> np.ndarray:
     return np.where(held == 0, table[name], np.nan)
 
 
-def _scr(recipe: Recipe, data: Path) -> Iterator[Split]:
+def _scr(recipe: Recipe, data: Path) -> Iterator[Holdout]:
     def read(file: str, names: list[str]) -> Table:
         return read_table([data / "scr-reference" / f"{file}.csv.gz"], recipe, recipe.columns_of(names))
 
@@ -103,22 +103,22 @@ def _scr(recipe: Recipe, data: Path) -> Iterator[Split]:
     }
     for truth in truths.values():
         truth[:SKIPPED_ROWS] = np.nan
-    yield Split(read("train", recipe.tag_names()), test, truths)
+    yield Holdout(read("train", recipe.tag_names()), test, truths)
 
 
 def _numbers(path: Path, names: list[str], **layout: Any) -> Table:
     return Table(tuple(names), np.loadtxt(path, np.float32, **layout))
 
 
-def cut(recipe: Recipe, table: Table, train_rows: int | None = None) -> Split:
+def cut(recipe: Recipe, table: Table, train_rows: int | None = None) -> Holdout:
     """The whole record is replayed, so that the delay buffers are full when the scored rows begin."""
     train_rows = train_rows or int(LEARNT_SHARE * len(table))
     truth = shifted(real_readings(recipe, table, recipe.target), -recipe.horizon_scans)
     truth[:train_rows] = np.nan
-    return Split(table.rows(slice(train_rows)), table, {"": truth})
+    return Holdout(table.rows(slice(train_rows)), table, {"": truth})
 
 
-def _turbine(recipe: Recipe, data: Path) -> Iterator[Split]:
+def _turbine(recipe: Recipe, data: Path) -> Iterator[Holdout]:
     years = [
         np.loadtxt(data / "gas-turbine" / f"gt_{year}.csv", np.float32, delimiter=",")
         for year in range(2011, 2016)
@@ -128,28 +128,28 @@ def _turbine(recipe: Recipe, data: Path) -> Iterator[Split]:
 
 def _series(
     file: str, names: list[str], train_rows: int, recipe: Recipe, data: Path, **layout: Any
-) -> Iterator[Split]:
+) -> Iterator[Holdout]:
     yield cut(recipe, _numbers(data / file, names, skiprows=1, **layout), train_rows)
 
 
-def _numbered(file: str, recipe: Recipe, data: Path, **layout: Any) -> Iterator[Split]:
+def _numbered(file: str, recipe: Recipe, data: Path, **layout: Any) -> Iterator[Holdout]:
     """A record with no header, whose tags are c1, c2 and so on."""
     names = recipe.tag_names()
     yield cut(recipe, _numbers(data / file, names, usecols=[int(name[1:]) - 1 for name in names], **layout))
 
 
-def _headed(file: str, recipe: Recipe, data: Path, missing: float = np.nan) -> Iterator[Split]:
+def _headed(file: str, recipe: Recipe, data: Path, missing: float = np.nan) -> Iterator[Holdout]:
     cells = pl.read_csv(data / file, infer_schema=False).rename(str.strip).filter(pl.first().is_not_null())
     names = recipe.tag_names()
     numbers = cells.select(pl.col(names).str.strip_chars().cast(pl.Float32, strict=False)).to_numpy(order="c")
     yield cut(recipe, Table(tuple(names), np.where(numbers == missing, np.nan, numbers)))
 
 
-def _cases(folder: str, recipe: Recipe, data: Path) -> Iterator[Split]:
+def _cases(folder: str, recipe: Recipe, data: Path) -> Iterator[Holdout]:
     table = _numbers(data / folder / "data.txt", [*recipe.inputs, recipe.target])
     for rows in np.loadtxt(data / folder / "test_rows.txt", int):
         test = table.rows(rows)
-        yield Split(table.rows(np.setdiff1d(np.arange(len(table)), rows)), test, {"": test[recipe.target]})
+        yield Holdout(table.rows(np.setdiff1d(np.arange(len(table)), rows)), test, {"": test[recipe.target]})
 
 
 def _recipe(target: str, inputs: list[str], **keys: Any) -> Recipe:
@@ -168,38 +168,40 @@ _ENGINE = ["c1", "c2", "c3", "c4", "c5"]
 _engine = partial(_numbered, "engine-nox/gengine1-61.csv.gz", delimiter=",")
 _air = partial(_headed, "air-nox/AirQualityUCI.csv", missing=-200)
 _RECORDS = [
-    Task("engine", _recipe("c10", _ENGINE, period="0.1s", max_delay="6s"), _engine),
-    Task(
+    ScoredTask("engine", _recipe("c10", _ENGINE, period="0.1s", max_delay="6s"), _engine),
+    ScoredTask(
         "engine-ahead",
         _recipe("c10", _ENGINE, period="0.1s", max_delay="6s", horizon="2s", feedback=True),
         _engine,
     ),
-    Task("air", _recipe("NOx(GT)", AIR, period="1h", max_delay="3h"), _air),
-    Task("air-feedback", _recipe("NOx(GT)", AIR, period="1h", max_delay="24h", feedback=True), _air),
-    Task(
+    ScoredTask("air", _recipe("NOx(GT)", AIR, period="1h", max_delay="3h"), _air),
+    ScoredTask("air-feedback", _recipe("NOx(GT)", AIR, period="1h", max_delay="24h", feedback=True), _air),
+    ScoredTask(
         "glass-furnace",
         _recipe("c5", ["c2", "c3", "c4"], period="1min", max_delay="50min"),
         partial(_numbered, "glass-furnace/glassfurnace.dat"),
     ),
-    Task("tower", _recipe("VapourPressure", TOWER.split()), partial(_headed, "tower/dist_tower_na.csv")),
-    Task(
+    ScoredTask(
+        "tower", _recipe("VapourPressure", TOWER.split()), partial(_headed, "tower/dist_tower_na.csv")
+    ),
+    ScoredTask(
         "digester",
         _recipe("Y-Kappa", DIGESTER.split(), period="1h", max_delay="2h"),
         partial(_headed, "digester/kamyr-digester.csv"),
     ),
-    Task(
+    ScoredTask(
         "heater-ahead",
         _recipe("T1", ["Q1"], period="1s", max_delay="60s", horizon="60s", feedback=True),
         partial(_headed, "heater/TCLab_train_data.txt"),
     ),
 ]
 _OTHERS = [
-    Task(
+    ScoredTask(
         "scr-inlet",
         _scr_recipe("nox_in", BOILER, "70s", nox_in=_INLET),
         _scr,
     ),
-    Task(
+    ScoredTask(
         "scr-outlet",
         _scr_recipe(
             "nox_out",
@@ -211,30 +213,30 @@ _OTHERS = [
         ),
         _scr,
     ),
-    Task("turbine-static", _recipe("NOX", TURBINE[:9], period="1h", max_delay="0s"), _turbine, "MAE"),
-    Task(
+    ScoredTask("turbine-static", _recipe("NOX", TURBINE[:9], period="1h", max_delay="0s"), _turbine, "MAE"),
+    ScoredTask(
         "turbine-ahead",
         _recipe("NOX", TURBINE[:9], period="1h", horizon="1h", feedback=True),
         _turbine,
         "MAE",
     ),
-    Task(
+    ScoredTask(
         "debutanizer",
         _recipe("y", _U, period="1min", horizon="4min", feedback=True),
         partial(_series, "debutanizer/Debutanizer_Column_Data.txt", [*_U, "y"], 1600),
     ),
-    Task(
+    ScoredTask(
         "sru",
         _recipe("so2", _U[:5], period="1min"),
         partial(_series, "sru/SRU_data.txt", [*_U[:5], "h2s", "so2"], 8009),
     ),
-    Task(
+    ScoredTask(
         "gas-furnace",
         _recipe("co2", ["gas_rate"], period="9s", horizon="9s", feedback=True),
         partial(_series, "gas-furnace/gas-furnace.csv", ["gas_rate", "co2"], 207, delimiter=","),
     ),
-    Task("concrete", _recipe(CONCRETE[-1], CONCRETE[:-1]), partial(_cases, "concrete")),
-    Task("yacht", _recipe(YACHT[-1], YACHT[:-1]), partial(_cases, "yacht")),
+    ScoredTask("concrete", _recipe(CONCRETE[-1], CONCRETE[:-1]), partial(_cases, "concrete")),
+    ScoredTask("yacht", _recipe(YACHT[-1], YACHT[:-1]), partial(_cases, "yacht")),
 ]
 RECORDS = [task.name for task in _RECORDS]  # as they were logged, with their gaps and drift
 TASKS = {task.name: task for task in (*_RECORDS, *_OTHERS)}

@@ -38,7 +38,7 @@ def trained(keys, history):
 
 
 @dataclass
-class Run:
+class LoopRun:
     rows: list
     outputs: list
 
@@ -75,7 +75,7 @@ class Loop:
         self.plant, self.sensor, self.advices = plant, Sensor.from_bytes(content), {}
 
     def run(self, scans, spoil=lambda row: row):
-        run = Run([], [])
+        run = LoopRun([], [])
         for _ in range(scans):
             run.rows.append(spoil(self.plant.step(**self.advices)))
             run.outputs.append(self.sensor.step(run.rows[-1]))

@@ -9,7 +9,7 @@ from fluesense_trainer.prepare.pose import pose
 from fluesense_trainer.recipe import Recipe
 
 
-class Model:
+class StaticModel:
     """Fitted on all rows, and asked through its exported file."""
 
     def __init__(self, table, **keys):

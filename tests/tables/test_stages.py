@@ -20,7 +20,7 @@ from fluesense_trainer.simulator import Plant
 from fluesense_trainer.simulator.catalysts import catalyst_designs
 from tests.methods.records import table_of
 from tests.support import ROOT
-from tests.tables.cases import Model
+from tests.tables.cases import StaticModel
 
 
 def test_silhouettes_agree_with_scikit_learn():
@@ -52,7 +52,7 @@ def test_impact_drops_useless_and_repeated_inputs_and_voting_finds_bad_rows():
     a, b, useless = rng.uniform(10, 20, (3, 150))
     y = a * b + rng.normal(0, 1, 150)
     y[[4, 70]] *= [3, 0.3]
-    model = Model(table_of(a=a, b=b, useless=useless, copy=2 * a + 1, y=y), method="miv_lm")
+    model = StaticModel(table_of(a=a, b=b, useless=useless, copy=2 * a + 1, y=y), method="miv_lm")
     assert model.inputs == ["a", "b"]
     assert "repeats a" in model.design.dropped["copy"]
     assert [each.name for each in model.design.findings["bad_samples"].charts[0].bars] == [5, 71]
@@ -64,7 +64,7 @@ def test_readings_dropped_as_isolated_are_outside_the_envelope():
     a, b = rng.uniform(0, 1, (2, 2000))
     y = np.sin(3 * a) + b
     a[:6] = 9
-    model = Model(table_of(a=a, b=b, y=y), method="sampled_lm")
+    model = StaticModel(table_of(a=a, b=b, y=y), method="sampled_lm")
     findings = model.design.findings
     isolated, parts = findings["isolated_points"].charts[0].bars[0], findings["split"].reason.values
     before, after = isolated.remark.values["kurtosis"]

@@ -9,7 +9,7 @@ from fluesense_trainer.pipeline.split import split
 from fluesense_trainer.prepare.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
 from tests.methods.records import table_of
-from tests.tables.cases import Model
+from tests.tables.cases import StaticModel
 
 
 def cases(rows, law, noise=0.1, seed=0):
@@ -27,7 +27,7 @@ def wave(a, b):
 
 
 def test_a_straight_law_gets_a_line_of_the_inputs_that_matter():
-    model = Model(cases(200, line))
+    model = StaticModel(cases(200, line))
     assert model.design.family == "a 2-feature linear model"
     assert model.inputs == ["a", "b"]
     assert "repeats a" in model.design.dropped["copy"]
@@ -37,11 +37,11 @@ def test_an_input_that_only_several_others_replace_stays():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 300))
     total = a + b + rng.normal(0, 0.05, 300)
-    assert "total" in Model(table_of(total=total, a=a, b=b, y=total + rng.normal(0, 0.1, 300))).inputs
+    assert "total" in StaticModel(table_of(total=total, a=a, b=b, y=total + rng.normal(0, 0.1, 300))).inputs
 
 
 def test_a_curved_law_is_learnt_with_an_honest_interval():
-    model, unseen = Model(cases(200, wave)), cases(2000, wave, seed=1)
+    model, unseen = StaticModel(cases(200, wave)), cases(2000, wave, seed=1)
     results = model(unseen)
     assert model.rmse(unseen) < 0.13
     assert 0.85 < np.mean((results.lower <= unseen["y"]) & (unseen["y"] <= results.upper)) < 0.96
@@ -51,7 +51,7 @@ def test_many_rows_of_a_stepped_law_get_trees():
     def steps(a, b):
         return np.round(3 * a) % 2 + np.round(2 * b) % 2
 
-    model = Model(cases(2600, steps), inputs=["a", "b"])
+    model = StaticModel(cases(2600, steps), inputs=["a", "b"])
     assert "boosted trees" in model.design.family
     assert model.rmse(cases(1000, steps, seed=1)) < 0.2
 
@@ -59,28 +59,28 @@ def test_many_rows_of_a_stepped_law_get_trees():
 def test_gross_errors_are_left_out():
     table = cases(200, line)
     table["y"][::40] += 30
-    model = Model(table)
+    model = StaticModel(table)
     assert sum(model.design.left_out.values()) == 5
     assert model.rmse(cases(500, line, noise=0, seed=1)) < 0.04
 
 
 @pytest.mark.parametrize(("rows", "keys"), [(15, {}), (120, {}), (400, {"period": "1h", "max_delay": "0s"})])
 def test_noise_gets_the_mean(rows, keys):
-    assert Model(cases(rows, lambda a, b: 0 * a, noise=1), **keys).design.family == "the mean"
+    assert StaticModel(cases(rows, lambda a, b: 0 * a, noise=1), **keys).design.family == "the mean"
 
 
 @pytest.mark.parametrize("law", [wave, lambda a, b: b - a, lambda a, b: np.exp(a) * b])
 def test_an_effect_holds_whatever_the_data_say(law):
-    model = Model(cases(150, law), inputs=["a", "b"], tags={"a": {"effect": "positive"}})
+    model = StaticModel(cases(150, law), inputs=["a", "b"], tags={"a": {"effect": "positive"}})
     a, b = np.meshgrid(np.linspace(0.7, 3.3, 200), np.linspace(0.7, 3.3, 30))
     values = model(table_of(a=a.ravel(), b=b.ravel())).value.reshape(a.shape)
     assert np.diff(values).min() > -1e-4
 
 
 def test_the_file_is_the_same_on_any_number_of_cores(monkeypatch):
-    first = Model(cases(120, wave)).content
+    first = StaticModel(cases(120, wave)).content
     monkeypatch.setattr(threads, "cores", lambda: 5)
-    assert Model(cases(120, wave)).content == first
+    assert StaticModel(cases(120, wave)).content == first
 
 
 def balanced(rows, seed):
@@ -92,7 +92,7 @@ def balanced(rows, seed):
 
 
 def test_inputs_that_break_their_relation_are_uncertain():
-    model = Model(balanced(3000, 0))
+    model = StaticModel(balanced(3000, 0))
     assert np.mean(model(balanced(2000, 1)).grade == Grade.GOOD) > 0.99
     familiar = model.sensor.step({"a": 2, "b": 2, "total": 3.8})
     strange = [model.sensor.step({"a": 2, "b": 2, "total": total}) for total in (3.4, 3.2, 3.0)]

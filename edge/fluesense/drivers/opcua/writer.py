@@ -27,7 +27,7 @@ _MEMBERS = sorted(BLOCK, key=lambda member: member.name not in _FIRST)
 AT_NODE = Phrase("opcua.at_node", "node {node}: {cause}", "节点 {node}：{cause}")
 
 
-class Target(NamedTuple):
+class WriteNode(NamedTuple):
     node_id: ua.NodeId | Message
     kind: ua.VariantType | None  # None if the node does not tell
     length: int
@@ -38,7 +38,7 @@ class Writer:
 
     def __init__(self, session: Session, batches: Batches, writes: Mapping[str, OpcUaWrite]) -> None:
         self._session, self._batches, self._writes = session, batches, writes
-        self._targets: dict[Node, Target] = {}
+        self._targets: dict[Node, WriteNode] = {}
 
     def write(self, parcels: Sequence[Parcel], patience_s: Patience) -> dict[str, Message]:
         """The sensors whose blocks were refused, and why."""
@@ -70,7 +70,7 @@ class Writer:
             for n in nodes
             if n not in self._targets or self._targets[n].length < 0
         }
-        self._targets |= {node: Target(node_id, None, -1) for node, node_id in ids.items()}
+        self._targets |= {node: WriteNode(node_id, None, -1) for node, node_id in ids.items()}
         found = {node: node_id for node, node_id in ids.items() if isinstance(node_id, ua.NodeId)}
         attributes = (ua.AttributeIds.Value, ua.AttributeIds.DataType)
         asks = [ua.ReadValueId(node_id, attribute) for node_id in found.values() for attribute in attributes]
@@ -80,7 +80,7 @@ class Writer:
             built_in = (kind for kind in values.NUMBERS if declared.Value == ua.NodeId(ua.Int32(kind.value)))
             kind = next(built_in, None if value.Value is None else value.VariantType)
             length = len(value.Value) if isinstance(value.Value, list) else 0
-            self._targets[node] = Target(found[node], kind, length)
+            self._targets[node] = WriteNode(found[node], kind, length)
 
     def _values(
         self, sensor: str, registers: bytes, stage: int, refusal: Message | None
@@ -108,7 +108,9 @@ class Writer:
                     yield node, _write_value(target, variant, None)
 
 
-def _write_value(target: Target, variant: ua.Variant | Message, part: str | None) -> ua.WriteValue | Message:
+def _write_value(
+    target: WriteNode, variant: ua.Variant | Message, part: str | None
+) -> ua.WriteValue | Message:
     if isinstance(target.node_id, Message):
         return target.node_id
     if isinstance(variant, Message):
