@@ -40,6 +40,13 @@ def test_rare_and_still_high_readings_do_not_make_a_shutdown_of_the_rest(seed):
     assert sum(left_out) < len(rows) / 4
 
 
+def test_a_feed_that_stops_every_hour_is_no_shutdown():
+    random, is_fed = np.random.default_rng(0), np.arange(3000) % 60 < 35
+    values = is_fed[:, None] * [2, 7, 0] + [0, 4, 10] + random.normal(0, 0.05, (3000, 3))
+    found = find_dirt(Table(("feed", "ph", "flow"), values.astype(np.float32)), 60, "ph")
+    assert not [each for each in found if each.kind == "shutdown"]
+
+
 def test_low_load_stopped_mills_and_coarse_tags_are_no_dirt():
     table, random = copied(history(1)), np.random.default_rng(0)
     low = 1 - 0.45 * np.clip(3 - np.abs(np.arange(len(table)) - 9000) / 500, 0, 1)

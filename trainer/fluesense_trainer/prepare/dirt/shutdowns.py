@@ -53,8 +53,11 @@ def shutdowns(values: np.ndarray, period_s: float, target: int | None) -> list[S
         reach = round(LONGEST_RESTART_S / step_s)
         first = max(first, start - reach) - round(RUN_DOWN_S / step_s)
         last = min(last, stop + reach) + round(RESTART_S / step_s)
-        found.append((first * stride, last * stride))
-    return found
+        found.append((first, last))
+    # Stops that leave less time to run than their restarts take are the plant's way of running.
+    if len(found) > 1 and (~covered(found, len(values))).sum() * step_s < len(found) * RESTART_S:
+        return []
+    return [(first * stride, last * stride) for first, last in found]
 
 
 def _farthest_from(stopped: list[Stretch], rows: int, step_s: float) -> np.ndarray:
