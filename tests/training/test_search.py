@@ -11,6 +11,7 @@ from fluesense_trainer.identify.task import Task
 from fluesense_trainer.prepare.pose import pose
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.regression import stepwise
+from fluesense_trainer.regression.least_squares import block_moments
 from fluesense_trainer.signals import constant, real, tag
 
 NAMES = tuple("abcdef")
@@ -45,7 +46,7 @@ def test_a_shortlist_finds_what_the_whole_grid_finds(monkeypatch, seed, steps):
     task = Task.of(problem, problem.labels, steps)
 
     def search():
-        terms = find_terms(task, SOURCES)
+        terms = find_terms(task, SOURCES).terms
         errors = task.y - fitted_weights(task, terms) @ term_columns(task, terms)[:-1]
         return {name for term in terms for name in term.source.needs}, errors.std()
 
@@ -74,3 +75,14 @@ def test_a_stored_signal_changes_no_result():
         for name in "ac":
             ours, theirs = (each.moved(name, 1).evaluate(signals, fills) for each in (stored, plain))
             np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_columns_that_were_picked_by_chance_are_known_to_flatter():
+    def optimism(seed, acts):
+        rng = np.random.default_rng(seed)
+        x, noise = np.cumsum(rng.normal(size=(500, 200)), axis=0), rng.normal(size=500)
+        y = 3 * x[:, 0] + (noise if acts == "alone" else np.cumsum(noise))
+        return stepwise.choose(block_moments(x, y), [frozenset()] * 200, 20, 0.01)[1]
+
+    assert max(optimism(seed, "alone") for seed in range(9)) < 1.05
+    assert np.mean([optimism(seed, "beside drift") for seed in range(9)]) > 1.2

@@ -98,7 +98,7 @@ def _probe_biases(plant: PlantModel, probes: list[str]) -> tuple[dict[str, float
     late = problem.max_delay // 4  # a probe may be slower than the stack's analyser
     stack, window = problem.readings(target), max(problem.max_delay, 4)
     task = Task.of(problem, shifted(stack, late), (window // 4, window), plant.sources.fills)
-    terms = find_terms(task, [Source(tag(name), frozenset()) for name in probes], 4 * len(probes))
+    terms = find_terms(task, [Source(tag(name), frozenset()) for name in probes], 4 * len(probes)).terms
     weights = fitted_weights(task, terms)
     shares = np.array(
         [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -51,10 +52,15 @@ class Term:
         return smooth.delayed(self.delay)
 
 
-def find_terms(task: Task, sources: Sequence[Source], most: int = MOST_TERMS) -> list[Term]:
-    """First a coarse grid picks the sources, then a fine one their delays."""
+class Selection(NamedTuple):
+    terms: list[Term]
+    optimism: float = 1.0  # by which a later cross-validation of these terms understates the RMSE
+
+
+def find_terms(task: Task, sources: Sequence[Source], most: int = MOST_TERMS) -> Selection:
+    """Of many sources, a coarse grid first picks some. A fine one then finds their delays."""
     if not sources or len(task.rows) < 10:
-        return []
+        return Selection([])
     most = min(most, len(task.rows) // 8 + 1)
     peaks = dict(zip(sources, _correlation_peaks(task, sources), strict=True))
     is_shortlisted = len(task.rows) > SHORTLIST_ROWS
@@ -79,7 +85,8 @@ def find_terms(task: Task, sources: Sequence[Source], most: int = MOST_TERMS) ->
         term.source.needs | {place, (place, slow)} if slow else term.source.needs | {place}
         for term, (place, slow) in zip(terms, places, strict=True)
     ]
-    return [terms[i] for i in stepwise.choose(blocks, needs, most, worth)]
+    chosen, optimism = stepwise.choose(blocks, needs, most, worth)
+    return Selection([terms[i] for i in chosen], optimism)
 
 
 def fitted_weights(task: Task, terms: Sequence[Term]) -> np.ndarray:

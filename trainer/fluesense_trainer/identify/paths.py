@@ -54,7 +54,7 @@ def strongest(changes: np.ndarray) -> int:
 
 
 def _paths(task: Task, names: Sequence[str]) -> dict[str, Dynamics]:
-    terms = find_terms(task, [Source.of(name) for name in names], MOST_TERMS)
+    terms = find_terms(task, [Source.of(name) for name in names], MOST_TERMS).terms
     weighted = list(zip(terms, fitted_weights(task, terms), strict=True))
     paths = {}
     for name in names:

@@ -31,7 +31,7 @@ def peer_model(problem: Problem, name: str, peers: Sequence[str], free: set[str]
     sources = [Source(real(each), frozenset([each]) - free) for each in peers]
     terms = [Term(each, lag, 0) for each in sources for lag in TIME_CONSTANTS if lag <= problem.max_delay]
     blocks = task.moments(term_columns(task, terms))
-    chosen = stepwise.choose(blocks, [term.source.needs for term in terms], MOST_TERMS, FURTHER_TAG_WORTH)
+    chosen, _ = stepwise.choose(blocks, [term.source.needs for term in terms], MOST_TERMS, FURTHER_TAG_WORTH)
     total = blocks.sum(axis=0)
     if not chosen or squared_error(total, chosen) > (1 - LEAST_EXPLAINED) * total[-1, -1]:
         return None

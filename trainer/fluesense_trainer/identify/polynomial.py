@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fluesense_trainer.identify.basis import Source, Term, find_terms, term_columns
+from fluesense_trainer.identify.basis import Selection, Source, Term, find_terms, term_columns
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.regression import stepwise
 from fluesense_trainer.regression.least_squares import squared_error, weights_of
@@ -27,6 +27,7 @@ class Polynomial:
     curve: Signal  # the products; with the line, right but for an offset
     line_error: float  # RMS in the task's rows, of a line alone
     error: float
+    optimism: float = 1.0  # of the choice of its terms
 
     @property
     def features(self) -> list[Signal]:
@@ -70,17 +71,18 @@ def _bends(task: Task, model: Polynomial, plain: Sequence[Source]) -> list[Sourc
         offset = source.signal.clipped(low, high) - middle
         squares.append(Source(offset * offset, source.needs))
     rest = replace(task, labels=task.labels - values[:, 0]).thinned(4000)
-    terms = find_terms(rest, squares, 6)
+    terms = find_terms(rest, squares, 6).terms
     total = rest.moments(term_columns(rest, terms)).sum(axis=0) if terms else np.ones((1, 1))
     if squared_error(total, range(len(terms))) > (1 - BEND_WORTH) ** 2 * total[-1, -1]:
         return []
     return list(dict.fromkeys(term.source for term in terms))
 
 
-def _with_products(task: Task, terms: list[Term], plain: Sequence[Source]) -> Polynomial:
+def _with_products(task: Task, selection: Selection, plain: Sequence[Source]) -> Polynomial:
     def rms(moments: np.ndarray, columns: Sequence[int]) -> float:
         return (squared_error(moments, columns) / len(task.rows)) ** 0.5
 
+    terms, optimism = selection
     model = Polynomial(terms, [], constant(0), constant(0), float(task.y.std()), float(task.y.std()))
     if not terms:
         return model
@@ -115,4 +117,5 @@ def _with_products(task: Task, terms: list[Term], plain: Sequence[Source]) -> Po
         weighted([factors[i] * factors[j] for i, j in kept], weights[first:]),
         rms(total, range(first)),
         rms(total, chosen),
+        optimism,
     )

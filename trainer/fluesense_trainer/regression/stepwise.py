@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fluesense_trainer._kernels import choose_forward
-from fluesense_trainer.regression.least_squares import ROUNDING, squared_error
+from fluesense_trainer.regression.least_squares import ROUNDING, squared_error, weights_of
 
 LEAST_NEW_SHARE = 2e-5  # of a column's variance; less than this is float32 rounding
 SHORTLIST_ROUNDS = 4
@@ -23,8 +23,11 @@ def forward(
     return chosen, rows[: len(chosen)]
 
 
-def validated_size(blocks: np.ndarray, most: int, start: Sequence[int] = ()) -> int:
-    """How many columns to choose. The whole search is redone without each block, which then judges it."""
+def validated_size(blocks: np.ndarray, most: int, start: Sequence[int] = ()) -> tuple[int, float]:
+    """How many columns to choose, and their squared error.
+
+    The whole search is redone without each block, which then judges it.
+    """
     total, errors = blocks.sum(axis=0), np.empty((len(blocks), most + 1))
     for fold, block in enumerate(blocks):
         chosen, rows = forward(total - block, most, start=start)
@@ -38,7 +41,8 @@ def validated_size(blocks: np.ndarray, most: int, start: Sequence[int] = ()) -> 
     excess = errors - errors[:, [np.argmin(errors.sum(axis=0))]]
     # The smallest model that the blocks cannot tell from the best.
     allowance = 0.5 * excess.std(axis=0) * np.sqrt(len(blocks)) + TIE * errors.sum(axis=0).min()
-    return len(start) + int(np.argmax(excess.sum(axis=0) <= allowance))
+    size = int(np.argmax(excess.sum(axis=0) <= allowance))
+    return len(start) + size, float(errors[:, size].sum())
 
 
 class Exchanges:
@@ -104,10 +108,16 @@ def shortlist(columns: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
     return listed
 
 
-def choose(blocks: np.ndarray, needs: Sequence[frozenset[Hashable]], most: int, worth: float) -> list[int]:
-    """The columns to keep. Column i needs the inputs `needs[i]`; an input must save the share `worth`."""
+def choose(
+    blocks: np.ndarray, needs: Sequence[frozenset[Hashable]], most: int, worth: float
+) -> tuple[list[int], float]:
+    """The columns to keep. Column i needs the inputs `needs[i]`; an input must save the share `worth`.
+
+    Also the selection bias (Ambroise and McLachlan, 2002): the columns have seen every block, so
+    cross-validating their weights alone understates the RMSE by this factor.
+    """
     total = blocks.sum(axis=0)
-    size = validated_size(blocks, min(most, len(needs)))
+    size, validated_error = validated_size(blocks, min(most, len(needs)))
     allowed = np.ones(len(needs), bool)
 
     def search(allowed: np.ndarray, start: Sequence[int] = ()) -> list[int]:
@@ -126,7 +136,9 @@ def choose(blocks: np.ndarray, needs: Sequence[frozenset[Hashable]], most: int, 
         trial = search(fewer, without(name))
         if squared_error(total, trial) <= squared_error(total, chosen) * (1 + worth):
             chosen, allowed = trial, fewer
-    return _pruned(total, chosen)
+    chosen = _pruned(total, chosen)
+    flattered = sum(squared_error(block, chosen, weights_of(total - block, chosen)) for block in blocks)
+    return chosen, max(validated_error / (flattered or np.inf), 1) ** 0.5
 
 
 def _pruned(moments: np.ndarray, chosen: list[int]) -> list[int]:
@@ -145,7 +157,7 @@ def extend(
 ) -> list[int]:
     """The `first` columns, and up to `most` others, whose own inputs must each save the share `worth`."""
     total, start = blocks.sum(axis=0), range(first)
-    size = validated_size(blocks, first + most, start)
+    size, _ = validated_size(blocks, first + most, start)
     chosen = forward(total, size, start=start)[0]
     for name in sorted({name for column in chosen for name in needs[column]}, key=str):
         kept = {each for column in chosen for each in needs[column]} - {name}

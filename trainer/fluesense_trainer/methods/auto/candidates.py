@@ -66,9 +66,7 @@ class Candidate:
             member = fold if fold in self._levels else min(self._levels)
             here = rows[folds == fold]
             estimates[folds == fold] = self._predict(member, [x[here] for x in values]) + self._levels[member]
-        if self.optimism == 1:
-            return estimates
-        return estimates + (self.optimism - 1) * np.nan_to_num(estimates - self.task.labels[rows])
+        return estimates
 
     def _predict(self, fold: int, values: Sequence[np.ndarray]) -> np.ndarray:
         return np.sum([part.by_fold[fold].predict(x) for part, x in zip(self.parts, values, strict=True)], 0)

@@ -68,7 +68,8 @@ class Contest:
         def misses(rows: np.ndarray) -> np.ndarray:
             return self.restore(judge.labels[rows]) - self.restore(candidate.estimates(rows, values))
 
-        return misses(judge.rows) - (0 if judge.earlier is None else misses(judge.earlier))
+        before = 0 if judge.earlier is None else misses(judge.earlier)
+        return candidate.optimism * (misses(judge.rows) - before)
 
     def rmse_of(self, candidate: Candidate) -> float:
         return rms(self.errors_of(candidate))

@@ -45,7 +45,7 @@ def _bridging_bias(problem: Problem, residual: Signal, future: np.ndarray) -> Si
     hold = min(problem.spec(problem.recipe.target).max_hold_scans // 5, len(future) // 20)
     task = Task.of(problem, shifted(future, -hold) - values[:, 0], centred=False)
     blocks = task.moments(np.vstack([task.sample(values[:, 1:]).T, task.y]))
-    chosen, _ = stepwise.forward(blocks.sum(axis=0), stepwise.validated_size(blocks, 2))
+    chosen, _ = stepwise.forward(blocks.sum(axis=0), stepwise.validated_size(blocks, 2)[0])
     return weighted([last, *(excesses[i] for i in chosen)], [1, *weights_of(blocks.sum(axis=0), chosen)])
 
 
@@ -62,7 +62,7 @@ def _trend(task: Task, residual: Signal, inputs: Sequence[Source]) -> tuple[Sign
         candidates.append((replace(task, labels=task.labels.clip(-2 * knee, 2 * knee)), knee / 2))
     fits = []
     for searched, each_knee in candidates:
-        signals = [term.signal for term in find_terms(searched, sources, 32)]
+        signals = [term.signal for term in find_terms(searched, sources).terms]
         fits.append(_regress(task, signals, each_knee))
     return min(fits, key=lambda fit: relative_size(fit[1], task.labels))
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluesense_trainer.identify.basis import Source
-from fluesense_trainer.identify.polynomial import fit_polynomial
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto import families
-from fluesense_trainer.methods.auto.candidates import Features
 from fluesense_trainer.methods.auto.contest import Contest, Stacked, bank_features, without_idle_inputs
 from fluesense_trainer.methods.auto.transform import Transform
 from fluesense_trainer.prepare.problem import Problem
@@ -43,8 +41,8 @@ def fit_direct(problem: Problem, sources: Sources, transform: Transform) -> Dire
     moves = transform.apply(problem.labels) - problem.evaluate([reading])[:, 0]
     task = Task.of(problem, moves, fills=sources.fills)
     own, changes = Source(transform.applied(tag(target)), frozenset()), Source(reading.change(), frozenset())
-    model = fit_polynomial(task, [*sources.all, own, changes], [*sources.plain, own])
-    contest, sparse = Contest(task, logged=False), families.linear(task, Features.of(task, model.features))
+    sparse = families.sparse(task, [*sources.all, own, changes], [*sources.plain, own])
+    contest = Contest(task, logged=False)
     bank = bank_features(task, [own, *sources.plain], sparse.needs)
     contest.enter(sparse)
     contest.enter(families.linear(task, without_idle_inputs(task, bank, frozenset([target]))))

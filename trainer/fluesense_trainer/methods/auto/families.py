@@ -1,6 +1,6 @@
 """The model families, for series and tables alike. Each gives None where it does not apply or has no hope."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,8 @@ from fluesense_trainer.estimators.blend import Model
 from fluesense_trainer.estimators.kernel import fit_kernel, likeliest_shape, unbent
 from fluesense_trainer.estimators.levenberg import Samples, TanhNet, descend, settle
 from fluesense_trainer.estimators.trees import Trees, fit_trees
+from fluesense_trainer.identify.basis import Source
+from fluesense_trainer.identify.polynomial import fit_polynomial
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto.candidates import Candidate, Component, Features
 from fluesense_trainer.regression.least_squares import huber_shares, ridge
@@ -64,6 +66,12 @@ def linear(task: Task, features: Features) -> Candidate:
     return Candidate(LINEAR(count=len(features.signals)), task, [part])
 
 
+def sparse(task: Task, sources: Sequence[Source], plain: Sequence[Source]) -> Candidate:
+    """A linear model of the few terms that a search for delays finds."""
+    model = fit_polynomial(task, sources, plain)
+    return replace(linear(task, Features.of(task, model.features)), optimism=model.optimism)
+
+
 def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float) -> Candidate | None:
     """An ensemble: each net starts as a fold's linear model, and stops when that fold no longer gains."""
     task, features = line.task, line.parts[0].features
@@ -94,7 +102,7 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
         return net.after(whitening, np.zeros(count)).rescaled(scale)
 
     # Akaike's allowance for where each net stopped.
-    optimism = float(np.exp(len(task.judged) * rows_for_a_weight / 3 / len(task.rows)))
+    optimism = line.optimism * float(np.exp(len(task.judged) * rows_for_a_weight / 3 / len(task.rows)))
     best, last_error = None, error_of(line)
     for units in sorted({min(size, most_units) for size in NET_UNITS}):
         members = in_threads(partial(fit, units), task.judged)

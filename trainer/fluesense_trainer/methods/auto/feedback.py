@@ -9,11 +9,9 @@ import numpy as np
 from fluesense.messages import Phrase
 from fluesense.model.validation import Expected
 from fluesense_trainer.identify.plant import PlantModel
-from fluesense_trainer.identify.polynomial import fit_polynomial
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import MOST_ROWS, Task
 from fluesense_trainer.methods.auto import families
-from fluesense_trainer.methods.auto.candidates import Candidate, Features
 from fluesense_trainer.methods.auto.contest import Contest, Stacked, network_of
 from fluesense_trainer.methods.auto.correction import fit_correction
 from fluesense_trainer.methods.auto.direct import fit_direct
@@ -95,17 +93,13 @@ def design_with_feedback(plant: PlantModel) -> Design:
 
 def _open_loop_model(changes: Task, sources: Sources) -> Stacked:
     """Fitted to changes, which drift hardly touches, and without the analyser, so that it bridges a hold."""
-
-    def sparse(task: Task) -> Candidate:
-        model = fit_polynomial(task, sources.all, sources.plain)
-        return families.linear(task, Features.of(task, model.features))
-
     log.info("%s", SEARCHING())
-    line = sparse(changes)
+    line = families.sparse(changes, sources.all, sources.plain)
     if (longer := _longer_changes(changes)) and line.needs:
-        trial, refitted = Contest(longer), families.linear(longer, line.parts[0].features)
+        trial = Contest(longer)
+        refitted = replace(families.linear(longer, line.parts[0].features), optimism=line.optimism)
         if beats(trial.errors_of(refitted), trial.errors_of(line), True, LONGER_WORTH):
-            line = sparse(longer)
+            line = families.sparse(longer, sources.all, sources.plain)
     contest = Contest(line.task)
     contest.enter(line)
     contest.enter_nets(line)

@@ -7,7 +7,6 @@ import numpy as np
 
 from fluesense.messages import Phrase
 from fluesense_trainer.estimators.blend import to_power
-from fluesense_trainer.identify.polynomial import fit_polynomial
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto import families
@@ -99,10 +98,7 @@ def _dynamic_contest(levels: Task, transform: Transform, sources: Sources) -> Co
     tasks = [task for task in (changes, levels) if len(task.rows) >= len(levels.rows) / 4]
     contest = Contest(levels, transform.restore)
     log.info("%s", SEARCHING())
-    sparse = [
-        families.linear(task, Features.of(task, fit_polynomial(task, sources.all, sources.plain).features))
-        for task in tasks
-    ]
+    sparse = [families.sparse(task, sources.all, sources.plain) for task in tasks]
     used = frozenset().union(*(line.needs for line in sparse))
     bank = bank_features(levels, sources.plain, used)
     dense = [families.linear(task, without_idle_inputs(task, bank, frozenset())) for task in tasks]

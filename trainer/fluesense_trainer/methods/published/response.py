@@ -20,7 +20,7 @@ def response_taps(dataset: Dataset) -> Dataset:
     window = max(problem.max_delay, 4)
     task = Task.of(problem, labels, None if problem.recipe.feedback else (window // 8 + 1, window // 2))
     sources = {Source(each.signal, frozenset([each.tag])): each for each in dataset.features}
-    terms = find_terms(task, list(sources), MOST_TAPS)
+    terms = find_terms(task, list(sources), MOST_TAPS).terms
     features = []
     for source, feature in sources.items():
         taps = [term for term in terms if term.source is source]
