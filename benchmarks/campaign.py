@@ -16,6 +16,7 @@ from benchmarks.rigs import Rig, Running, rms
 from fluesense import Sensor
 from fluesense._scan import Bit, Fault, Grade, Output
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import Instruments, Row
 
 HOUR_S = 3600
@@ -24,7 +25,7 @@ USABLE, DROPS, SWINGS = "Advice usable", "Drop-outs a day", "Swings ÷ PI's"
 STEADY_S = 600  # service that lasts this long has come back, and gaps closer than this are one alarm
 PLCS = {
     "told": "does without the instrument that the sensor names as suspect",
-    "block": "does without its outlet analyser on FeedbackSuspect, and its inlet analyser on other Suspects",
+    "block": "does without its outlet analyser on FeedbackSuspect, and its inlet analyser on InputSuspect",
     "untold": "goes on trusting every instrument",
     "healthy": "has healthy instruments of its own",
 }
@@ -166,10 +167,9 @@ class ClosedLoop:
         return trace
 
     def _suspects(self, output: Output) -> list[str]:
-        if self.plc == "block" and output.bits & Bit.FEEDBACK_SUSPECT:
-            return [tag for reagent in output.advices for tag in self.plant.outlets(reagent)]
         if self.plc == "block":
-            return [self.rig.tags["inlet"]]
+            warnings = Warnings.of(output.bits)
+            return [tag for reagent in output.advices for tag in self.plant.warned_of(reagent, warnings)]
         return [output.fault.tag] if self.plc == "told" and output.fault else []
 
 

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import Instruments, Row
 from fluesense_trainer.simulator.upsets import Upset, depth, factor, stiction
 
@@ -156,8 +157,8 @@ class RunningKiln:
             if upset.place in ("instrument", "link"):
                 self.instruments.add(upset)
 
-    def outlets(self, reagent: str) -> list[str]:
-        return ["stack"]
+    def warned_of(self, reagent: str, warnings: Warnings) -> list[str]:
+        return ["stack"] * warnings.feedback + ["raw"] * warnings.input
 
     def step(self, spray: float | None = None) -> Row:
         row = dict(zip(self.names, self.weather[self.time_s // PERIOD_S].tolist(), strict=True))

@@ -80,6 +80,7 @@ VAR_OUTPUT
     Share : REAL;                       (* 0 is the PLC's own signal, 1 is Fluesense's *)
     Suspect : BOOL;                     (* Fluesense holds one of its instruments to be faulty *)
     FeedbackSuspect : BOOL;             (* it is an outlet analyser: hold the PLC's own feedback *)
+    InputSuspect : BOOL;                (* it may be the inlet analyser: do without that in Own and Base *)
 END_VAR
 VAR
     Silence : TON;
@@ -95,6 +96,10 @@ VAR
     Anchor : REAL;
     Reach : REAL;
     Trim : REAL;
+    Usual : REAL;
+    HasUsual : BOOL;
+    Gap : REAL;
+    Allowed : REAL;
 END_VAR
 VAR CONSTANT
     AT_VALUE : INT := 0;
@@ -107,9 +112,11 @@ VAR CONSTANT
     AT_ADVICE_INT : INT := 14;
     AT_HEARTBEAT_AGAIN : INT := 15;
     QUALITY_GOOD : WORD := WORD#16#0002;
+    INPUT_SUBSTITUTED : WORD := WORD#16#0020;
     INSTRUMENT_SUSPECT : WORD := WORD#16#2000;
     FEEDBACK_SUSPECT : WORD := WORD#16#8000;
     NO_INTEGER : WORD := WORD#16#8000;
+    USUAL_S : REAL := 600.0;
 END_VAR
     (* What lies in memory at the start may be days old, so the first heartbeat is no change.
        Cleared memory is no block, or a driver that clears it at each fault would fake a beat. *)
@@ -123,9 +130,11 @@ END_VAR
         HasLastBeat := TRUE;
         Suspect := (Registers[AT_REASONS] AND INSTRUMENT_SUSPECT) <> WORD#16#0000;
         FeedbackSuspect := (Registers[AT_REASONS] AND FEEDBACK_SUSPECT) <> WORD#16#0000;
+        InputSuspect := (Registers[AT_REASONS] AND INPUT_SUBSTITUTED) <> WORD#16#0000;
     END_IF;
     Suspect := Suspect AND Alive;
     FeedbackSuspect := FeedbackSuspect AND Alive;
+    InputSuspect := InputSuspect AND Suspect;
     Good := Alive AND Whole AND Registers[AT_QUALITY] = QUALITY_GOOD;
 
     IF UseAdvice THEN
@@ -153,6 +162,19 @@ END_VAR
     END_IF;
     Following := Enable AND Offered AND Ready AND NOT Mismatch;
 
+    (* Base may rest on the suspect input, so Authority then also counts from where Base used to be. *)
+    Gap := 0.0;
+    IF NOT Ready THEN
+        HasUsual := FALSE;
+    ELSIF NOT HasUsual THEN
+        Usual := Anchor;
+        HasUsual := TRUE;
+    ELSIF InputSuspect THEN
+        Gap := Usual - Anchor;
+    ELSE
+        Usual := Usual + (Anchor - Usual) * CycleS / MAX(USUAL_S, CycleS);
+    END_IF;
+
     IF Following THEN
         Trim := Number - Anchor;
         Share := MIN(Share + CycleS / MAX(RampS, CycleS), 1.0);
@@ -162,8 +184,9 @@ END_VAR
         Share := 0.0;
     END_IF;
     Reach := MAX(Authority, 0.0);
-    Limited := Following AND ABS(Trim) > Reach;
-    Trim := LIMIT(-Reach, Trim, Reach);
+    Allowed := LIMIT(MIN(Gap, 0.0) - Reach, Trim, MAX(Gap, 0.0) + Reach);
+    Limited := Following AND Allowed <> Trim;
+    Trim := Allowed;
 
     (* While it hands back, the last trim rides on Base. On an Own that tracks, it would add up. *)
     IF Share > 0.0 AND Reach > 0.0 THEN

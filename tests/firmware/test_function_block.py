@@ -16,6 +16,7 @@ from tests.firmware import structured_text
 from tests.firmware.structured_text import SOURCE, TOKEN, FunctionBlock, TrappingNan, without_comments
 
 SITES = sorted((SOURCE.parents[1] / "sites").glob("*.toml"))
+INPUT_SUSPECT = Bit.INSTRUMENT_SUSPECT | Bit.INPUT_SUBSTITUTED
 WIRED = {"Enable": True, "UseAdvice": True, "Own": 100.0, "Base": 100.0, "OwnValid": True, "Authority": 15.0}
 
 
@@ -95,6 +96,15 @@ def test_authority_bounds_the_whole_move_however_fast_own_tracks(advice, trackin
     assert [min(signals), max(signals)] == pytest.approx(sorted([100, wanted]))
 
 
+@pytest.mark.parametrize(("advice", "signal"), [(110, 110), (200, 115), (30, 30), (0, 5)])
+def test_a_base_that_rests_on_a_suspect_input_does_not_drag_the_dose_along(advice, signal):
+    plc = follower()
+    settled(plc, blocks())
+    last = settled(plc, blocks(advice, bits=INPUT_SUSPECT), Own=20.0, Base=20.0)
+    assert (last.InputSuspect, last.Signal, last.Limited) == (True, pytest.approx(signal), advice != signal)
+    assert settled(plc, blocks(110), Own=20.0, Base=20.0).Signal == pytest.approx(35)
+
+
 def test_advice_needs_a_base_and_an_estimate_does_not():
     unwired = {name: value for name, value in WIRED.items() if name != "Base"} | {
         "Period": 10,
@@ -146,7 +156,7 @@ def test_the_simulated_plc_is_this_function_block(order):
         event = draw.choice(["good"] * 4 + ["bad", "withheld", "silent", "torn", "cleared", "swapped"])
         for _ in range(draw.randint(1, 8)):
             advice = math.nan if event == "withheld" else draw.uniform(60, 140)
-            bits = draw.choice([0, Bit.FEEDBACK_SUSPECT])
+            bits = draw.choice([0, Bit.FEEDBACK_SUSPECT, Bit.INPUT_SUBSTITUTED, INPUT_SUSPECT])
             if event != "silent":
                 encoder.encode(
                     Output(40, 39, 41, Grade.BAD if event == "bad" else Grade.GOOD, bits, advice), 1
@@ -155,10 +165,10 @@ def test_the_simulated_plc_is_this_function_block(order):
             block = {"torn": block[:-2] + b"\xff\xff", "cleared": bytes(32)}.get(event, block)
             own, base = draw.uniform(90, 110), draw.uniform(90, 110)
             expected = plc(block, Own=own, Base=base)
-            assert simulated.signal(own, base, watchdog.advice(block, 10), 10) == pytest.approx(
-                expected.Signal
-            )
-            assert watchdog.feedback_suspect == expected.FeedbackSuspect
+            taken = watchdog.advice(block, 10)
+            assert watchdog.warnings == (expected.FeedbackSuspect, expected.InputSuspect)
+            signal = simulated.signal(own, base, taken, 10, watchdog.warnings.input)
+            assert signal == pytest.approx(expected.Signal)
             shares.add(simulated.share)
     assert {0, 1} < shares
 

@@ -3,11 +3,25 @@
 import math
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from fluesense._scan import Bit, Grade
 
 SILENT_PERIODS = 3
 NO_INTEGER = -32768
+USUAL_S = 600.0
+
+
+class Warnings(NamedTuple):
+    """The block's `FeedbackSuspect` and `InputSuspect`."""
+
+    feedback: bool
+    input: bool
+
+    @classmethod
+    def of(cls, reasons: int) -> Self:
+        substituted = bool(reasons & Bit.INSTRUMENT_SUSPECT and reasons & Bit.INPUT_SUBSTITUTED)
+        return cls(bool(reasons & Bit.FEEDBACK_SUSPECT), substituted)
 
 
 @dataclass
@@ -26,8 +40,8 @@ class Watchdog:
         return self.silent_s <= SILENT_PERIODS * self.period_s
 
     @property
-    def feedback_suspect(self) -> bool:
-        return self.alive and bool(self.reasons & Bit.FEEDBACK_SUSPECT)
+    def warnings(self) -> Warnings:
+        return Warnings.of(self.reasons if self.alive else 0)
 
     def advice(self, block: bytes, cycle_s: float) -> float | None:
         quality, reasons, beat, sent, usable, copy, beat_again = struct.unpack(">12x3H2x4sH2xhH", block)
@@ -54,11 +68,20 @@ class Follower:
     ramp_s: float = 60.0
     share: float = 0.0
     trim: float = 0.0
+    usual: float = math.nan  # of `base`, while no input is suspect
 
-    def signal(self, own: float, base: float, advice: float | None, cycle_s: float) -> float:
+    def signal(
+        self, own: float, base: float, advice: float | None, cycle_s: float, input_suspect: bool = False
+    ) -> float:
+        if math.isnan(self.usual):
+            self.usual = base
+        elif not input_suspect:
+            self.usual += (base - self.usual) * cycle_s / max(USUAL_S, cycle_s)
         if advice is None:
             self.share = max(self.share - cycle_s / self.ramp_s, 0.0)
         else:
-            self.trim = min(max(advice - base, -self.authority), self.authority)
+            self.trim = advice - base
             self.share = min(self.share + cycle_s / self.ramp_s, 1.0)
+        gap = self.usual - base if input_suspect else 0.0
+        self.trim = min(max(self.trim, min(gap, 0) - self.authority), max(gap, 0) + self.authority)
         return max(own + self.share * (base + self.trim - own), min(own, 0.0))

@@ -1,6 +1,7 @@
 """One reagent line: its reactor, its two analysers, its meter and the PLC's control of it."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -93,9 +94,9 @@ class ReagentLine:
         """The gain and the offset of the reagent's flow meter."""
         return 1 + self.signals.noise(0.003), SHUT_READING * (1 - drives[Drive.PERMIT])
 
-    def demand(self, advice: float | None, period_s: float) -> float:
+    def demand(self, advice: float | None, period_s: float, suspects: Collection[str]) -> float:
         """The flow that the PLC sets for a period, or NaN while it is under its own control."""
-        signal = self.follower.signal(self.loop.own, self.loop.base, advice, period_s)
+        signal = self.follower.signal(self.loop.own, self.loop.base, advice, period_s, self.inlet in suspects)
         if not self.follower.share:
             return math.nan
         self.loop.track(signal, -math.expm1(-period_s / TRACKING_S))

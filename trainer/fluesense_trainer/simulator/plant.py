@@ -12,6 +12,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator.absorber import absorber
 from fluesense_trainer.simulator.design import PlantDesign
 from fluesense_trainer.simulator.design import design as numbered_design
+from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import CALIBRATING, Instruments, Row
 from fluesense_trainer.simulator.reactors import Ozone, Scr, Steps, TwoSides, Unit
 from fluesense_trainer.simulator.signals import BLOCK_STEPS, DAY_S, Columns, Signals
@@ -77,9 +78,11 @@ class Plant:
         """Of the next row."""
         return self._rows * self.period_s
 
-    def outlets(self, reagent: str) -> list[str]:
-        """The analysers that a reagent's own control feeds back on."""
-        return [self.lines[reagent].outlet, *["nox_stack"] * bool(self.lines[reagent].suffix)]
+    def warned_of(self, reagent: str, warnings: Warnings) -> list[str]:
+        """The analysers that a reagent's own control then does without."""
+        line = self.lines[reagent]
+        outlets = [line.outlet, *["nox_stack"] * bool(line.suffix)]
+        return outlets * warnings.feedback + [line.inlet] * warnings.input
 
     def history(self, days: float) -> Table:
         """The next `days` under the plant's own control."""
@@ -103,9 +106,11 @@ class Plant:
     def step(self, scr: float | None = None, **advice: float | None) -> Row:
         """One period. A line follows the advice under its reagent's name (or `scr`), unless it is None."""
         advice.setdefault("nh3", scr)
-        return self._period(
-            {name: line.demand(advice.get(name), self.period_s) for name, line in self.lines.items()}
-        )
+        demands = {
+            name: line.demand(advice.get(name), self.period_s, self.suspects)
+            for name, line in self.lines.items()
+        }
+        return self._period(demands)
 
     def true_gain(self, history: Table, part: str = "scr") -> float:
         """The steady change of outlet NOx for 1 kg/h of reagent, at the median of these rows."""

@@ -52,8 +52,11 @@ class Plc:
             reagent: watchdog.advice(self.block(ADVICE_ADDRESSES[reagent]), self.plant.period_s)
             for reagent, watchdog in self._watchdogs.items()
         }
-        warned = [reagent for reagent, watchdog in self._watchdogs.items() if watchdog.feedback_suspect]
-        self.plant.suspects = [tag for reagent in warned for tag in self.plant.outlets(reagent)]
+        self.plant.suspects = [
+            tag
+            for reagent, watchdog in self._watchdogs.items()
+            for tag in self.plant.warned_of(reagent, watchdog.warnings)
+        ]
         row = self.row = self.plant.step(**self.advice)
         self._show(next(self._beats) % 65536)
         return row
