@@ -82,11 +82,12 @@ NUISANCES = {
     "scanning outlet": ["scanning:{outlet}"],
     "sticking valve": ["sticking"],
 }
-FAR_OUTSIDE, NO_BAR = ("load far below",), ("scanning outlet", "sticking valve")
+FAR_OUTSIDE, NO_BAR = ("load far below",), ("sticking valve",)
 HISTORIES = {
     "one-minute means": ("averaged",),
     "daily calibrations": ("calibration:{outlet},at=10h", "calibration:{inlet},at=10.5h"),
     "a shutdown": ("shutdown,at=20h",),
+    "a scanning outlet": ("scanning:{outlet}",),
     "six frozen hours": ("plc-stop,at=20h,for=6h",),
 }
 WRONG_MIN, NOTICED, BEYOND, BACK = "Good but wrong, min", "Noticed, min", "Outlet beyond PI's", "Back, min"

@@ -19,6 +19,7 @@ cdef struct Limits:
     int64_t frozen, flat, recovery, max_hold, delay
     int flags[MAX_FLAGS]
     int flag_count, sides
+    int suspicion  # the bits that say it is suspect
     bint substituted, late, optional, backed
     bint flat_is_hold
     bint distrusted  # the validation keeps it out, so nothing that it reads can matter
@@ -148,6 +149,7 @@ cdef class Checks:
                 limits.flags[limits.flag_count] = names.index(flag)
                 limits.flag_count += 1
             limits.flat_is_hold = tag.purges_unflagged or not tag.hold_when
+            limits.suspicion = INSTRUMENT_SUSPECT
             limits.sides = 0 if tag.side is None else 1 << tag.side
             limits.substituted, limits.late = tag.substituted, tag.late
             limits.optional, limits.backed = tag.optional, tag.backed
@@ -164,13 +166,13 @@ cdef class Checks:
         for i in range(limits.flag_count):
             if readings[limits.flags[i]] != 0 and not 0 < fabs(flag) <= SENTINEL:
                 flag = readings[limits.flags[i]]
-        if 0 < fabs(flag) <= SENTINEL:
-            watch.recovering = limits.recovery + 1
+        if 0 < fabs(flag) <= SENTINEL:  # a slow analyser shows the purge until its next update
+            watch.recovering = limits.recovery + 1 + (<int64_t>self.habits[place].run if self.settling else 0)
         elif not fault and not limits.distrusted and self.stands_too_long(place, limits.flat):
             if limits.flat_is_hold:
                 watch.recovering = limits.recovery + 1
             elif not watch.recovering:  # flat with its flag clear: stuck, not purging
-                lower_to(verdict, UNCERTAIN, INPUT_INVALID | ANALYSER_HELD | INSTRUMENT_SUSPECT, FROZEN)
+                lower_to(verdict, UNCERTAIN, INPUT_INVALID | ANALYSER_HELD | limits.suspicion, FROZEN)
         # While the flag cannot be read, nobody knows whether the reading is real.
         if (watch.recovering and (not fault or watch.failed <= self.max_gap)) or (flag != 0 and not fault):
             watch.recovering = max(watch.recovering - 1, 0)
@@ -228,6 +230,8 @@ cdef class Checks:
                 watch.repeats += 1
             else:
                 if not watch.recovering:  # one long hold must not pass for a habit
+                    if self.settling and limits.flag_count and self.stands_too_long(place, limits.flat):
+                        watch.recovering = limits.recovery  # it may have been a purge whose flag has failed
                     habit.run += 0.25 * (min(watch.repeats, 4 * habit.run + 8) - habit.run)
                 watch.repeats = 0
             watch.last = x
@@ -288,7 +292,7 @@ cdef class Checks:
             stops.still += 1
         if 0 < self.standstill <= stops.still and lively:
             scan.weight, scan.unsteady = 0, True
-            scan.bits &= ~INSTRUMENT_SUSPECT
+            scan.bits &= ~(INSTRUMENT_SUSPECT | FEEDBACK_SUSPECT)
             blame(scan, UNCERTAIN, INPUT_INVALID, first_lively, STANDSTILL)
             scan.weight = 10
         if off >= self.off_quorum:
@@ -365,6 +369,8 @@ cdef class Checks:
         counters.warm += 1
         # In a hold nothing corrects what the start left in the filters.
         settling = self.settling * (HELD_SETTLINGS if scan.bits & ANALYSER_HELD else 1)
+        if scan.bits & ANALYSER_HELD and counters.warm <= self.settling:  # so such a scan counts as half
+            counters.tainted = max(counters.tainted, self.settling - counters.warm + 1) + counters.warm % 2
         if counters.warm <= max(self.warm_up, settling) or counters.tainted:
             blame(&scan, BAD if counters.warm <= self.warm_up else UNCERTAIN, WARMING_UP, -1, NO_FAULT)
             counters.tainted -= counters.tainted > 0

@@ -32,6 +32,9 @@ cdef class Core:
             manifest.standstill_scans, manifest.calm_scans,
         )
         self.checks.raw_width, self.checks.limits_doubt = self.raw_width, manifest.feedback
+        outlets = [each.outlet for each in manifest.advice.reagents if each.outlet] if manifest.advice else []
+        for name in set(self.checked_tags).intersection(outlets + [manifest.target] * manifest.feedback):
+            self.checks.limits[<int>self.checked_tags.index(name)].suspicion |= FEEDBACK_SUSPECT
         self.derivation = Evaluator(manifest.derivation) if manifest.derivation else None
         self.features, self.correction = Evaluator(manifest.features), Evaluator(manifest.correction)
         self.reagents = tuple([each.input for each in manifest.advice.reagents]) if manifest.advice else ()
@@ -45,7 +48,7 @@ cdef class Core:
         self.readings = self.row[:self.raw_width]
         self.shared = None
         if manifest.validation:
-            self.validator = Validator(manifest.validation, self.checked_tags, self.target, self.checks)
+            self.validator = Validator(manifest.validation, self.checked_tags, self.target, self.checks, manifest.period_s or 1)
             taught = [self.features.memory, self.correction.memory, self.validator.program.memory]
             taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.memories]
             taught += self.dosing.later_memories
@@ -54,13 +57,16 @@ cdef class Core:
     @property
     def memories(self):
         """Every byte that changes from scan to scan."""
-        first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
-        first += self.dosing.memories + [self.checks.habit_memory, self.interval.confirmation_memory]
-        return first + self.dosing.later_memories + [self.dosing.given_memory] + self.lasting + ([self.journal.memory] if self.journal else [])
+        return [memory for added in self.memories_by_version for memory in added]
 
     @property
-    def format_1_memories(self):
-        return self.memories[:4 + len(self.dosing.memories)]
+    def memories_by_version(self):
+        """What each version of the saved state has added."""
+        first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
+        second = [self.checks.habit_memory, self.interval.confirmation_memory, *self.dosing.later_memories]
+        second += [self.dosing.given_memory, *self.lasting] + ([self.journal.memory] if self.journal else [])
+        third = [self.validator.start_memory, *[each.memory for each in self.validator.scanners]] if self.validator else []
+        return [first + self.dosing.memories, second, third]
 
     @property
     def lasting(self):
@@ -138,7 +144,8 @@ cdef class Core:
             result.reading = known[self.target]
             if scan.bits & INHIBITED:
                 known[self.target] = NAN
-        self.correction.step(known, scan.restart, corrected)
+        # What a start-up teaches the correction is wrong for the running plant, and would show in the next hold.
+        self.correction.step(known, scan.restart or self.interval.starting_up() and not isnan(result.reading), corrected)
         if scan.grade != BAD and not (fabs(corrected[0]) < LARGEST_VALUE and 0 <= corrected[1] < LARGEST_VALUE):
             blame(scan, BAD, WARMING_UP if isnan(corrected[0] + corrected[1]) else OUTSIDE_ENVELOPE, -1, NO_FAULT)
         if scan.grade != BAD:
@@ -155,6 +162,8 @@ cdef class Core:
             if scan.cold or scan.bits & INHIBITED:  # the model is no witness now
                 for i in range(self.width, self.advice_place):
                     known[i] = NAN
+                if self.target >= 0:
+                    known[self.target] = NAN
             self.validator.program.step(known, False, <float*>self.validator.expected)
 
     cdef inline void begin_entry(self, const Checked* scan, float* known) noexcept nogil:
@@ -181,13 +190,16 @@ cdef class Core:
         cdef float* known = &self.known[0]
         cdef Checked scan = self.check(&self.row[0], known)
         cdef int64_t now = 0 if journal is None else journal.scans[0], again, number
+        if journal is not None:
+            self.validator.average_rounds(known + self.measured_place, &scan)
         self.begin_entry(&scan, known)
         self.go_through(scan, now, -1, result)
         if journal is not None:
-            again = self.validator.step(&self.row[0], known + self.measured_place, &scan)
+            again = self.validator.step(&self.row[0], known + self.measured_place, &scan, self.interval.resuming())
             for number in range(journal.go_back(again) if again > 0 else now + 1, now + 1):
                 memcpy(known + self.advice_place, journal.row(number), 4 * journal.width)
                 self.go_through(journal.checked(number)[0], number, now - number, result)
+            self.validator.follow_witnesses(known, again > 0)
             journal.scans[0] += 1
         self.dosing.give(result)
         return 0
@@ -255,7 +267,7 @@ cdef class Core:
             put_row(&out[0], row, &result, reagents)
 
     cdef bint replay_at_once(self, const float[:, ::1] readings, uint8_t[::1] out, int reagents) except -1:
-        """With one call of the network for all rows. False if a verdict changed on the way."""
+        """With one call of the network for all rows. False if a verdict or a reading changed on the way."""
         cdef Py_ssize_t count = readings.shape[0], row
         network_input = np.empty((count, self.features.output_count), np.float32)
         cdef float[:, ::1] features = network_input
@@ -276,13 +288,18 @@ cdef class Core:
         cdef const float[:, ::1] estimates = self.run_network_on(network_input)
         with nogil:
             for row in range(count):
+                if journal is not None and self.validator.average_rounds(&known[row, self.measured_place], &checked[row]):
+                    return False
                 self.begin_entry(&checked[row], &known[row, 0])
                 if journal is not None:
                     journal.keep(journal.scans[0], 1, journal.taught_count)
                 self.conclude(&masked[row], &known[row, 0], &estimates[row, 0], &result)
                 if journal is not None:
-                    if self.validator.step(&rows[row, 0], &known[row, self.measured_place], &checked[row]) >= 0:
+                    if self.validator.step(
+                        &rows[row, 0], &known[row, self.measured_place], &checked[row], self.interval.resuming()
+                    ) >= 0:
                         return False
+                    self.validator.follow_witnesses(&known[row, 0], False)
                     journal.scans[0] += 1
                 self.dosing.give(&result)
                 put_row(&out[0], row, &result, reagents)

@@ -52,6 +52,14 @@ cdef class Interval:
         self.record.scale = 1
         self.record.drift = 1 if manifest.feedback and self.expected_error > 0 else NAN
 
+    cdef inline bint resuming(self) noexcept nogil:
+        """Since a shutdown, the analyser has yet to confirm the model."""
+        return self.confirmation.restarted
+
+    cdef inline bint starting_up(self) noexcept nogil:
+        """It has not even begun to."""
+        return self.confirmation.restarted and self.confirmation.wanted > 5 * self.calm
+
     cdef inline void compare(self, double reading, const Forecast* due) noexcept nogil:
         cdef Record* record = self.record
         cdef Confirmation* confirmation = self.confirmation

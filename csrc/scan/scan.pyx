@@ -14,6 +14,7 @@ include "program.pxi"
 include "checks.pxi"
 include "interval.pxi"
 include "journal.pxi"
+include "rounds.pxi"
 include "standing.pxi"
 include "validation.pxi"
 include "advice.pxi"
@@ -21,3 +22,9 @@ include "dosing.pxi"
 include "core.pxi"
 include "registers.pxi"
 include "block.pxi"
+
+# What the trainer and the manifest must agree on.
+globals().update(
+    LONGEST_ROUND_S=LONGEST_ROUND_S, MAX_FLAGS=MAX_FLAGS, MAX_REAGENTS=MAX_REAGENTS, MODEL_ERROR=MODEL_ERROR,
+    SENTINEL=SENTINEL, SHORTEST_ROUND=SHORTEST_ROUND,
+)

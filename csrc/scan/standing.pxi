@@ -14,6 +14,7 @@ cdef struct Standard:
     double noise
     int64_t patience
     bint jumps, vital, analyser
+    void* scanner  # of an analyser
 
 
 cdef struct Standing:

@@ -5,18 +5,18 @@ cdef double SMOOTHING = 0.25
 cdef double SMOOTHED_VARIANCE = SMOOTHING / (2 - SMOOTHING)  # of white noise with variance 1
 cdef double STILL_VARIANCE = 2.5, MOVED = 30  # the reference and the threshold of Page's CUSUM for movement
 cdef double NOISE_DEVIATIONS = 5
-cdef double OUTSIDE_LENIENCE = 2.5
+cdef double OUTSIDE_LENIENCE = 2.5, SCANNING_LENIENCE = 1.5
 cdef double AGREEMENT = 0.45  # of the fault's size
 cdef double UNDER_WAY = 0.1  # of the stray in one scan
 cdef double STILL_PATIENCES = 2.5
 cdef int RETURN_SCANS = 120  # for an input to come back in
-cdef double MODEL_ERROR = 0.25  # of what the witness moved; as in the trainer
+cdef double MODEL_ERROR = 0.25  # of what the witness moved
 cdef double ABRUPT = 0.3  # the most that a reading moves beside a jump, unless it is an analyser's
-cdef double LONG_STILL = 5  # patiences
-cdef double STRICTEST = 0.5  # after that, an analyser may stray only so far; one that is held steady gets twice as long
+cdef double LONG_STILL = 5  # patiences; an analyser that has stood so long may stray half as far. A controlled one gets twice that.
 cdef int VOUCHING_PATIENCES = 5  # for a fault to show in full in `apart`
 cdef double MISLED_LENIENCE = 1.5
 cdef int LATE_PATIENCES = 8  # a witness that was only slow has caught up by then
+cdef double LATE_APART = 1.25  # by then its own witness may have wandered to it, so others must nearly vouch
 cdef int UNSTUCK_PATIENCES = 15
 cdef double WILD = 4  # times the last reading
 cdef double KEPT_GROWING = 1.5  # times the surprise at the verdict
@@ -25,17 +25,19 @@ cdef int MOVES_OF_A_LIVE_READING = 2, MOVES_OF_A_SOUND_READING = 5
 
 @cython.final
 cdef class Validator:
-    cdef readonly bytearray memory
+    cdef readonly bytearray memory, start_memory
     cdef Evaluator program
     cdef Checks checks
     cdef tuple tables
+    cdef list scanners
     cdef Standard* standards
     cdef Standing* standings
     cdef Expected* expected
+    cdef bint* started_astray  # the estimate has had to start from the reading of a suspect target
     cdef int count, target
 
-    def __init__(self, validation, names, int target, Checks checks):
-        self.target, self.checks = target, checks
+    def __init__(self, validation, names, int target, Checks checks, double period_s):
+        self.target, self.checks, self.scanners = target, checks, []
         witnesses = validation.witnesses
         self.count, self.program = len(witnesses), Evaluator(validation.program)
         self.tables = (
@@ -46,13 +48,43 @@ cdef class Validator:
         self.standards, self.expected = <Standard*>address(self.tables[0]), <Expected*>address(self.tables[1])
         self.memory = bytearray(self.count * sizeof(Standing))
         self.standings = <Standing*>address(self.memory)
+        self.start_memory = bytearray(sizeof(bint))
+        self.started_astray = <bint*>address(self.start_memory)
         cdef int i
         for i, each in enumerate(witnesses):
             self.standards[i] = Standard(
                 names.index(each.tag), <double*>address(self.tables[2 + i]), len(each.spans), each.noise,
-                each.patience_scans, each.jumps, each.vital, each.analyser,
+                each.patience_scans, each.jumps, each.vital, each.analyser, NULL,
             )
             self.standings[i].last = NAN
+            if each.analyser:
+                self.scanners.append(Scanner(period_s, each.strays[0]))
+                self.standards[i].scanner = <void*>self.scanners[len(self.scanners) - 1]
+
+    cdef inline bint scans(self, int i) noexcept nogil:
+        return self.standards[i].scanner and (<Scanner>self.standards[i].scanner).round.length
+
+    cdef inline bint average_rounds(self, float* measured, const Checked* scan) noexcept nogil:
+        """Before each scan. Gives whether an analyser scans, so that its reading has changed."""
+        cdef Standing* now
+        cdef bint scanned, any_scans = False
+        cdef int i, place
+        for i in range(self.count):
+            if not self.standards[i].scanner:
+                continue
+            now, place, scanned = &self.standings[i], self.standards[i].place, self.scans(i)
+            measured[place] = (<Scanner>self.standards[i].scanner).whole(measured[place], scan.grade != BAD)
+            any_scans |= self.scans(i)
+            if self.scans(i) and not scanned and now.verdict == JUMP + 1:
+                if fmax(fabs(now.size), fabs(now.miss)) < 1.5 * (<Scanner>self.standards[i].scanner).reach():
+                    self.trust(i)
+        return any_scans
+
+    cdef inline void follow_witnesses(self, const float* known, bint undone) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if self.standards[i].scanner:
+                (<Scanner>self.standards[i].scanner).follow(known[self.standards[i].place], self.expected[i].reading, undone)
 
     cdef inline double stray(self, int i, double span) noexcept nogil:
         """Readings that are noisier than in training stray further."""
@@ -117,7 +149,7 @@ cdef class Validator:
         most = lenience * self.stray(i, now.still) + (fabs(now.step) if x == now.last else 0)
         if standard.analyser:
             long_still = LONG_STILL * standard.patience * (2 if standard.vital or standard.place == self.target else 1)
-            most *= between(1 - (1 - STRICTEST) * now.still / long_still, STRICTEST, 1)
+            most /= 1 + (now.still / long_still) ** 2
             most = fmax(most, MISLED_LENIENCE * fabs(now.misled))  # the plant has changed
         now.strain = fmin(fabs(now.travel), fabs(now.missed)) / most if now.still >= STILL_PATIENCES * standard.patience else 0
         now.strained = now.strained + 1 if now.strain > 1 else 0
@@ -188,10 +220,10 @@ cdef class Validator:
             most = fmax(most, lenience * self.stray(i, now.onset))
         elif fabs(self.expected[i].apart) < 1 and now.onset > VOUCHING_PATIENCES * self.standards[i].patience:
             return True
-        elif fabs(self.expected[i].apart) > 2:
-            return False
         elif now.jumped_back:
             most = between(lenience * self.stray(i, now.onset), most, 2 * most)
+        elif fabs(self.expected[i].apart) > (LATE_APART if late else 2):
+            return False
         elif late and (x - now.level) / now.size > fmax(0.5, 2 * self.stray(i, 1) / fabs(now.size)):
             return False  # it has not come back: the plant, or the witness, has wandered to it
         elif late and size < fabs(now.size) / 2:
@@ -213,7 +245,7 @@ cdef class Validator:
         now.absent = 0 if isfinite(x) else now.absent + 1
         return now.returning > 0
 
-    cdef int64_t step(self, const float* raw, const float* measured, const Checked* scan) noexcept nogil:
+    cdef int64_t step(self, const float* raw, const float* measured, const Checked* scan, bint resuming) noexcept nogil:
         """After `program` has run. Gives how many scans to do again for a new suspect; 0 if one was only
         cleared, and -1 if no verdict changed."""
         cdef Standing* now
@@ -247,7 +279,7 @@ cdef class Validator:
                     self.trust(i)
                     again = max(again, 0)
                     continue
-            if not verdict and (scan.cold or isfinite(x) and isnan(innovation) and not self.standards[i].analyser):
+            if not verdict and (scan.cold or resuming or isfinite(x) and isnan(innovation) and not self.standards[i].analyser):
                 now.last = NAN  # what it did while it had no witness is no jump
             if scan.unsteady or scan.blind or scan.cold or isnan(innovation):
                 continue
@@ -261,6 +293,8 @@ cdef class Validator:
                 now.travel = now.missed = 0
             if scan.outside > (scan.outside_tag == place) or suspects > (verdict != 0):
                 lenience *= OUTSIDE_LENIENCE
+            elif self.scans(i):
+                lenience *= SCANNING_LENIENCE
             self.track_movement(i, x, innovation)
             if not verdict:
                 self.question(i, x, innovation, lenience)
@@ -298,6 +332,8 @@ cdef class Validator:
             if self.standards[each].place == self.standards[i].place and now.verdict == verdict:
                 now.verdict, now.last, now.cleared = 0, NAN, max(now.cleared, 0)
                 now.forgiven, now.eased, now.returning = True, 0, RETURN_SCANS if now.masked else 0
+        if self.standards[i].place == self.target and self.started_astray[0]:
+            self.checks.counters.restart, self.started_astray[0] = True, False
         # A stand-in for the reagent's flow has taught the filters things that never happened.
         self.checks.counters.restart |= (
             self.standards[i].vital and not self.standards[i].analyser and not self.checks.limits[self.standards[i].place].sides
@@ -315,8 +351,9 @@ cdef class Validator:
         """Takes the suspects' readings out of the scan `ago` scans before the one that was last judged."""
         cdef const Limits* limits
         cdef Standing* now
-        cdef int i, place, grade, bits, first = -1
+        cdef int i, place, grade, bits, fault_bit, first = -1
         cdef int64_t oldest = -1
+        cdef float reading = known[max(self.target, 0)]
         for i in range(self.count):
             now, place = &self.standings[i], self.standards[i].place
             if now.masked and ago <= now.masked and (now.cleared < 0 or ago >= now.cleared):
@@ -327,22 +364,26 @@ cdef class Validator:
             if not now.verdict or ago > now.onset:
                 continue
             limits, bits = &self.checks.limits[place], INSTRUMENT_SUSPECT
+            # The PLC does without its inlet analyser on INPUT_SUBSTITUTED, which a meter or an outlet gives no cause for.
+            fault_bit = INPUT_INVALID if self.standards[i].vital else INPUT_SUBSTITUTED
             if now.verdict == DRIFT + 1 and place != self.target:  # its offset is in its stand-in too
                 grade, scan.unproven = GOOD, True
             elif limits.optional:
                 grade = GOOD
             elif place == self.target:
-                known[place] = NAN
-                grade = max(grade_of_hold(limits, now.onset - ago), <int>UNCERTAIN)
+                # With no reading at all the filters could not start, and there would be no witness to clear it.
+                known[place] = reading if scan.cold else NAN
+                self.started_astray[0] |= scan.cold
+                grade = UNCERTAIN if self.started_astray[0] else max(grade_of_hold(limits, now.onset - ago), <int>UNCERTAIN)
                 bits |= ANALYSER_HELD | FEEDBACK_SUSPECT
             elif limits.sides:
-                grade, scan.unproven, bits = GOOD, True, bits | INPUT_SUBSTITUTED
+                grade, scan.unproven, bits = GOOD, True, bits | fault_bit
                 bits |= FEEDBACK_SUSPECT if self.standards[i].vital and limits.max_hold else 0
                 if self.standards[i].vital and now.onset - ago > limits.max_hold:
                     scan.lost_sides |= limits.sides
             else:
                 grade = UNCERTAIN if self.standards[i].vital else GOOD
-                scan.unproven, bits = True, bits | INPUT_SUBSTITUTED
+                scan.unproven, bits = True, bits | fault_bit
             blame(scan, grade, bits, -1, NO_FAULT)
             if now.onset > oldest:  # the first is the cause of any others
                 oldest, first = now.onset, i

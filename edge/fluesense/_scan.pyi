@@ -12,6 +12,12 @@ from fluesense.model.program import Program
 REASONS: tuple[str, ...]
 QUALITIES: tuple[str, ...]
 FAULT_KINDS: tuple[str, ...]
+LONGEST_ROUND_S: float
+MAX_FLAGS: int
+MAX_REAGENTS: int
+MODEL_ERROR: float
+SENTINEL: float
+SHORTEST_ROUND: int
 
 class Fault(NamedTuple):
     tag: str
@@ -81,7 +87,7 @@ class Checks:
 class Core:
     tags: tuple[str, ...]
     memories: list[bytearray]
-    format_1_memories: list[bytearray]
+    memories_by_version: list[list[bytearray]]
     lasting: list[bytearray]
     suspects: tuple[Fault, ...]
     readings: Sequence[float]

@@ -111,7 +111,15 @@ def test_a_flat_line_is_a_hold_where_there_is_no_flag():
 
 def test_a_flat_line_with_its_flag_clear_is_a_stuck_analyser():
     seen = verdicts(warmed(True, y=ANALYSER | {"flat_scans": 2}, purge={}), [{}] * 3)
-    assert seen[-1] == "uncertain input_invalid analyser_held instrument_suspect"
+    assert seen[-1] == "uncertain input_invalid analyser_held instrument_suspect feedback_suspect"
+
+
+def test_the_dip_after_a_purge_whose_flag_has_failed_is_bridged():
+    tags = {"y": ANALYSER | {"flat_scans": 2, "max_hold_scans": 20}, "purge": {}}
+    sensor = make_sensor({"a": 2, "b": 1}, tags=tags, feedback=True, settling_scans=1)
+    readings = [3 + scan / 100 for scan in range(9)] + [3] * 5 + [1, 2, 3.1]
+    outputs = [sensor.step({"a": 1, "b": 1, "y": y, "purge": 0}) for y in readings]
+    assert [math.isnan(each.reading) for each in outputs[-3:]] == [True, True, False]
 
 
 def test_one_input_may_be_estimated_but_not_two():

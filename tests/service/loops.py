@@ -70,7 +70,7 @@ class LoopRun:
         return Table(tuple(self.rows[0]), np.float32([[*row.values()] for row in self.rows]), time)
 
 
-class Loop:
+class ServedLoop:
     def __init__(self, plant, content):
         self.plant, self.sensor, self.advices = plant, Sensor.from_bytes(content), {}
 
@@ -108,7 +108,7 @@ def plant(*faults, part="scr"):
 
 
 def reactor(*faults):
-    return Loop(plant(*faults), REACTOR.trained.content)
+    return ServedLoop(plant(*faults), REACTOR.trained.content)
 
 
 def predicted(folder, content, table):

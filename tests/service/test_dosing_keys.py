@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fluesense_trainer.data.table import Table
-from tests.service.loops import HOUR, MINUTE, REACTOR, Loop, plant, reactor, trained
+from tests.service.loops import HOUR, MINUTE, REACTOR, ServedLoop, plant, reactor, trained
 
 # The DCS has two meters in parallel, three oxygen probes, and the outlet in ppm.
 FORMULAS = {"nh3": "nh3_1 + nh3_2", "o2": "median(o2_1, o2_2, o2_3)", "nox_out": "2.05 * outlet_ppm"}
@@ -37,14 +37,14 @@ def run_with_formulas(loop, scans, **failed):
 
 
 def test_the_limit_holds_for_every_hour_and_leaves_little_unused():
-    run = run_with_formulas(Loop(plant(), with_formulas_and_a_limit()), 14 * HOUR)
+    run = run_with_formulas(ServedLoop(plant(), with_formulas_and_a_limit()), 14 * HOUR)
     outlet = run["nox_out_unpurged"][2 * HOUR :]
     assert np.convolve(outlet, np.ones(HOUR) / HOUR, "valid").max() <= 50
     assert outlet.mean() > 48
 
 
 def test_an_hour_that_began_too_high_is_made_good_in_time():
-    loop = Loop(plant(), with_formulas_and_a_limit())
+    loop = ServedLoop(plant(), with_formulas_and_a_limit())
     run_with_formulas(loop, 3 * HOUR)
     starved, flow = [], 0.93 * loop.advices["nh3"]
     for _ in range(8 * MINUTE):
@@ -55,7 +55,7 @@ def test_an_hour_that_began_too_high_is_made_good_in_time():
 
 
 def test_a_formula_may_be_an_input_the_target_and_the_reagent():
-    loop = Loop(plant(), with_formulas_and_a_limit())
+    loop = ServedLoop(plant(), with_formulas_and_a_limit())
     assert not {*FORMULAS} & {*loop.sensor.tags} and {*FORMULAS} <= {*loop.sensor.checked_tags}
     last = run_with_formulas(loop, 2 * HOUR)
     assert last.outputs[-1].flow == pytest.approx(last["nh3"][-1], rel=1e-5) and last.advised()[-1]
@@ -68,7 +68,7 @@ def test_a_formula_may_be_an_input_the_target_and_the_reagent():
 
 
 def test_probing_adds_small_moves_both_ways_and_no_offset():
-    probed = Loop(plant(), trained(with_dosing(probe=True), REACTOR.history)).run(12 * HOUR)
+    probed = ServedLoop(plant(), trained(with_dosing(probe=True), REACTOR.history)).run(12 * HOUR)
     added = (probed["nox_out_true"] - reactor().run(12 * HOUR)["nox_out_true"])[HOUR:]
     assert probed.advised()[HOUR:].all()
     assert np.mean(added > 1) > 0.2 and np.mean(added < -1) > 0.2

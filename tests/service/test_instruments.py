@@ -1,19 +1,22 @@
 """One reactor in closed loop, while an instrument fails and recovers."""
 
+import zlib
+
 import numpy as np
 import pytest
 
 from fluesense import Sensor
+from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.plant import Plant
-from tests.service.loops import HOUR, MINUTE, REACTOR, Loop, predicted, reactor, settled_reactor
+from tests.service.loops import HOUR, MINUTE, REACTOR, ServedLoop, predicted, reactor, settled_reactor
 from tests.support import ROOT
 
 OFFSETS = {"nox_out": 25, "nox_in": 150, "nh3": 40, "load": 120, "flue_flow": 300, "o2": 2}
 VITAL = ("nox_out", "nh3")
 
 
-def fault_of(tag, upset):
-    return f"{upset}:{tag},for=1h" + f",size={OFFSETS[tag]}" * (upset == "offset")
+def fault_of(tag, upset, hours=1):
+    return f"{upset}:{tag},for={hours}h" + f",size={OFFSETS[tag]}" * (upset == "offset")
 
 
 def recalibrated(row):
@@ -23,8 +26,9 @@ def recalibrated(row):
 @pytest.mark.parametrize("tag", OFFSETS)
 @pytest.mark.parametrize(("upset", "kind"), [("stuck", "stuck"), ("offset", "jump"), ("scaled", "jump")])
 def test_a_fault_is_named_and_its_end_is_noticed(tag, upset, kind):
-    loop = settled_reactor().branch(fault_of(tag, upset))
-    during = loop.run(HOUR)
+    hours = 3 if (upset, tag) == ("stuck", "nox_out") else 1  # the advice holds the outlet nearly as still
+    loop = settled_reactor().branch(fault_of(tag, upset, hours))
+    during = loop.run(hours * HOUR)
     assert loop.sensor.suspects == ((tag, kind),)
     assert during.faults[-1] == (tag, kind) and "instrument_suspect" in during.outputs[-1].reasons
     assert kind == "stuck" or during.faults[3] == (tag, kind)
@@ -69,6 +73,44 @@ def test_a_recalibrated_analyser_stays_suspect_until_it_is_acknowledged():
     assert after["nox_out"][HOUR:].mean() == pytest.approx(40, abs=1)
 
 
+@pytest.mark.parametrize("tag", VITAL)
+def test_the_mass_balance_clears_an_instrument_whose_witness_has_lost_the_level(tag):
+    """It drifts away unnoticed, and is then put right in one step, which is the only jump to be seen."""
+    loop = settled_reactor().branch()
+    shares = iter(np.linspace(1, {"nox_out": 1.5, "nh3": 1.35}[tag], 12 * MINUTE))
+    loop.run(12 * MINUTE, lambda row: row | {tag: row[tag] * next(shares)})
+    assert (tag, "jump") in loop.run(2 * MINUTE).faults
+    assert loop.run(2 * HOUR).advised()[-1] and not loop.sensor.suspects
+
+
+@pytest.mark.parametrize(
+    ("fault", "warnings"),
+    [("frozen:nox_out", (True, False)), ("zero:nox_in", (False, True)), ("scaled:nh3", (False, False))],
+)
+def test_the_plc_is_told_which_of_its_analysers_to_do_without(fault, warnings):
+    last = settled_reactor().branch(fault).run(5 * MINUTE).outputs[-1]
+    assert "instrument_suspect" in last.reasons and Warnings.of(last.bits) == warnings
+
+
+@pytest.mark.parametrize("restart", ["outage", "forgotten"])
+def test_an_analyser_that_is_suspect_through_a_restart_is_never_good_and_still_comes_back(restart):
+    loop = settled_reactor().branch("offset:nox_out,size=25,for=90min")
+    loop.run(MINUTE)
+    loop.sensor.forget() if restart == "forgotten" else loop.run(5 * MINUTE, lambda row: {})
+    assert not loop.run(80 * MINUTE).good.any()
+    after = loop.run(HOUR)
+    assert after.advised()[-1] and after.good_but_wrong() == 0
+
+
+def test_a_state_of_version_2_is_restored():
+    loop = settled_reactor().branch("zero:nox_out")
+    loop.run(MINUTE)
+    first, second, _ = loop.sensor.memories_by_version
+    state, fresh = b"".join([f"2:{loop.sensor.checksum}:".encode(), *first, *second]), loop.sensor.twin()
+    fresh.restore(state + zlib.crc32(state).to_bytes(4))
+    assert fresh.suspects == (("nox_out", "jump"),) and not fresh.warm_up_left
+
+
 def test_an_acknowledgement_does_not_excuse_the_next_fault():
     loop = settled_reactor().branch()
     loop.run(2 * MINUTE, recalibrated)
@@ -106,7 +148,7 @@ def test_predict_names_what_the_running_sensor_named(tmp_path):
 @pytest.mark.parametrize("scans_into_the_purge", [-30, 3, 20])
 def test_a_released_model_tells_its_outlet_jumping_from_a_purge_of_the_inlet(scans_into_the_purge):
     content = (ROOT / "tests/released/v1/dosing.onnx").read_bytes()
-    loop = Loop(Plant(0, 3, parts=["scr"], step_tests=False), content)
+    loop = ServedLoop(Plant(0, 3, parts=["scr"], step_tests=False), content)
     healthy = loop.branch().run(4 * HOUR)
     assert healthy.advised()[HOUR:].all()
     loop.run(int(np.flatnonzero(np.diff(healthy["purge_in"]) > 0)[1]) + scans_into_the_purge)

@@ -11,7 +11,7 @@ from tests.service.loops import (
     HOUR,
     MINUTE,
     REACTOR,
-    Loop,
+    ServedLoop,
     demo_keys,
     plant,
     reactor,
@@ -56,6 +56,16 @@ def test_a_shutdown_inhibits_the_sensor_and_teaches_it_nothing():
     assert loop.run(2 * HOUR)["nox_out_true"].mean() == pytest.approx(40, abs=1)
 
 
+def test_a_hold_soon_after_a_shutdown_shows_nothing_of_the_start_up():
+    loop = reactor("shutdown,at=2h,for=3h")
+    loop.run(5 * HOUR)
+    assert any(loop.run(MINUTE).good[-1] for _ in range(120))
+    for _ in range(4):
+        loop.run(5 * MINUTE)
+        held = loop.branch().run(10 * MINUTE, lambda row: row | {"purge_out": 1})
+        assert held.good_but_wrong() == 0
+
+
 @pytest.mark.parametrize("model", [lambda: REACTOR.trained.content, without_feedback], ids=["dosing", "open"])
 @pytest.mark.parametrize("outage", [None, 40, 400])
 def test_good_rows_after_a_start_or_an_outage_agree_with_an_unbroken_replay(model, outage):
@@ -90,7 +100,7 @@ def test_inputs_that_move_together_get_no_gains_that_cancel(tag):
 @pytest.mark.parametrize("fault", ["stuck", "frozen", "scaled"])
 @pytest.mark.parametrize("tag", ["load", "coal", "air"])
 def test_without_feedback_a_failed_input_is_named_and_never_good_and_wrong(tag, fault):
-    loop = Loop(plant(), without_feedback()).settled()
+    loop = ServedLoop(plant(), without_feedback()).settled()
     faulty, healthy = loop.branch(f"{fault}:{tag},for=6h").run(6 * HOUR), loop.run(6 * HOUR)
     assert healthy.good.all() and np.ptp(healthy["load"]) > 100
     assert np.abs(faulty.values - healthy.values)[faulty.good].max() < 25

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fluesense_trainer.simulator.plant import Plant
-from tests.service.loops import HOUR, MINUTE, REACTOR, Loop, demo_keys, plant, predicted, trained
+from tests.service.loops import HOUR, MINUTE, REACTOR, ServedLoop, demo_keys, plant, predicted, trained
 
 
 @cache
@@ -16,7 +16,7 @@ def model():
 
 @cache
 def settled_unit():
-    loop = Loop(plant(part="unit"), model())
+    loop = ServedLoop(plant(part="unit"), model())
     loop.run(2 * HOUR)
     return loop.settled()
 
@@ -68,7 +68,7 @@ def test_the_sides_stand_in_for_the_stacks_analyser(fault):
 
 
 def test_predict_writes_each_reagents_advice(tmp_path):
-    run = Loop(plant(part="unit"), model()).run(2 * HOUR)
+    run = ServedLoop(plant(part="unit"), model()).run(2 * HOUR)
     written = predicted(tmp_path, model(), run.table())
     assert "advice" not in written.columns
     for name, advice in run.outputs[-1].advices.items():

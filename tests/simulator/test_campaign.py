@@ -5,14 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks import campaign, instruments, rigs
-from benchmarks.instruments import BEYOND
 from fluesense._scan import Grade, Output
 
 PLANTS = [rigs.rig(name, days=3) for name in ("scr6", "kiln2")]  # the full campaign uses others
 TABLES = instruments.tables(PLANTS, instruments.parser().parse_args(["--onsets", "2", "--plc", "block"]))
-# Bars that are not reached yet. Nothing may pass as good while wrong, so that column is never here.
-# These three are the PLC's own swings, in three hours without one of its analysers.
-UNMET = {"outlet frozen": {BEYOND}, "meter stuck": {BEYOND}, "meter 30% low": {BEYOND}}
 
 
 @pytest.mark.parametrize("line", TABLES["faults"][1] + TABLES["nuisances"][1], ids=lambda line: line.name)
@@ -21,7 +17,7 @@ def test_the_quick_campaign(line):
     assert runs
     values = {column: [each[column] for each in runs] for column in line.criteria}
     missed = {column for column, criterion in line.criteria.items() if not criterion.is_met(values[column])}
-    assert missed <= UNMET.get(line.name, set()), values
+    assert not missed, values
 
 
 @pytest.fixture(params=PLANTS, ids=lambda rig: rig.name)

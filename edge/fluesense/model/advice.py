@@ -4,9 +4,8 @@ from typing import Annotated, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import Field, model_validator
 
+from fluesense._scan import MAX_REAGENTS
 from fluesense.model.program import Delay, Part, Program
-
-MAX_REAGENTS = 8  # as in the scan core
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from fluesense.model.advice import MAX_REAGENTS, Advice
+from fluesense._scan import MAX_FLAGS, MAX_REAGENTS
+from fluesense.model.advice import Advice
 from fluesense.model.program import Delay, Part, Program
 from fluesense.model.validation import Validation
 
 FORMAT_VERSION = 2
-MAX_FLAGS = 8  # as in the scan core
 
 Scans = Annotated[int, Field(ge=0, le=10**9)]
 Bounds = tuple[float, float]

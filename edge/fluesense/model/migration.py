@@ -5,7 +5,7 @@ from typing import Any
 
 from fluesense.model.manifest import Influence, Manifest, Tag
 from fluesense.model.program import MAX_DELAY_SCANS, Program, Step
-from fluesense.model.validation import Expected, Validation, Witness
+from fluesense.model.validation import Validation, Witness
 
 # In mean absolute errors at acceptance, which is all that format 1 says of a model's accuracy.
 TOLERANCE = {True: 8.0, False: 1.5}  # by whether it has feedback
@@ -83,7 +83,6 @@ def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
         Step(op="first", sources=(2, 1, 3), delays=(0, lead, 1)),  # just after a start, its last reading
         Step(op="sum", numbers=(1,)),
         Step(op="sum", numbers=(0,)),
-        Step(op="sum", numbers=(2,)),  # no other instrument vouches for it
     )
     witness = Witness(
         tag=manifest.target,
@@ -93,5 +92,5 @@ def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
         patience_scans=min(2 * minute, MAX_DELAY_SCANS),
         analyser=True,
     )
-    program = Program(width=manifest.known_width, steps=steps, outputs=Expected(4, 5, 6, 7))
+    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5, 6, 5))
     return Validation(witnesses=(witness,), program=program)

@@ -15,7 +15,7 @@ from fluesense.model.manifest import Manifest
 from fluesense.model.migration import with_validation, without_repairs
 from fluesense.model.network import Network
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 REPLAY_CHUNK_ROWS = 1024  # keeps a chunk's features and activations in the processor's cache
 
 
@@ -70,15 +70,18 @@ class Sensor(Core):
         return _with_crc(b"".join([self._state_header(), *self.memories]))
 
     def restore(self, state: bytes) -> None:
-        is_format_1 = state.startswith(self._state_header(1))
-        if not is_format_1 and not state.startswith(self._state_header()):
+        versions = range(1, STATE_VERSION + 1)
+        if not (
+            version := next((each for each in versions if state.startswith(self._state_header(each))), 0)
+        ):
             raise InputError("this state was saved by another model or another version of Fluesense")
-        start, memories = len(self._state_header()), self.format_1_memories if is_format_1 else self.memories
+        memories = [memory for added in self.memories_by_version[:version] for memory in added]
+        start = len(self._state_header(version))
         end = start + sum(map(len, memories))
-        # The scan core follows the indices in a state unchecked. Format 1 had no checksum.
-        if len(state) < end or state != (state[:end] if is_format_1 else _with_crc(state[:end])):
+        # The scan core follows the indices in a state unchecked. Version 1 had no checksum.
+        if len(state) < end or state != (state[:end] if version == 1 else _with_crc(state[:end])):
             raise InputError("this state is damaged, or was saved by another version of Fluesense")
-        if is_format_1:
+        if version < STATE_VERSION:
             self.reset()
         for memory in memories:
             memory[:] = state[start : start + len(memory)]

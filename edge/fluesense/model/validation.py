@@ -10,12 +10,12 @@ T = TypeVar("T")
 
 
 class Expected(NamedTuple, Generic[T]):
-    """What a witness says in each scan."""
+    """What a witness says in each scan. The defaults say nothing."""
 
     reading: T  # its last trusted reading, moved on as the witness has moved since
-    scale: T  # of the tolerance, at this operating point
-    drift: T  # how far the reading's level is from its witness's; suspect from ±1
-    apart: T  # from other instruments, in level; within ±1 they vouch for it, beyond ±2 against
+    scale: T | float = 1.0  # of the tolerance, at this operating point
+    drift: T | float = 0.0  # how far the reading's level is from its witness's; suspect from ±1
+    apart: T | float = 1.0  # from other instruments, in level; within ±1 they vouch for it, beyond ±2 against
 
 
 class Witness(Part):

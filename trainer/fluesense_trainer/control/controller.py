@@ -10,8 +10,9 @@ from fluesense.model.advice import Control, Terms
 from fluesense.model.program import Program
 from fluesense_trainer.control import forward
 from fluesense_trainer.control.benefit import Benefit, expected_benefit
-from fluesense_trainer.control.feedback import Process, rate_of, tune
+from fluesense_trainer.control.feedback import VALVE_LAG_S, Process, rate_of, tune
 from fluesense_trainer.control.strength import Balance, fit_balance
+from fluesense_trainer.control.vouching import apart_from_balance
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reagent.effect import Effect
 from fluesense_trainer.identify.reagent.response import Response
@@ -20,7 +21,6 @@ from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.recipe import Side
 from fluesense_trainer.signals import FAR, Signal, constant, real, tag, tags_of
 
-VALVE_LAG_S = 10.0  # history holds no advice, so it cannot show how quickly the flow follows one
 CEILING_BANDS = 12
 CURVE_POINTS = 17
 HINT_SPACINGS = 15
@@ -40,6 +40,7 @@ class Controller:
     feed_forward: list[str]
     spare: set[str]  # those of them that it can do without
     benefit: Benefit
+    apart: dict[str, Signal]  # from the mass balance, for its meter and its outlet analyser
 
     def terms_at(self, setpoint: Signal) -> Terms[Signal]:
         terms = self.terms._replace(setpoint=setpoint.through(*self.scale))
@@ -145,8 +146,9 @@ def design_controller(plant: PlantModel, effect: Effect) -> Controller:
     benefit = expected_benefit(effect, loops[1], fit, float(np.nanmedian(pushed)))
     side, ahead = recipe.dosing.sides[effect.name], sorted(tags_of([fit.signal]))
     noise, spare = white_noise(record.flow), twins.keys() & ahead
+    apart = apart_from_balance(plant, effect, balance.push, gain, scale, process) if balance.push else {}
     return Controller(
-        terms, scale, process, side, recipe.dosing.ceiling, noise, balance, ahead, spare, benefit
+        terms, scale, process, side, recipe.dosing.ceiling, noise, balance, ahead, spare, benefit, apart
     )
 
 

@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 
+VALVE_LAG_S = 10.0  # history holds no advice, so it cannot show how quickly the flow follows one
 GAIN_ROOM, DEAD_ROOM = 2.0, 0.5  # the least by which the plant may differ: as a factor, and as a share
 LEAST_MARGIN = 0.3  # how near the Nyquist curve may come to -1 in each of those
 FREQUENCIES = 300

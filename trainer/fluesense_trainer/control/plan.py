@@ -81,7 +81,9 @@ class Plan:
 
     @property
     def apart(self) -> dict[str, Signal]:
-        return self.supervision.apart if self.supervision else {}
+        """On a unit, other analysers are surer witnesses than the balance."""
+        balanced = {name: signal for each in self.controllers.values() for name, signal in each.apart.items()}
+        return balanced | (self.supervision.apart if self.supervision else {})
 
     @property
     def roles(self) -> dict[str, dict[str, object]]:

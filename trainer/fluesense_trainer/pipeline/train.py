@@ -28,6 +28,7 @@ from fluesense_trainer.prepare.dirt import DirtyPeriod, dirt_notes, without_dirt
 from fluesense_trainer.prepare.inverted import refuse_inverted_flags
 from fluesense_trainer.prepare.pose import pose, without_glitches
 from fluesense_trainer.prepare.problem import LEAST_ROWS, Problem
+from fluesense_trainer.prepare.rounds import without_rounds
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.threads import meanwhile
 
@@ -74,7 +75,7 @@ def train(recipe: Recipe, table: Table) -> Trained:
         table, dirt = without_dirt(recipe, table)
         for note in (notes := dirt_notes(dirt)):
             log.info("%s", note)
-        return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt)
+        return _train(recipe, without_rounds(recipe, replace(table, notes=[*table.notes, *notes])), dirt)
 
 
 def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluesense._scan import MODEL_ERROR
 from fluesense.model.manifest import Tag
 from fluesense.model.validation import Expected, Validation, Witness
+from fluesense_trainer.control.feedback import VALVE_LAG_S
 from fluesense_trainer.identify.bridges import Bridge
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.prepare.limits import median_of_three, white_noise
@@ -20,7 +22,6 @@ SPANS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 RARE = {True: 0.999, False: 1.0}  # the quantile in training
 MARGINS = {True: 1.4, False: 2.5}  # over that
 NOISE_DEVIATIONS = 4
-MODEL_ERROR = 0.25  # of what the witness moved; as in the scan core
 PATIENCE_S, LEAST_PATIENCE_SCANS = 120, 12
 DRIFT_S = 120
 VOUCH_SCANS = 12
@@ -28,7 +29,7 @@ RECALIBRATION = 0.2  # of the flow
 FOLLOWING_SCANS = 120
 # The mean gap between the advice and the flow, in its largest steps.
 KEPT, UNMET = (0.28, 0.33), (0.35, 0.45)
-VALVE_S, LEFT = 10, (0.8, 0.88)  # the share of a gap that is left after that time
+LEFT = (0.8, 0.88)  # the share of a gap that is left after the valve's lag
 UNADVISED_LENIENCE = 1.5
 
 
@@ -50,7 +51,7 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
         assembly.control.drifts if problem.recipe.feedback else _drifts(problem, bridges, by_name, tolerance)
     )
     expected = {
-        name: Expected(each.expected, _scale_of(problem, name), drifts.get(name, constant(0)), constant(1))
+        name: Expected(each.expected, _scale_of(problem, name), drifts.get(name, 0.0))
         for name, each in bridges.items()
     }
     if problem.recipe.feedback and assembly.inputs:
@@ -70,7 +71,10 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
     watched += _of_meters(problem, [each.witness for each in watched]) if assembly.control.advises else []
     if not watched:
         return None
-    program = assembly.later_program([signal for each in watched for signal in each.expected], tags)
+    said = [part for each in watched for part in each.expected]
+    program = assembly.later_program(
+        [each if isinstance(each, Signal) else constant(each) for each in said], tags
+    )
     return Validation(witnesses=tuple(each.witness for each in watched), program=program)
 
 
@@ -101,7 +105,7 @@ def _unmet(problem: Problem, name: str) -> Signal:
 
 def _following(problem: Problem, name: str) -> Signal:
     """1 where the flow had been closing that gap. In shadow or in manual it owes the advice nothing."""
-    wait = max(round(VALVE_S / (problem.recipe.period or 1)) - 1, 0)
+    wait = max(round(VALVE_LAG_S / (problem.recipe.period or 1)) - 1, 0)
     advice = _advice(problem, name).delayed(wait)
     left, asked = (
         abs(advice - flow).low_pass(FOLLOWING_SCANS) for flow in (measured(name), _last(name).delayed(wait))
@@ -113,10 +117,8 @@ def _of_target(assembly: Assembly) -> Expected[Signal]:
     """A method with no model of the plant apart from the analyser has only its estimate to go by."""
     lead, reading = assembly.problem.lead, real(assembly.problem.recipe.target)
     moved_on = reading.delayed(1) + (VALUE - reading).delayed(lead) * (1 / lead)
-    expected = assembly.design.expected or Expected(
-        moved_on.otherwise(VALUE.delayed(lead)), constant(1), constant(0), constant(1)
-    )
-    return expected._replace(drift=assembly.control.drifts.get(assembly.problem.recipe.target, constant(0)))
+    expected = assembly.design.expected or Expected(moved_on.otherwise(VALUE.delayed(lead)))
+    return expected._replace(drift=assembly.control.drifts.get(assembly.problem.recipe.target, 0.0))
 
 
 def _witness(problem: Problem, name: str, expected: np.ndarray) -> Witness | None:
@@ -164,12 +166,7 @@ def _of_meters(problem: Problem, witnesses: list[Witness]) -> list[Watched]:
             usual = _unmet(problem, name).otherwise(constant(1)).low_pass(FOLLOWING_SCANS)
             kept = usual.delayed(FOLLOWING_SCANS).through(KEPT, (1, 0)) * _following(problem, name)
             last, ignored = _last(name), unmet.through(UNMET, (0, 1)) * kept
-            expected = Expected(
-                last + ignored * (side.max_step / witness.patience_scans),
-                constant(1),
-                constant(0),
-                constant(1),
-            )
+            expected = Expected(last + ignored * (side.max_step / witness.patience_scans))
             witness = witness.model_copy(
                 update={"spans": (1,), "strays": (side.max_step / 2,), "jumps": False}
             )

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fluesense._scan import SENTINEL
 from fluesense.model.manifest import Tag
 from fluesense_trainer.regression.scaling import standard_scores
 
-SENTINEL = 1e29  # as in the scan core
 ENVELOPE_MARGIN = 0.15  # of the span in training
 FALSE_FLAT_CHANCE = 1e-7  # in each scan
 STILL_SHARE = 0.5  # a tag that repeats itself this often normally stands still

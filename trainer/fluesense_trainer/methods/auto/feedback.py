@@ -84,7 +84,7 @@ def design_with_feedback(plant: PlantModel) -> Design:
         bias_share=bias_share,
         spread=transform.slope(estimate() + bias),
         fills=sources.fills | {target: real(target).held()},
-        expected=Expected(transform.restored(expected), scale, constant(0), constant(1)),
+        expected=Expected(transform.restored(expected), scale),
         errors=errors,
         dropped=sources.dropped,
         findings=open_loop.findings(problem.spec(target).unit),

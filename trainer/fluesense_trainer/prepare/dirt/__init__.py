@@ -74,7 +74,7 @@ def without_dirt(recipe: Recipe, table: Table) -> tuple[Table, list[DirtyPeriod]
     """The table with NaN for the dirty readings. A hold that the recipe's flags show is not dirt."""
     periods = _excluded(recipe, table)
     if recipe.period:
-        known = _as_the_recipe_knows_it(recipe, blanked(table, periods))
+        known = as_the_recipe_knows_it(recipe, blanked(table, periods))
         analysers = {name for name in known.names if recipe.tag(name).hold_when}
         flows = {name for name in known.names if recipe.tag(name).effect} - analysers
         for reagent, side in recipe.dosing.sides.items() if recipe.dosing else ():
@@ -195,7 +195,7 @@ def _excluded(recipe: Recipe, table: Table) -> list[DirtyPeriod]:
     return [_period(table, "excluded", None, start, stop) for start, stop in stretches(inside)]
 
 
-def _as_the_recipe_knows_it(recipe: Recipe, table: Table) -> Table:
+def as_the_recipe_knows_it(recipe: Recipe, table: Table) -> Table:
     """The recipe's tags, with NaN while a flag holds one and while it recovers."""
     used = set(recipe.tag_names())
     names = [name for name in table.names if name in used]

@@ -1,0 +1,102 @@
+# An analyser that scans several probes in turn. Its round is found from the steps that recur (by the difference
+# function of YIN: de Cheveigne and Kawahara, 2002), and its distance from its witness is averaged over one round.
+# So the probes' pattern goes, and nothing that the witness foresees is delayed.
+
+cdef double LONGEST_ROUND_S = 1200
+cdef int SHORTEST_ROUND = 6, LONGEST_ROUND = 2000  # scans
+cdef double STEP_STRAYS = 0.5  # a smaller step is no sign of a round
+cdef double LEAST_STEPS = 12, STEP_MEMORY_ROUNDS = 8  # of the longest
+cdef double RECURS = 0.55, NO_LONGER_RECURS = 0.8  # the mean mismatch of a step with the one a round before
+cdef double SHORTER_IS_BETTER = 0.05  # since every multiple of a round recurs too
+
+
+cdef struct Round:
+    double witness, base  # its moves, summed; and the reading from which it moves next
+    double last, earlier  # readings
+    double steps  # how many lately
+    int64_t now, since_step
+    int64_t length  # 0 unless it scans
+
+
+@cython.final
+cdef class Scanner:
+    cdef readonly bytearray memory
+    cdef Round* round
+    cdef double* distances  # a ring
+    cdef double* mismatches  # by lag, summed over `steps`
+    cdef int longest, mask
+    cdef double stray  # in one scan, in health
+
+    def __init__(self, double period_s, double stray):
+        self.longest, self.stray = int(min(LONGEST_ROUND_S / period_s, LONGEST_ROUND)), stray
+        self.mask = (1 << (<object>(3 * self.longest + 2)).bit_length()) - 1
+        self.memory = bytearray(sizeof(Round) + (self.mask + 1 + self.longest + 1) * sizeof(double))
+        self.round = <Round*>address(self.memory)
+        self.distances = <double*>(self.round + 1)
+        self.mismatches = self.distances + self.mask + 1
+        self.round.base = NAN
+
+    cdef inline double* distance(self, int64_t ago) noexcept nogil:
+        return &self.distances[(self.round.now - ago) & self.mask]
+
+    cdef inline double step_at(self, int64_t ago) noexcept nogil:
+        """Over two scans, since a round need not be a whole number of them."""
+        return self.distance(ago)[0] - self.distance(ago + 2)[0]
+
+    cdef inline void follow(self, double known, double expected, bint undone) noexcept nogil:
+        """After each scan. An undoing sets the witness back, which is no move of the plant."""
+        if not undone and isfinite(expected - self.round.base):
+            self.round.witness += expected - self.round.base
+        self.round.base = expected if isnan(known) else known
+
+    cdef inline float whole(self, float x, bint usable) noexcept nogil:
+        """The reading as if it were of the whole duct."""
+        cdef Round* round = self.round
+        round.now += 1
+        if isnan(x):
+            self.distance(0)[0] = self.distance(max(round.length, 1))[0]
+            return x
+        self.distance(0)[0] = self.distance(1)[0] if x == round.last else x - round.witness
+        round.since_step += 1
+        if usable and fmin(fabs(self.step_at(0)), fabs(x - round.earlier)) > STEP_STRAYS * self.stray:
+            self.look_for_round()
+        round.last, round.earlier = x, round.last
+        if round.length and round.since_step > 1.5 * round.length:
+            round.length, round.steps = 0, 0
+            memset(self.mismatches, 0, (self.longest + 1) * sizeof(double))
+        return round.witness + self.mean_distance() if round.length else x
+
+    cdef void look_for_round(self) noexcept nogil:
+        cdef Round* round = self.round
+        cdef double step = self.step_at(0), kept = exp(-round.since_step / (STEP_MEMORY_ROUNDS * self.longest))
+        cdef double mismatch, best = NO_LONGER_RECURS if round.length else RECURS
+        cdef bint turned = False  # a slow move resembles itself at every short lag
+        cdef int lag
+        round.steps, round.since_step, round.length = kept * round.steps + 1, 0, 0
+        for lag in range(1, self.longest + 1):
+            self.mismatches[lag] = kept * self.mismatches[lag] + fmin(fabs(1 - self.step_at(lag) / step), 1)
+            mismatch = self.mismatches[lag] / round.steps + SHORTER_IS_BETTER * lag / self.longest
+            turned |= mismatch > NO_LONGER_RECURS
+            if turned and mismatch < best and lag >= SHORTEST_ROUND and round.steps >= LEAST_STEPS:
+                best, round.length = mismatch, lag
+
+    cdef double reach(self) noexcept nogil:
+        """How far a probe may read from the mean, by the largest step that has recurred in the last two rounds."""
+        cdef int64_t ago, length = self.round.length
+        cdef double most = 0, step, before
+        for ago in range(2 * length):
+            step, before = self.step_at(ago), self.step_at(ago + length)
+            most = fmax(most, fmax(fmin(step, before), -fmax(step, before)))
+        return most + self.stray
+
+    cdef double mean_distance(self) noexcept nogil:
+        """A change beyond the pattern, of the plant or by a fault, is passed on at once."""
+        cdef int64_t ago, length = self.round.length
+        cdef double now = self.distance(0)[0], change = now - self.distance(length)[0], mean = 0, reach = self.reach()
+        for ago in range(1, length + 1):
+            mean += self.distance(ago)[0] / length
+        if fabs(now - mean) <= reach:
+            return mean + change / length
+        for ago in range(1, self.mask + 1):
+            self.distance(ago)[0] += change
+        return between(mean + change, now - reach, now + reach)
