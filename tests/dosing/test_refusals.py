@@ -1,11 +1,19 @@
 """Where history cannot show the reagent's gain, there is no advice, and the reason is given."""
 
+import copy
+
 import numpy as np
 import pytest
 
 from fluesense import Sensor
+from fluesense_trainer.control.plan import plan_dosing
+from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.pipeline.summary import summarise
 from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.prepare.pose import pose
+from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.simulator.plant import Plant
+from tests.service.loops import REACTOR
 from tests.training.plants import planted, recipe, table_of, trained, wandering
 
 DOSING = {"input": "b", "setpoint": 40, "range": [0, 50], "max_step": 1}
@@ -47,3 +55,21 @@ def test_a_short_record(rows, max_delay):
 
 def test_a_set_point_in_quotes_is_a_number_and_no_tag():
     assert recipe(dosing=DOSING | {"setpoint": "40"}).dosing.setpoint == 40
+
+
+@pytest.mark.parametrize(
+    ("dosing", "effect", "said"),
+    [
+        ({"range": [0, 2.5], "max_step": 1}, "negative", "outside range = [0, 2.5]"),
+        ({"setpoint": 400}, "negative", "setpoint is 400"),
+        ({"setpoint": 4}, "negative", "setpoint is 4,"),
+        ({"inlet": "nox_in", "gas_flow": "flue_flow"}, "positive", "it must be positive"),
+    ],
+)
+def test_a_number_that_the_history_contradicts(dosing, effect, said):
+    keys = copy.deepcopy(REACTOR.recipe_keys)
+    keys["dosing"] |= dosing
+    keys["tags"]["nh3"]["effect"] = effect
+    plant = PlantModel(pose(Recipe.model_validate(keys), Plant(0, 1, parts=["scr"]).history(1.5), []))
+    plan = plan_dosing(plant)
+    assert not plan.advises and said in plan.refusals["nh3"]

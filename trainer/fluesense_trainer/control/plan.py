@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from fluesense.messages import Phrase
 from fluesense.model.advice import Advice, Reagent
 from fluesense.model.program import Program
 from fluesense_trainer.control.supervision import Supervision, supervise
 from fluesense_trainer.identify.plant import PlantModel
-from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.prepare.problem import Problem
+from fluesense_trainer.recipe import Dosing, Recipe
 from fluesense_trainer.signals import SETPOINT, Signal, tags_of
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MOST_SWINGS = 0.9  # of those in the history, on the worst plant that it allows
 PROBE_SETTLINGS = 2
+FARTHEST = 3  # the factor by which a set point may lie beyond the usual readings
 
 NO_ADVICE = Phrase("advice.none", "No advice for {reagent}: {why}.", "不提供 {reagent} 的建议值：{why}。")
 NO_FEEDBACK = Phrase(
@@ -37,6 +41,16 @@ NO_OUTLET = Phrase(
 )
 UNIDENTIFIED = Phrase(
     "advice.unidentified", "its gain is not identified, since {why}", "其增益未能辨识，因为{why}"
+)
+OUTSIDE_RANGE = Phrase(
+    "advice.outside_range",
+    "its usual flow of {flow:.4g} lies outside range = [{low:g}, {high:g}]; give the range in the tag's unit",
+    "其通常流量 {flow:.4g} 不在 range = [{low:g}, {high:g}] 之内；请按该测点的单位填写范围",
+)
+OUT_OF_REACH = Phrase(
+    "advice.out_of_reach",
+    "{key} is {level:.4g}, but {target} mostly read from {least:.4g} to {most:.4g}; check its unit",
+    "{key} 为 {level:.4g}，但 {target} 的读数大多在 {least:.4g} 至 {most:.4g} 之间；请核对单位",
 )
 NO_BENEFIT = Phrase(
     "advice.no_benefit",
@@ -168,4 +182,23 @@ def _refusal(plant: PlantModel, name: str) -> str | None:
         return UNUSABLE(why=problem.dropped[name])
     if (outlet := recipe.dosing.sides[name].outlet) in problem.dropped:
         return NO_OUTLET(tag=outlet, why=problem.dropped[outlet])
-    return (doubt := plant.effects[name].doubt) and UNIDENTIFIED(why=doubt)
+    if doubt := plant.effects[name].doubt:
+        return UNIDENTIFIED(why=doubt)
+    return _misfit(problem, recipe.dosing, name)
+
+
+def _misfit(problem: Problem, dosing: Dosing, name: str) -> str | None:
+    """A number in another unit than its tag's would drive the flow to an end."""
+    flow, (low, high) = np.nanmedian(problem.readings(name)), dosing.sides[name].range
+    if not low <= flow <= high:
+        return OUTSIDE_RANGE(flow=flow, low=low, high=high)
+    readings = problem.readings(problem.recipe.target)
+    least, most = np.nanquantile(readings, [0.01, 0.99])
+    for key, wanted in (("setpoint", dosing.setpoint), ("limit", dosing.limit)):
+        level = np.nanmedian(problem.readings(wanted)) if isinstance(wanted, str) else wanted
+        # A limit may lie as far above as it likes.
+        if level is not None and (
+            level < least / FARTHEST or (key == "setpoint" and level > FARTHEST * most)
+        ):
+            return OUT_OF_REACH(key=key, level=level, target=problem.recipe.target, least=least, most=most)
+    return None

@@ -97,7 +97,7 @@ class Effect:
         if found is None:
             return TOO_FEW(tag=name)
         if self.from_balance:
-            return None
+            return self._wrong_way(found)
         least = LEAST_EVIDENCE if response and response.tested else LEAST_EVIDENCE_UNTESTED
         if response and (response.evidence < least or response.noise_share > MOST_NOISE_SHARE):
             return FOLLOWED(tag=name, target=self.outlet)
@@ -105,7 +105,10 @@ class Effect:
             return UNCERTAIN(gain=found.gains[1], margin=found.uncertainties[1])
         if response and response.gain_doubt > MOST_DISAGREEMENT:
             return DISAGREES(share=response.gain_doubt, gain=found.gains[1])
-        effect = self.problem.recipe.tag(name).effect
+        return self._wrong_way(found)
+
+    def _wrong_way(self, found: Gains) -> str | None:
+        effect = self.problem.recipe.tag(self.name).effect
         if not np.all(found.gains * EFFECT_SIGNS.get(effect or "", np.sign(found.gains[1])) > 0):
             gains = ", ".join(f"{gain:+.3g}" for gain in found.gains)
             return WRONG_WAY(sign=SIGNS[effect] if effect else ONE_SIGN(), gains=gains)
