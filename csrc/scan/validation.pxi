@@ -276,8 +276,7 @@ cdef class Validator:
                 # Its witness may rest on another suspect, but its own movement clears it.
                 self.track_movement(i, x, 0)
                 if now.moves >= MOVES_OF_A_SOUND_READING:
-                    self.trust(i)
-                    again = max(again, 0)
+                    again = max(again, self.trust(i))
                     continue
             if not verdict and (scan.cold or resuming or isfinite(x) and isnan(innovation) and not self.standards[i].analyser):
                 now.last = NAN  # what it did while it had no witness is no jump
@@ -301,10 +300,9 @@ cdef class Validator:
             elif not self.agrees(i, x, innovation, lenience):
                 now.agreed = 0
             elif self.has_agreed_enough(i):
-                self.trust(i)
+                again = max(again, self.trust(i))
                 if place != self.target and verdict != DRIFT + 1 and (self.standards[i].analyser or not self.standards[i].vital):
                     now.eased = now.miss
-                again = max(again, 0)
                 continue
             else:
                 now.agreed += 1
@@ -324,20 +322,25 @@ cdef class Validator:
         """An input comes back gradually, since the estimator has learnt to live with its stand-in's error."""
         return -now.eased * between(1 - (now.cleared - ago) / <double>RETURN_SCANS, 0, 1) if now.cleared >= 0 else 0
 
-    cdef inline void trust(self, int i) noexcept nogil:
-        cdef Standing* now
-        cdef int each, verdict = self.standings[i].verdict
+    cdef inline int64_t trust(self, int i) noexcept nogil:
+        """Gives how many scans may be done again with its readings."""
+        cdef Standard* standard = &self.standards[i]
+        cdef Standing* now = &self.standings[i]
+        cdef int each, verdict = now.verdict
+        cdef bint meter = standard.vital and not standard.analyser
+        # While the balance closes, it was the flow that stood still, as at the end of the PLC's authority.
+        cdef bint truthful = meter and verdict == STUCK + 1 and fabs(self.expected[i].apart) < 1
+        cdef int64_t again = now.onset if truthful and now.onset < 2 * CHECKPOINT_SCANS else 0
         for each in range(self.count):  # a meter has two witnesses
             now = &self.standings[each]
-            if self.standards[each].place == self.standards[i].place and now.verdict == verdict:
-                now.verdict, now.last, now.cleared = 0, NAN, max(now.cleared, 0)
+            if self.standards[each].place == standard.place and now.verdict == verdict:
+                now.verdict, now.last, now.cleared, now.masked = 0, NAN, max(now.cleared, 0), 0 if again else now.masked
                 now.forgiven, now.eased, now.returning = True, 0, RETURN_SCANS if now.masked else 0
-        if self.standards[i].place == self.target and self.started_astray[0]:
+        if standard.place == self.target and self.started_astray[0]:
             self.checks.counters.restart, self.started_astray[0] = True, False
         # A stand-in for the reagent's flow has taught the filters things that never happened.
-        self.checks.counters.restart |= (
-            self.standards[i].vital and not self.standards[i].analyser and not self.checks.limits[self.standards[i].place].sides
-        )
+        self.checks.counters.restart |= meter and not again and not self.checks.limits[standard.place].sides
+        return again
 
     cdef inline void mark(self) noexcept nogil:
         cdef Limits* limits = self.checks.limits

@@ -102,6 +102,16 @@ def test_an_analyser_that_is_suspect_through_a_restart_is_never_good_and_still_c
     assert after.advised()[-1] and after.good_but_wrong() == 0
 
 
+def test_a_flow_that_the_plc_holds_back_costs_no_warm_up():
+    loop = settled_reactor().branch()
+    line, held = loop.plant.lines["nh3"], loop.run(MINUTE)["nh3"].mean() - 3
+    line.demand = lambda *_: held
+    assert any(loop.run(MINUTE).faults[-1] == ("nh3", "stuck") for _ in range(15))
+    del line.demand
+    after = loop.run(12 * MINUTE)
+    assert after.advised()[-1] and not any("warming_up" in each.reasons for each in after.outputs)
+
+
 def test_a_state_of_version_2_is_restored():
     loop = settled_reactor().branch("zero:nox_out")
     loop.run(MINUTE)

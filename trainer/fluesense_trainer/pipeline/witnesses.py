@@ -68,7 +68,7 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
         for place, (name, each) in enumerate(expected.items())
         if foreseen is not None and (witness := _witness(after, name, foreseen[:, place]))
     ]
-    watched += _of_meters(problem, [each.witness for each in watched]) if assembly.control.advises else []
+    watched += _of_meters(problem, watched) if assembly.control.advises else []
     if not watched:
         return None
     said = [part for each in watched for part in each.expected]
@@ -156,17 +156,20 @@ def _witness(problem: Problem, name: str, expected: np.ndarray) -> Witness | Non
     )
 
 
-def _of_meters(problem: Problem, witnesses: list[Witness]) -> list[Watched]:
+def _of_meters(problem: Problem, by_peers: list[Watched]) -> list[Watched]:
     """A meter that stands still while the advice stays far from it is stuck, or its valve is."""
     assert problem.recipe.dosing
     watched = []
     for name, side in problem.recipe.dosing.sides.items():
-        if witness := next((each for each in witnesses if each.tag == name), None):
+        if first := next((each for each in by_peers if each.witness.tag == name), None):
+            witness = first.witness
             unmet = _unmet(problem, name).otherwise(constant(0)).low_pass(witness.patience_scans)
             usual = _unmet(problem, name).otherwise(constant(1)).low_pass(FOLLOWING_SCANS)
             kept = usual.delayed(FOLLOWING_SCANS).through(KEPT, (1, 0)) * _following(problem, name)
             last, ignored = _last(name), unmet.through(UNMET, (0, 1)) * kept
-            expected = Expected(last + ignored * (side.max_step / witness.patience_scans))
+            expected = Expected(
+                last + ignored * (side.max_step / witness.patience_scans), apart=first.expected.apart
+            )
             witness = witness.model_copy(
                 update={"spans": (1,), "strays": (side.max_step / 2,), "jumps": False}
             )
