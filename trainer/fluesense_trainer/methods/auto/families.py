@@ -90,7 +90,7 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
         which = np.random.default_rng(task.problem.recipe.seed).permutation(np.flatnonzero(which))
         rows = task.rows[which]
         earlier = None if task.earlier is None else white[task.earlier[which]]
-        return Samples(white[rows], task.y[which] / scale, earlier, shuffled=True)
+        return Samples(white[rows], task.y[which] / scale, earlier, shuffled=task.is_long)
 
     def fit(units: int, fold: int) -> TanhNet:
         first = line.parts[0].by_fold[fold]
@@ -138,7 +138,8 @@ def trees(task: Task, features: Features, rival: Candidate) -> Candidate | None:
     order = np.argsort(-look.savings(), kind="stable")
     shares = np.cumsum(look.savings()[order]) / look.savings().sum()
     features = features.only(order[: np.searchsorted(shares, TREE_SAVINGS) + 1])
-    members = in_threads(lambda fold: fit(features, task.rows[task.folds != fold]), task.judged)
+    # Not in threads: scikit-learn resets the process's warning filters as it bins, and two at once lose them.
+    members = [fit(features, task.rows[task.folds != fold]) for fold in task.judged]
     part = Component(features, dict(zip(task.judged, members, strict=True)), lambda: fit(features, task.rows))
     return Candidate(TREES(), task, [part])
 
