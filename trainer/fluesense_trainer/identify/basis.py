@@ -176,7 +176,7 @@ def _grid(
 
 def _correlation_peaks(task: Task, sources: Sequence[Source]) -> list[int]:
     """Each source's delay by cross-correlation of changes: a sharp response falls through any grid."""
-    rows = slice(task.rows.min(), min(task.rows.max() + 1, task.rows.min() + 4 * len(task.rows)))
+    rows = slice(task.rows.min(), min(task.rows.max() + 1, task.rows.min() + 2 * len(task.rows)))
     size = next_fast_len(rows.stop - rows.start + task.problem.max_delay, real=True)
 
     def spectrum(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from fluesense_trainer.regression.stacking import stack
 from fluesense_trainer.signals import Signal, constant, estimate, real, started, tag
 
 OFFSET_MEMORY = 60  # horizons
-ROUGH_FIT = 0.4  # of the moves; steps cannot improve on a smooth model that leaves less
+ROUGH_FIT = 0.4  # of the moves; a sparse model that leaves less gains nothing from a filter bank or trees
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ def fit_direct(problem: Problem, sources: Sources, transform: Transform) -> Dire
     own, changes = Source(transform.applied(tag(target)), frozenset()), Source(reading.change(), frozenset())
     sparse = families.sparse(task, [*sources.all, own, changes], [*sources.plain, own])
     contest = Contest(task, logged=False)
-    bank = bank_features(task, [own, *sources.plain], sparse.needs)
     contest.enter(sparse)
-    contest.enter(families.linear(task, without_idle_inputs(task, bank, frozenset([target]))))
     contest.enter_nets(sparse)
     if contest.least_rmse > ROUGH_FIT * task.y.std():
+        bank = bank_features(task, [own, *sources.plain], sparse.needs)
+        contest.enter(families.linear(task, without_idle_inputs(task, bank, frozenset([target]))))
         contest.enter_trees(task, bank)
     if not (stacked := contest.result()).needs:
         return None
