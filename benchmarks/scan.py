@@ -1,6 +1,7 @@
 """One scan, `Sensor.step` and replay, beside the plain script that they replace."""
 
 import argparse
+import operator
 import struct
 import sys
 import tempfile
@@ -144,16 +145,10 @@ def comparisons(chosen: argparse.Namespace) -> Iterator[Comparison]:
         what = f"{name}, {len(sensor.manifest.features.outputs)} features"
         replies, registers = messages(rows)
         dicts = [dict(zip(sensor.tags, row, strict=True)) for row in rows.tolist()]
-        session = onnxruntime.InferenceSession(trained.content, script.session.get_session_options())
-        binding = session.io_binding()
-        binding.bind_cpu_input("features", trained.fitted.assembly.network.input)
-        binding.bind_ortvalue_output(
-            "estimate", onnxruntime.OrtValue.ortvalue_from_numpy(trained.fitted.assembly.network.output)
-        )
         scan, plain_scan, bare, step, plain_step = seconds_each(
             (scanner(sensor), replies),
             (script.scan, registers),
-            (session.run_with_iobinding, [binding] * TIMED_SCANS),
+            (operator.call, [trained.fitted.assembly.network.run] * TIMED_SCANS),
             (sensor.step, dicts[:TIMED_SCANS]),
             (script.step, dicts[:TIMED_SCANS]),
         )
