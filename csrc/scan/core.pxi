@@ -13,7 +13,7 @@ cdef class Core:
     cdef Interval interval
     cdef Supervisor dosing
     cdef Validator validator
-    cdef UndoLog journal
+    cdef UndoLog undo
     cdef object run_network, run_network_on
     cdef readonly float[::1] readings  # of the last single scan
     cdef float[::1] row, known, network_input, network_output
@@ -52,7 +52,7 @@ cdef class Core:
             taught = [self.features.memory, self.correction.memory, self.validator.program.memory]
             taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.memories]
             taught += self.dosing.later_memories
-            self.journal = UndoLog(taught, MAX_REAGENTS + self.width)
+            self.undo = UndoLog(taught, MAX_REAGENTS + self.width)
 
     @property
     def memories(self):
@@ -64,7 +64,7 @@ cdef class Core:
         """What each version of the saved state has added."""
         first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
         second = [self.checks.habit_memory, self.interval.confirmation_memory, *self.dosing.later_memories]
-        second += [self.dosing.given_memory, *self.lasting] + ([self.journal.memory] if self.journal else [])
+        second += [self.dosing.given_memory, *self.lasting] + ([self.undo.memory] if self.undo else [])
         third = [self.validator.start_memory, *[each.memory for each in self.validator.scanners]] if self.validator else []
         return [first + self.dosing.memories, second, third]
 
@@ -95,8 +95,8 @@ cdef class Core:
         """The instruments that are not believed."""
         cdef Validator validator = self.validator
         faults = [
-            Fault(self.checked_tags[validator.standards[i].place], FAULT_KINDS[validator.standings[i].verdict - 1])
-            for i in range(validator.count if validator else 0) if validator.standings[i].verdict
+            Fault(self.checked_tags[validator.instruments[i].place], FAULT_KINDS[validator.instruments[i].now.verdict - 1])
+            for i in range(validator.count if validator else 0) if validator.instruments[i].now.verdict
         ]
         return tuple({fault.tag: fault for fault in faults}.values())  # a meter has two witnesses
 
@@ -104,8 +104,8 @@ cdef class Core:
         """Trusts every suspect instrument again."""
         cdef int i
         for i in range(self.validator.count if self.validator else 0):
-            if self.validator.standings[i].verdict:
-                self.validator.trust(i)
+            if self.validator.instruments[i].now.verdict:
+                self.validator.trust(&self.validator.instruments[i])
 
     cdef inline Checked check(self, float* row, float* known) noexcept nogil:
         """`row` has room for the derived tags."""
@@ -170,15 +170,15 @@ cdef class Core:
         cdef int i
         for i in range(MAX_REAGENTS):
             known[self.advice_place + i] = self.dosing.given[i].meant
-        if self.journal is not None:
-            self.journal.checked(self.journal.scans[0])[0] = scan[0]
-            memcpy(self.journal.row(self.journal.scans[0]), known + self.advice_place, 4 * self.journal.width)
+        if self.undo is not None:
+            self.undo.checked(self.undo.scans[0])[0] = scan[0]
+            memcpy(self.undo.row(self.undo.scans[0]), known + self.advice_place, 4 * self.undo.width)
 
     cdef int go_through(self, Checked scan, int64_t number, int64_t ago, Result* result) except -1:
         """From the measured readings in `known` to the result."""
         cdef float* known = &self.known[0]
-        if self.journal is not None:
-            self.journal.keep(number, 0, self.journal.taught_count)
+        if self.undo is not None:
+            self.undo.keep(number, 0, self.undo.taught_count)
         self.prepare(&scan, known, &self.network_input[0], ago)
         if not scan.blind:
             self.run_network()
@@ -186,21 +186,21 @@ cdef class Core:
         return 0
 
     cdef int scan_into(self, Result* result) except -1:
-        cdef UndoLog journal = self.journal
+        cdef UndoLog undo = self.undo
         cdef float* known = &self.known[0]
         cdef Checked scan = self.check(&self.row[0], known)
-        cdef int64_t now = 0 if journal is None else journal.scans[0], again, number
-        if journal is not None:
+        cdef int64_t now = 0 if undo is None else undo.scans[0], again, number
+        if undo is not None:
             self.validator.average_rounds(known + self.measured_place, &scan)
         self.begin_entry(&scan, known)
         self.go_through(scan, now, -1, result)
-        if journal is not None:
+        if undo is not None:
             again = self.validator.step(&self.row[0], known + self.measured_place, &scan, self.interval.resuming())
-            for number in range(journal.go_back(again) if again > 0 else now + 1, now + 1):
-                memcpy(known + self.advice_place, journal.row(number), 4 * journal.width)
-                self.go_through(journal.checked(number)[0], number, now - number, result)
+            for number in range(undo.go_back(again) if again > 0 else now + 1, now + 1):
+                memcpy(known + self.advice_place, undo.row(number), 4 * undo.width)
+                self.go_through(undo.checked(number)[0], number, now - number, result)
             self.validator.follow_witnesses(known, again > 0)
-            journal.scans[0] += 1
+            undo.scans[0] += 1
         self.dosing.give(result)
         return 0
 
@@ -276,31 +276,31 @@ cdef class Core:
         cdef bytearray verdicts = bytearray(2 * count * sizeof(Checked))
         cdef Checked* checked = <Checked*>address(verdicts)
         cdef Checked* masked = checked + count
-        cdef UndoLog journal = self.journal
+        cdef UndoLog undo = self.undo
         cdef Result result
         with nogil:
             for row in range(count):
                 memcpy(&rows[row, 0], &readings[row, 0], 4 * self.raw_width)
                 checked[row] = masked[row] = self.check(&rows[row, 0], &known[row, 0])
-                if journal is not None:
-                    journal.keep(journal.scans[0] + row, 0, 1)
+                if undo is not None:
+                    undo.keep(undo.scans[0] + row, 0, 1)
                 self.prepare(&masked[row], &known[row, 0], &features[row, 0], -1 - row)
         cdef const float[:, ::1] estimates = self.run_network_on(network_input)
         with nogil:
             for row in range(count):
-                if journal is not None and self.validator.average_rounds(&known[row, self.measured_place], &checked[row]):
+                if undo is not None and self.validator.average_rounds(&known[row, self.measured_place], &checked[row]):
                     return False
                 self.begin_entry(&checked[row], &known[row, 0])
-                if journal is not None:
-                    journal.keep(journal.scans[0], 1, journal.taught_count)
+                if undo is not None:
+                    undo.keep(undo.scans[0], 1, undo.taught_count)
                 self.conclude(&masked[row], &known[row, 0], &estimates[row, 0], &result)
-                if journal is not None:
+                if undo is not None:
                     if self.validator.step(
                         &rows[row, 0], &known[row, self.measured_place], &checked[row], self.interval.resuming()
                     ) >= 0:
                         return False
                     self.validator.follow_witnesses(&known[row, 0], False)
-                    journal.scans[0] += 1
+                    undo.scans[0] += 1
                 self.dosing.give(&result)
                 put_row(&out[0], row, &result, reagents)
         return True

@@ -4,17 +4,7 @@ cdef struct Expected:
     float reading
     float scale  # of the tolerance, here
     float drift  # how far the level is from its peers', as a share of what is tolerated
-    float apart  # the same by other instruments: they vouch for it within ±1
-
-
-cdef struct Standard:
-    int place
-    double* strays  # by span, as a broken line: the most that the innovations summed to in health
-    int stray_count
-    double noise
-    int64_t patience
-    bint jumps, vital, analyser
-    void* scanner  # of an analyser
+    float apart  # the same by other instruments or the mass balance: they vouch for it within ±1
 
 
 cdef struct Standing:
@@ -39,3 +29,15 @@ cdef struct Standing:
     double miss, size  # under suspicion: the smoothed disagreement, and how large the fault is
     bint across_gap, jumped_back, forgiven
     bint settled  # an analyser, suspected at a usual level to which it should come back
+
+
+cdef struct Instrument:
+    int place
+    double* strays  # by span, as a broken line: the most that the innovations summed to in health
+    int stray_count
+    double noise
+    int64_t patience
+    bint jumps, vital, analyser, controlled
+    Standing* now
+    Expected* expected
+    void* scanner  # of an analyser
