@@ -185,6 +185,31 @@ cdef class Core:
         self.conclude(&scan, known, &self.network_output[0], result)
         return 0
 
+    cdef inline int gap_before(self, const Checked* scan) noexcept nogil:
+        """The scans of a bridged gap that has just ended. Holding the last readings will do for a single one."""
+        cdef int64_t now = self.undo.scans[0]
+        cdef int gap = 0
+        if not self.validator.fills_gaps or scan.blind or scan.cold or scan.unsteady:
+            return 0
+        while gap < min(now, <int>CHECKPOINT_SCANS) and self.undo.checked(now - gap - 1).blind:
+            gap += 1
+        return gap if 1 < gap < min(now, <int>CHECKPOINT_SCANS) else 0
+
+    cdef inline int fill_gap(self, const Checked* scan) noexcept nogil:
+        """Draws straight lines across it, so that the filters see no step. Gives how many scans to do again."""
+        cdef int64_t now = self.undo.scans[0]
+        cdef int gap = self.gap_before(scan), ago, place
+        cdef float first, last
+        cdef float* reading
+        for place in range(self.width if gap else 0):
+            first, last = self.undo.row(now - gap - 1)[MAX_REAGENTS + place], self.undo.row(now)[MAX_REAGENTS + place]
+            for ago in range(1, 1 if self.validator.doubts(place) else gap + 1):
+                reading = &self.undo.row(now - ago)[MAX_REAGENTS + place]
+                reading[0] = last + (first - last) * ago / (gap + 1) if isnan(reading[0]) else reading[0]
+        for ago in range(1, gap + 1):
+            self.undo.checked(now - ago).blind = False
+        return gap
+
     cdef int scan_into(self, Result* result) except -1:
         cdef UndoLog undo = self.undo
         cdef float* known = &self.known[0]
@@ -196,6 +221,7 @@ cdef class Core:
         self.go_through(scan, now, -1, result)
         if undo is not None:
             again = self.validator.step(&self.row[0], known + self.measured_place, &scan, self.interval.resuming())
+            again = max(again, self.fill_gap(&scan))
             for number in range(undo.go_back(again) if again > 0 else now + 1, now + 1):
                 memcpy(known + self.advice_place, undo.row(number), 4 * undo.width)
                 self.go_through(undo.checked(number)[0], number, now - number, result)
@@ -297,7 +323,7 @@ cdef class Core:
                 if undo is not None:
                     if self.validator.step(
                         &rows[row, 0], &known[row, self.measured_place], &checked[row], self.interval.resuming()
-                    ) >= 0:
+                    ) >= 0 or self.gap_before(&checked[row]):
                         return False
                     self.validator.follow_witnesses(&known[row, 0], False)
                     undo.scans[0] += 1

@@ -19,10 +19,11 @@ cdef class Validator:
     cdef Expected* expected
     cdef bint* started_astray  # the estimate has had to start from the reading of a suspect target
     cdef int count, target
+    cdef bint fills_gaps
 
     def __init__(self, validation, names, int target, Checks checks, double period_s):
         self.target, self.checks, self.scanners = target, checks, []
-        witnesses = validation.witnesses
+        witnesses, self.fills_gaps = validation.witnesses, validation.fills_gaps
         self.count, self.program = len(witnesses), Evaluator(validation.program)
         self.tables = (
             bytearray(self.count * sizeof(Instrument)),
@@ -196,6 +197,13 @@ cdef class Validator:
         # A stand-in for the reagent's flow has taught the filters things that never happened.
         self.checks.counters.restart |= meter and not again and not self.checks.limits[it.place].sides
         return again
+
+    cdef inline bint doubts(self, int place) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if self.instruments[i].place == place and (self.instruments[i].now.verdict or self.instruments[i].now.pending_age):
+                return True
+        return False
 
     cdef inline void mark(self) noexcept nogil:
         cdef Limits* limits = self.checks.limits

@@ -38,6 +38,7 @@ class Witness(Part):
 class Validation(Part):
     witnesses: tuple[Witness, ...]
     program: Program  # `Expected` for each witness
+    fills_gaps: bool = False  # once a short gap has ended, its scans are done again on interpolated readings
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:

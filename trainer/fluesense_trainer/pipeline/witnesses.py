@@ -75,7 +75,7 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
     program = assembly.later_program(
         [each if isinstance(each, Signal) else constant(each) for each in said], tags
     )
-    return Validation(witnesses=tuple(each.witness for each in watched), program=program)
+    return Validation(witnesses=tuple(each.witness for each in watched), program=program, fills_gaps=True)
 
 
 def _scale_of(problem: Problem, name: str) -> Signal:
