@@ -5,6 +5,7 @@
 cdef double LONGEST_ROUND_S = 1200
 cdef int SHORTEST_ROUND = 6, LONGEST_ROUND = 2000  # scans
 cdef double STEP_STRAYS = 0.5  # a smaller step is no sign of a round
+cdef double SUDDEN = 5  # times the move in the scan before it; the plant's own swings build up
 cdef double LEAST_STEPS = 12, STEP_MEMORY_ROUNDS = 8  # of the longest
 cdef double RECURS = 0.55, NO_LONGER_RECURS = 0.8  # the mean mismatch of a step with the one a round before
 cdef double SHORTER_IS_BETTER = 0.05  # since every multiple of a round recurs too
@@ -12,7 +13,7 @@ cdef double SHORTER_IS_BETTER = 0.05  # since every multiple of a round recurs t
 
 cdef struct Round:
     double witness, base  # its moves, summed; and the reading from which it moves next
-    double last, earlier  # readings
+    double last, earlier, earliest  # readings
     double steps  # how many lately
     int64_t now, since_step
     int64_t length  # 0 unless it scans
@@ -52,15 +53,17 @@ cdef class Scanner:
     cdef inline float whole(self, float x, bint usable) noexcept nogil:
         """The reading as if it were of the whole duct."""
         cdef Round* round = self.round
+        cdef double step
         round.now += 1
         if isnan(x):
             self.distance(0)[0] = self.distance(max(round.length, 1))[0]
             return x
         self.distance(0)[0] = self.distance(1)[0] if x == round.last else x - round.witness
         round.since_step += 1
-        if usable and fmin(fabs(self.step_at(0)), fabs(x - round.earlier)) > STEP_STRAYS * self.stray:
+        step = fmin(fabs(self.step_at(0)), fabs(x - round.earlier))
+        if usable and step > fmax(STEP_STRAYS * self.stray, SUDDEN * fabs(round.earlier - round.earliest)):
             self.look_for_round()
-        round.last, round.earlier = x, round.last
+        round.last, round.earlier, round.earliest = x, round.last, round.earlier
         if round.length and round.since_step > 1.5 * round.length:
             round.length, round.steps = 0, 0
             memset(self.mismatches, 0, (self.longest + 1) * sizeof(double))

@@ -92,3 +92,12 @@ def test_a_model_of_a_scanning_history_still_halves_the_swings():
     loop.run(2 * HOUR)
     run, unaided = loop.run(10 * HOUR), plant().history(0.5).rows(slice(2 * HOUR, None))
     assert run.advised().all() and swings(run) < 0.55 * swings(unaided)
+
+
+def test_the_swings_of_a_plant_under_its_own_control_are_no_round():
+    sensor = Sensor.from_bytes(REACTOR.trained.content)
+    rows = plant("mill-trip,every=47min").history(1).select(sensor.tags)
+    for part in np.split(rows, 12):
+        sensor.reset()
+        taken = sensor.replay(part).reading
+        assert (taken == part[:, sensor.tags.index("nox_out")])[np.isfinite(taken)].all()

@@ -40,6 +40,25 @@ def test_a_brief_drop_of_the_link_costs_only_its_own_scans():
     assert np.flatnonzero(~run.advised()).tolist() == [*range(1, 8)]
 
 
+def test_a_short_gap_leaves_little_trace_in_the_estimate():
+    sensor = Sensor.from_bytes(REACTOR.trained.content)
+    rows = plant().history(1).select(sensor.tags)
+    unbroken, place = sensor.replay(rows), np.arange(len(rows)) % 200
+    rows[place >= 194] = np.nan
+    sensor.reset()
+    broken = sensor.replay(rows)
+    apart = np.abs(broken.value - unbroken.value) / (unbroken.upper - unbroken.value)
+    assert np.mean(apart[(place < 20) & (broken.grade == Grade.GOOD)] > 1) < 0.01
+    sensor.reset()
+    np.testing.assert_array_equal(broken.value, [sensor.scan(row).value for row in rows])
+
+
+def test_a_fault_that_begins_in_a_gap_is_not_smoothed_over():
+    loop = settled_reactor().branch("offset:nox_out,size=25")
+    loop.run(7, lambda row: {})
+    assert loop.run(3).faults[-1] == ("nox_out", "jump")
+
+
 def test_a_shutdown_inhibits_the_sensor_and_teaches_it_nothing():
     loop = reactor("shutdown,at=4h,for=6h")
     loop.run(5 * HOUR)
