@@ -1,5 +1,6 @@
 """Builds one reagent's controller from the plant model."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -85,7 +86,8 @@ def design_controller(plant: PlantModel, effect: Effect) -> Controller:
     def rates(shares: np.ndarray) -> np.ndarray:
         return -np.expm1(-1 / response.slow_lag_at(shares))
 
-    dead, valve_lag = round(response.dead), VALVE_LAG_S / recipe.period
+    # Rounded up, since the loop's discrete lag is half a scan quicker than the continuous one identified.
+    dead, valve_lag = math.ceil(response.dead), VALVE_LAG_S / recipe.period
     processes = [Process(rate, dead, response.quick_lag, valve_lag) for rate in rates(response.shares)]
     loops = tune(processes, response.gain_doubt, response.dead_doubt)
     gain, rate = (
