@@ -37,8 +37,21 @@ def test_normal_equations_agree_with_finite_differences(rng, paired):
         return moved.predict(x) - paired * moved.predict(earlier)
 
     joined = np.column_stack([approx_fprime(net.flat(), output), y - output(net.flat())])
-    moments = Samples(x, y, earlier if paired else None).normal_equations(net, np.inf)
-    np.testing.assert_allclose(moments, joined.T @ joined, atol=1e-3)
+    samples, moments = Samples(x, y, earlier if paired else None), joined.T @ joined
+    np.testing.assert_allclose(samples.gradient(net, np.inf), moments[-1, :-1], atol=1e-3)
+    np.testing.assert_allclose(
+        samples.curvature(net, np.inf, np.ones(50, "f4")), moments[:-1, :-1], atol=1e-3
+    )
+
+
+def test_a_few_rows_give_the_curvature_also_of_an_input_that_seldom_moves(rng):
+    x, net = rng.normal(size=(9000, 3)), TanhNet.random(3, 2, rng)
+    x[:, 0] *= 2 * (np.arange(len(x)) % 1000 == 7)
+    samples = Samples(x, x[:, 1])
+    drawn, counts = samples.influential(600)
+    exact = samples.curvature(net, np.inf, np.ones(len(x), "f4"))
+    assert drawn.count <= 600
+    np.testing.assert_allclose(drawn.curvature(net, np.inf, counts).diagonal(), exact.diagonal(), rtol=0.2)
 
 
 def test_each_step_lowers_the_loss(rng):

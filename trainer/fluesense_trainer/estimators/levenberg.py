@@ -13,9 +13,11 @@ from scipy.linalg.lapack import dpotrf, dpotrs, strtri
 
 from fluesense_trainer._kernels import net_jacobian
 from fluesense_trainer.estimators.graph import Graph
+from fluesense_trainer.regression.least_squares import solve
 
 CHUNK_ROWS = 2048  # a chunk's Jacobian stays in the processor's cache
-CURVATURE_ROWS_PER_WEIGHT = 4
+CURVATURE_WORK = 4e8  # rows times weights squared
+LEAST_CURVATURE_ROWS_PER_WEIGHT = 4
 MOST_DAMPING = 1e8
 ROWS_PER_FREE_WEIGHT = 3
 
@@ -76,27 +78,36 @@ class TanhNet:
 
 
 class Samples:
-    """Rows to fit: net(x) = y, or with `earlier`, net(x) - net(earlier) = y.
+    """Rows to fit: net(x) = y, or with `earlier`, net(x) - net(earlier) = y."""
 
-    If the rows are `shuffled`, a part of them gives the curvature, which is nearly all
-    the cost of a step. The gradient is always that of all rows, so the fit ends at the same place.
-    """
-
-    def __init__(
-        self, x: np.ndarray, y: np.ndarray, earlier: np.ndarray | None = None, shuffled: bool = False
-    ) -> None:
+    def __init__(self, x: np.ndarray, y: np.ndarray, earlier: np.ndarray | None = None) -> None:
         def by_column(rows: np.ndarray) -> np.ndarray:
             columns = np.ones((rows.shape[1] + 1, len(rows)), np.float32)
             columns[:-1] = rows.T
             return columns
 
-        self.count, self.shuffled = len(y), shuffled
-        parts = [slice(start, start + CHUNK_ROWS) for start in range(0, len(y), CHUNK_ROWS)]
+        self.x, self.y, self.earlier, self.count = x, y, earlier, len(y)
+        self.parts = [slice(start, start + CHUNK_ROWS) for start in range(0, len(y), CHUNK_ROWS)]
         self.chunks = [
             (by_column(x[part]), None if earlier is None else by_column(earlier[part]), y[part].astype("f4"))
-            for part in parts
+            for part in self.parts
         ]
         self._last: tuple[TanhNet | None, list[tuple]] = None, []
+
+    def influential(self, most: int) -> tuple["Samples", np.ndarray]:
+        """About so many rows, and how many each stands for.
+
+        They are drawn by leverage (Drineas, Mahoney and Muthukrishnan, 2006). An even draw would miss the few
+        rows of a mill trip, and the descent would crawl.
+        """
+        if self.count <= most:
+            return self, np.ones(self.count, np.float32)
+        x = self.x - (self.x.mean(axis=0) if self.earlier is None else self.earlier).astype(float)
+        leverages = np.einsum("ij,ij->i", x @ solve(x.T @ x, np.eye(x.shape[1])), x) + 1 / self.count
+        chances = np.minimum(leverages * most / leverages.sum(), 1)
+        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0))
+        drawn = Samples(self.x[rows], self.y[rows], None if self.earlier is None else self.earlier[rows])
+        return drawn, (1 / chances[rows]).astype(np.float32)
 
     def _passes(self, net: TanhNet) -> list[tuple]:
         """Kept for the last net, since an accepted trial is where the next step starts."""
@@ -119,36 +130,32 @@ class Samples:
     def errors(self, net: TanhNet) -> np.ndarray:
         return np.concatenate([each[-1] for each in self._passes(net)]).astype(float)
 
-    def normal_equations(self, net: TanhNet, knee: float) -> np.ndarray:
-        """[J, error] times itself, with Huber's weights for errors beyond `knee`."""
-        size, units = net.inner.size, len(net.outer)
-        height = size + units + len(net.line) + 1
-        moments, curved_rows = np.zeros((height, height)), 0
-        gradient = np.zeros(height - 1)
-        outer = net.outer.astype(np.float32)[:, None]
-        space = np.empty(height * min(CHUNK_ROWS, self.count), np.float32)
+    def gradient(self, net: TanhNet, knee: float) -> np.ndarray:
+        """The Jacobian times the errors, with Huber's weights for those beyond `knee`."""
+        gradient = np.zeros(len(net.flat()))
         for x, hidden, earlier, before, rise, run, errors in self._passes(net):
-            if self.shuffled and curved_rows >= CURVATURE_ROWS_PER_WEIGHT * height:
-                pulls = errors.clip(-knee, knee)
-                inner = ((1 - hidden * hidden) * pulls) @ x.T
-                if before is not None:
-                    inner -= ((1 - before * before) * pulls) @ earlier.T
-                gradient += np.concatenate([(outer * inner).ravel(), rise @ pulls, run @ pulls])
-                continue
-            weight = np.sqrt(knee / np.maximum(np.abs(errors), knee)) if np.isfinite(knee) else np.float32(1)
-            jacobian = space[: height * len(errors)].reshape(height, -1)
-            scale = outer * weight
+            pulls = errors.clip(-knee, knee)
+            inner = ((1 - hidden * hidden) * pulls) @ x.T
+            if before is not None:
+                inner -= ((1 - before * before) * pulls) @ earlier.T
+            gradient += np.concatenate([(net.outer[:, None] * inner).ravel(), rise @ pulls, run @ pulls])
+        return gradient
+
+    def curvature(self, net: TanhNet, knee: float, counts: np.ndarray) -> np.ndarray:
+        """The Jacobian times itself, with the same weights, and each row `counts` times."""
+        size, units, height = net.inner.size, len(net.outer), len(net.flat())
+        curvature, outer = np.zeros((height, height)), net.outer.astype(np.float32)[:, None]
+        space = np.empty(height * min(CHUNK_ROWS, self.count), np.float32)
+        passes = zip(self.parts, self._passes(net), strict=True)
+        for part, (x, hidden, earlier, before, rise, run, errors) in passes:
+            weight = np.sqrt(counts[part] / np.maximum(np.abs(errors) / np.float32(knee), 1))
+            jacobian, scale = space[: height * len(errors)].reshape(height, -1), outer * weight
             earlier_slopes = None if before is None else scale * (1 - before * before)
             net_jacobian(x, scale * (1 - hidden * hidden), earlier, earlier_slopes, jacobian)
             np.multiply(rise, weight, out=jacobian[size : size + units])
-            np.multiply(run, weight, out=jacobian[size + units : -1])
-            np.multiply(errors, weight, out=jacobian[-1])
-            moments += jacobian @ jacobian.T
-            curved_rows += len(errors)
-        if curved_rows < self.count:
-            moments[:-1, :-1] *= self.count / curved_rows
-            moments[:-1, -1] += gradient
-        return moments
+            np.multiply(run, weight, out=jacobian[size + units :])
+            curvature += jacobian @ jacobian.T
+        return curvature
 
 
 def huber_loss(errors: np.ndarray, knee: float) -> float:
@@ -182,16 +189,19 @@ def descend(
     decay = 1e-3 if penalty is None else penalty
     damping, loss = 1e-2 * samples.count, huber_loss(samples.errors(net), knee)
     diagonal = np.diag_indices(len(weights))
+    # The curvature is most of a step's cost. The gradient is that of all rows, so the fit ends as with all.
+    rows = max(CURVATURE_WORK / len(weights) ** 2, LEAST_CURVATURE_ROWS_PER_WEIGHT * len(weights))
+    drawn, counts = samples.influential(int(rows))
     while True:
-        moments = samples.normal_equations(net, knee)
-        gradient = moments[:-1, -1] - decay * decayed * weights
+        curvature = drawn.curvature(net, knee, counts)
+        gradient = samples.gradient(net, knee) - decay * decayed * weights
         if (pinned := np.flatnonzero((weights == 0) & (sides * gradient < 0))).size:
-            moments[pinned] = moments[:, pinned] = gradient[pinned] = 0
+            curvature[pinned] = curvature[:, pinned] = gradient[pinned] = 0
         growth = 2.0
         while True:
             if damping > MOST_DAMPING * samples.count:
                 return
-            system = moments[:-1, :-1].copy()
+            system = curvature.copy()
             system[diagonal] += decay * decayed + damping
             factor, failed = dpotrf(system.T, lower=True, overwrite_a=True)
             if not failed:

@@ -50,8 +50,7 @@ def fit_net(
     signs = np.pad(signs[signs != 0], (0, matrix.shape[1] - np.count_nonzero(signs)))
 
     def scaled(rows: np.ndarray, values: np.ndarray) -> Samples:
-        order = rng.permutation(len(values))
-        return Samples(((rows - centre) @ matrix)[order], (values[order] - level) / spread, shuffled=True)
+        return Samples((rows - centre) @ matrix, (values - level) / spread)
 
     samples, net, knee = scaled(x, y), TanhNet.random(matrix.shape[1], units, rng), np.inf
     for steps in STEPS_BEFORE_KNEE if robust else ():

@@ -87,10 +87,9 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
     scale = float(task.labels[task.rows].std()) or 1.0
 
     def samples(which: np.ndarray) -> Samples:
-        which = np.random.default_rng(task.problem.recipe.seed).permutation(np.flatnonzero(which))
         rows = task.rows[which]
         earlier = None if task.earlier is None else white[task.earlier[which]]
-        return Samples(white[rows], task.y[which] / scale, earlier, shuffled=task.is_long)
+        return Samples(white[rows], task.y[which] / scale, earlier)
 
     def fit(units: int, fold: int) -> TanhNet:
         first = line.parts[0].by_fold[fold]
