@@ -12,6 +12,7 @@ from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import MOST_ROWS, Task
 from fluesense_trainer.methods.auto import families
+from fluesense_trainer.methods.auto.candidates import Candidate
 from fluesense_trainer.methods.auto.contest import Contest, Stacked, network_of
 from fluesense_trainer.methods.auto.correction import fit_correction
 from fluesense_trainer.methods.auto.direct import fit_direct
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 BIAS_LIMIT = 6.0  # times the largest lasting bias in training, or the target's deviation
 REAGENT_CHANGE = 0.5  # or what this share of a reagent does, if that is more
 LONGER_HORIZONS = 8
-LONGER_WORTH = 0.28  # of the squared error
+SHOWN = 0.1  # of the squared error
 LEAST_LONGER_ROWS = 2000  # and this many horizons; in fewer, a fit to long changes follows the drift
 LEAST_HORIZONS = 100
 
@@ -94,16 +95,20 @@ def design_with_feedback(plant: PlantModel) -> Design:
 def _open_loop_model(changes: Task, sources: Sources) -> Stacked:
     """Fitted to changes, which drift hardly touches, and without the analyser, so that it bridges a hold."""
     log.info("%s", SEARCHING())
-    line = families.sparse(changes, sources.all, sources.plain)
-    if (longer := _longer_changes(changes)) and line.needs:
-        trial = Contest(longer)
-        refitted = replace(families.linear(longer, line.parts[0].features), optimism=line.optimism)
-        if beats(trial.errors_of(refitted), trial.errors_of(line), True, LONGER_WORTH):
-            line = families.sparse(longer, sources.all, sources.plain)
+    longer = _longer_changes(changes)
+    line = longer and families.sparse(longer, sources.all, sources.plain)
+    if not line or not _shows_in(changes, line):
+        line = families.sparse(changes, sources.all, sources.plain)
     contest = Contest(line.task)
     contest.enter(line)
     contest.enter_nets(line)
     return contest.result()
+
+
+def _shows_in(changes: Task, line: Candidate) -> bool:
+    """Long changes are few, and chance can seem to explain them. A real cause shows in the short ones too."""
+    trial, refitted = Contest(changes), families.linear(changes, line.parts[0].features)
+    return beats(trial.errors_of(refitted), trial.errors_of(families.mean(changes)), True, SHOWN)
 
 
 def _longer_changes(changes: Task) -> Task | None:
