@@ -5,7 +5,7 @@ cdef double EXCESS = 0.1  # of the set point
 cdef double SATURATION_SETTLINGS = 4, RETRY_SETTLINGS = 20  # times the dead time and the lag
 cdef double WASTED = 1.06  # of the dose at which the excess began
 cdef double KEPT_RATE = 1.0 / 120, KEPT_GAP = 0.45  # of the leash
-cdef double OFFSET_RATE = 1.0 / 40, OFFSET_GAIN = 10, OFFSET_PLAY = 0.1, MOST_OFFSET = 0.5
+cdef double OFFSET_RATE = 1.0 / 100, OFFSET_GAIN = 10, OFFSET_PLAY = 0.1, MOST_OFFSET = 0.5
 cdef double ANSWER_RATE = 1.0 / 12, FULL_ANSWER = 0.12  # of a move of the advice, in the next scan
 
 
