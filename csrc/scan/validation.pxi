@@ -77,11 +77,14 @@ cdef class Validator:
         cdef Standing* now
         cdef double x, innovation, lenience
         cdef int64_t again = -1
-        cdef int i, verdict, suspects = 0
+        cdef int i, verdict, others, suspects = 0, suspect_inputs = 0
         cdef bint returning = False
         for i in range(self.count):
-            suspects += self.instruments[i].now.verdict != 0
-            returning |= self.is_returning(&self.instruments[i], measured[self.instruments[i].place])
+            it = &self.instruments[i]
+            suspects += it.now.verdict != 0
+            if it.place != self.target:  # which is in no other's witness, though a meter's PLC answers it
+                suspect_inputs += it.now.verdict != 0
+                returning |= self.is_returning(it, measured[it.place])
         for i in range(self.count):
             it, now = &self.instruments[i], self.instruments[i].now
             x, verdict = measured[it.place] + remainder_of(now, -1), now.verdict
@@ -107,8 +110,8 @@ cdef class Validator:
                 continue
             if returning:
                 now.travel = now.missed = 0
-            lenience = it.expected.scale
-            if scan.outside > (scan.outside_tag == it.place) or suspects > (verdict != 0):
+            lenience, others = it.expected.scale, (suspects if it.controlled else suspect_inputs) - (verdict != 0)
+            if scan.outside > (scan.outside_tag == it.place) or others:
                 lenience *= OUTSIDE_LENIENCE
             elif scans(it):
                 lenience *= SCANNING_LENIENCE
