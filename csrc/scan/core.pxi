@@ -118,6 +118,10 @@ cdef class Core:
             self.validator.mark()
         return self.checks.step(row, known + self.measured_place)
 
+    cdef inline bint starts_afresh(self, const Checked* scan, const float* known) noexcept nogil:
+        """What a start-up leaves in the filters is wrong for the running plant, and would show in the next hold."""
+        return scan.restart or self.interval.starting_up() and not isnan(known[self.target])
+
     cdef inline void prepare(self, Checked* scan, float* known, float* features, int64_t ago) noexcept nogil:
         cdef int i
         memcpy(known, known + self.measured_place, 4 * self.width)
@@ -125,7 +129,7 @@ cdef class Core:
             self.validator.mask(known, scan, ago)
         if scan.far_tag >= 0 and not isnan(known[scan.far_tag]):
             blame(scan, UNCERTAIN, 0, scan.far_tag, OUTSIDE)
-        self.features.step(known, scan.restart, features)
+        self.features.step(known, self.starts_afresh(scan, known), features)
         for i in range(self.features.output_count):
             # Trees would turn NaN into a plausible number.
             if not fabs(features[i]) < LARGEST_VALUE:
@@ -136,6 +140,7 @@ cdef class Core:
 
     cdef inline void conclude(self, Checked* scan, float* known, const float* estimates, Result* result) noexcept nogil:
         cdef float[4] corrected
+        cdef bint afresh
         cdef int i
         for i in range(self.value_place - self.width):
             known[self.width + i] = NAN if scan.blind else estimates[i]
@@ -144,8 +149,8 @@ cdef class Core:
             result.reading = known[self.target]
             if scan.bits & INHIBITED:
                 known[self.target] = NAN
-        # What a start-up teaches the correction is wrong for the running plant, and would show in the next hold.
-        self.correction.step(known, scan.restart or self.interval.starting_up() and not isnan(result.reading), corrected)
+        afresh = self.starts_afresh(scan, known)
+        self.correction.step(known, afresh, corrected)
         if scan.grade != BAD and not (fabs(corrected[0]) < LARGEST_VALUE and 0 <= corrected[1] < LARGEST_VALUE):
             blame(scan, BAD, WARMING_UP if isnan(corrected[0] + corrected[1]) else OUTSIDE_ENVELOPE, -1, NO_FAULT)
         if scan.grade != BAD:
@@ -157,7 +162,7 @@ cdef class Core:
         self.interval.step(result, corrected[1], scan)
         result.grade, result.bits, result.fault_tag, result.fault_kind = scan.grade, scan.bits, scan.tag, scan.kind
         known[self.value_place] = result.value
-        self.dosing.step(known, scan, result)
+        self.dosing.step(known, scan, afresh, result)
         if self.validator is not None:
             if scan.cold or scan.bits & INHIBITED:  # the model is no witness now
                 for i in range(self.width, self.advice_place):
@@ -282,7 +287,7 @@ cdef class Core:
         cdef Result result
         if readings.shape[1] != self.raw_width or out.shape[0] != count * result_type(reagents).itemsize:
             raise ValueError(f"expected rows of {self.raw_width} readings")
-        before = [bytes(memory) for memory in self.memories] if self.validator else []
+        before = [bytes(memory) for memory in self.memories] if self.validator or self.target >= 0 else []
         if self.replay_at_once(readings, out, reagents):
             return
         for memory, content in zip(self.memories, before):
@@ -293,7 +298,7 @@ cdef class Core:
             put_row(&out[0], row, &result, reagents)
 
     cdef bint replay_at_once(self, const float[:, ::1] readings, uint8_t[::1] out, int reagents) except -1:
-        """With one call of the network for all rows. False if a verdict or a reading changed on the way."""
+        """With one call of the network for all rows. False if a later step would have changed the features."""
         cdef Py_ssize_t count = readings.shape[0], row
         network_input = np.empty((count, self.features.output_count), np.float32)
         cdef float[:, ::1] features = network_input
@@ -314,6 +319,8 @@ cdef class Core:
         cdef const float[:, ::1] estimates = self.run_network_on(network_input)
         with nogil:
             for row in range(count):
+                if self.interval.starting_up():
+                    return False
                 if undo is not None and self.validator.average_rounds(&known[row, self.measured_place], &checked[row]):
                     return False
                 self.begin_entry(&checked[row], &known[row, 0])

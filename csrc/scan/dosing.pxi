@@ -108,12 +108,12 @@ cdef class Supervisor:
         cdef uint64_t hashed = (self.scans[0] // self.probe_scans * MAX_REAGENTS + side + 1) * 0x9E3779B97F4A7C15ULL
         return PROBE_SIZE if (hashed ^ hashed >> 29) * 0xBF58476D1CE4E5B9ULL >> 63 else -PROBE_SIZE
 
-    cdef inline void step(self, float* known, const Checked* scan, Result* result) noexcept nogil:
+    cdef inline void step(self, float* known, const Checked* scan, bint restart, Result* result) noexcept nogil:
         cdef bint lost, usable = result.grade == GOOD and self.accepted
         cdef double setpoint = NAN
         cdef int side
         if self.supervision is not None:
-            self.supervision.step(known, scan.restart, &self.supervised[0])
+            self.supervision.step(known, restart, &self.supervised[0])
             setpoint = self.supervised[0]
         if self.limit is not None:
             setpoint = fmin(setpoint, self.limit.highest(
@@ -125,7 +125,7 @@ cdef class Supervisor:
                 known[self.setpoint_place] = setpoint * (1 + self.probe(side)) if self.probe_scans else setpoint
                 lost = scan.lost_sides >> side & 1
                 result.advices[side] = (<Advisor>self.sides[side]).step(
-                    known, scan.restart, &self.given[side], result, usable and not lost
+                    known, restart, &self.given[side], result, usable and not lost
                 )
 
     cdef inline void give(self, const Result* result) noexcept nogil:
