@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks import rigs
 from fluesense import Sensor
-from fluesense._scan import Grade
+from fluesense._scan import Bit, Grade
+from fluesense_trainer.pipeline.train import train
 from tests.service.loops import (
     HOUR,
     MINUTE,
@@ -124,3 +126,12 @@ def test_without_feedback_a_failed_input_is_named_and_never_good_and_wrong(tag, 
     assert healthy.good.all() and np.ptp(healthy["load"]) > 100
     assert np.abs(faulty.values - healthy.values)[faulty.good].max() < 25
     assert faulty.faults[-1].tag == tag
+
+
+def test_without_feedback_an_input_with_no_peers_is_stuck_once_it_rests_far_longer_than_ever():
+    kiln = rigs.rig("kiln3", days=2)
+    sensor = Sensor.from_bytes(train(kiln.recipe("blind"), kiln.history()).content)
+    results = sensor.replay(kiln.unaided(24, ["stuck:oxygen,at=20h,for=2h"]).select(sensor.tags))
+    hours = np.flatnonzero(results.bits & Bit.INSTRUMENT_SUSPECT) * 15 / 3600
+    assert 20 < hours.min() < 21 and 22 < hours.max() < 22.5
+    assert sensor.checked_tags[results.fault_tag[round(21.5 * 240)]] == "oxygen"

@@ -12,8 +12,10 @@ from fluesense.model.validation import Expected, Validation, Witness
 from fluesense_trainer.control.feedback import VALVE_LAG_S
 from fluesense_trainer.identify.bridges import Bridge
 from fluesense_trainer.pipeline.assemble import Assembly
+from fluesense_trainer.prepare.dirt.stretches import edges
 from fluesense_trainer.prepare.limits import median_of_three, white_noise
 from fluesense_trainer.prepare.problem import Problem
+from fluesense_trainer.regression.scaling import robust_deviation
 from fluesense_trainer.signals import VALUE, Signal, advised, constant, measured, real, tag, tags_of
 
 LEAST_ROWS = 2000  # fewer show too little of what a healthy instrument does
@@ -23,6 +25,8 @@ RARE = {True: 0.999, False: 1.0}  # the quantile in training
 MARGINS = {True: 1.4, False: 2.5}  # over that
 NOISE_DEVIATIONS = 4
 PATIENCE_S, LEAST_PATIENCE_SCANS = 120, 12
+RESTING_DEVIATIONS = 1.5  # of its noise
+LONGEST_REST = 15  # patiences
 DRIFT_S = 120
 VOUCH_SCANS = 12
 RECALIBRATION = 0.2  # of the flow
@@ -69,6 +73,9 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
         if foreseen is not None and (witness := _witness(after, name, foreseen[:, place]))
     ]
     watched += _of_meters(problem, watched) if assembly.control.advises else []
+    if not problem.recipe.feedback:
+        lone = [name for name in assembly.inputs if name not in expected and by_name[name].noise]
+        watched += filter(None, (_restless(problem, name) for name in lone))
     if not watched:
         return None
     said = [part for each in watched for part in each.expected]
@@ -144,16 +151,33 @@ def _witness(problem: Problem, name: str, expected: np.ndarray) -> Witness | Non
     if side:  # a smaller jump is a recalibration, which the estimator and the controller follow
         strays = np.maximum(strays, RECALIBRATION * np.nanmedian(readings))
     analyser = bool(problem.spec(name).max_hold_scans)
-    patience = max(math.ceil(PATIENCE_S / recipe.period), LEAST_PATIENCE_SCANS)
     return Witness(
         tag=name,
         spans=SPANS,
         strays=tuple(strays),
         noise=noise or 1.0,
-        patience_scans=patience,
+        patience_scans=_patience(problem),
         analyser=analyser,
         vital=bool(side) or bool(recipe.dosing and name in recipe.dosing.outlets),
     )
+
+
+def _patience(problem: Problem) -> int:
+    return max(math.ceil(PATIENCE_S / (problem.recipe.period or PATIENCE_S)), LEAST_PATIENCE_SCANS)
+
+
+def _restless(problem: Problem, name: str) -> Watched | None:
+    """An input with no peers, which never rested for long in training, is expected to move on in time."""
+    readings, patience = problem.readings(name), _patience(problem)
+    noise = robust_deviation(np.diff(readings[np.isfinite(readings)], 2)) / math.sqrt(6)  # at most
+    spreads = readings[: len(readings) // patience * patience].reshape(-1, patience).std(axis=1)
+    starts, stops = edges(spreads < RESTING_DEVIATIONS * noise)
+    rest = int((stops - starts).max(initial=0)) + 1
+    if rest > LONGEST_REST or not problem.recipe.period:
+        return None
+    strays = (MARGINS[False] * rest * patience * noise,)
+    witness = Witness(tag=name, spans=(1,), strays=strays, noise=noise, patience_scans=patience, jumps=False)
+    return Watched(witness, Expected(_last(name) + noise))
 
 
 def _of_meters(problem: Problem, by_peers: list[Watched]) -> list[Watched]:
