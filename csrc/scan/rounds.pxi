@@ -6,9 +6,10 @@ cdef double LONGEST_ROUND_S = 1200
 cdef int SHORTEST_ROUND = 6, LONGEST_ROUND = 2000  # scans
 cdef double STEP_STRAYS = 0.5  # a smaller step is no sign of a round
 cdef double SUDDEN = 5  # times the move in the scan before it; the plant's own swings build up
+cdef double SHOWN = 0.65  # of a step, within two scans, through an analyser's lag
 cdef double LEAST_STEPS = 12, STEP_MEMORY_ROUNDS = 8  # of the longest
-cdef double RECURS = 0.55, NO_LONGER_RECURS = 0.8  # the mean mismatch of a step with the one a round before
-cdef double SHORTER_IS_BETTER = 0.05  # since every multiple of a round recurs too
+cdef double RECURS = 0.53, NO_LONGER_RECURS = 0.78  # the mean mismatch of a step with the one a round before
+cdef double CLEARLY_BETTER = 0.85  # a longer round must be, since every multiple of a round recurs too
 
 
 cdef struct Round:
@@ -30,7 +31,7 @@ cdef class Scanner:
 
     def __init__(self, double period_s, double stray):
         self.longest, self.stray = int(min(LONGEST_ROUND_S / period_s, LONGEST_ROUND)), stray
-        self.mask = (1 << (<object>(3 * self.longest + 2)).bit_length()) - 1
+        self.mask = (1 << (<object>(4 * self.longest + 2)).bit_length()) - 1
         self.memory = bytearray(sizeof(Round) + (self.mask + 1 + self.longest + 1) * sizeof(double))
         self.round = <Round*>address(self.memory)
         self.distances = <double*>(self.round + 1)
@@ -78,10 +79,10 @@ cdef class Scanner:
         round.steps, round.since_step, round.length = kept * round.steps + 1, 0, 0
         for lag in range(1, self.longest + 1):
             self.mismatches[lag] = kept * self.mismatches[lag] + fmin(fabs(1 - self.step_at(lag) / step), 1)
-            mismatch = self.mismatches[lag] / round.steps + SHORTER_IS_BETTER * lag / self.longest
+            mismatch = self.mismatches[lag] / round.steps
             turned |= mismatch > NO_LONGER_RECURS
             if turned and mismatch < best and lag >= SHORTEST_ROUND and round.steps >= LEAST_STEPS:
-                best, round.length = mismatch, lag
+                best, round.length = CLEARLY_BETTER * mismatch, lag
 
     cdef double reach(self) noexcept nogil:
         """How far a probe may read from the mean, by the largest step that has recurred in the last two rounds."""
@@ -90,7 +91,14 @@ cdef class Scanner:
         for ago in range(2 * length):
             step, before = self.step_at(ago), self.step_at(ago + length)
             most = fmax(most, fmax(fmin(step, before), -fmax(step, before)))
-        return most + self.stray
+        return most / SHOWN + self.stray
+
+    cdef bint was_reached(self, double distance, int64_t ago) noexcept nogil:
+        """By some probe in the two rounds before then; half a round can pass for a whole."""
+        cdef double low = INFINITY, high = -INFINITY
+        for ago in range(ago + 1, ago + 2 * self.round.length + 1):
+            low, high = fmin(low, self.distance(ago)[0]), fmax(high, self.distance(ago)[0])
+        return low - self.stray <= distance <= high + self.stray
 
     cdef double mean_distance(self) noexcept nogil:
         """A change beyond the pattern, of the plant or by a fault, is passed on at once."""
@@ -98,7 +106,7 @@ cdef class Scanner:
         cdef double now = self.distance(0)[0], change = now - self.distance(length)[0], mean = 0, reach = self.reach()
         for ago in range(1, length + 1):
             mean += self.distance(ago)[0] / length
-        if fabs(now - mean) <= reach:
+        if fabs(now - mean) <= reach and self.was_reached(now, 0) and self.was_reached(now, 2 * length):
             return mean + change / length
         for ago in range(1, self.mask + 1):
             self.distance(ago)[0] += change

@@ -59,7 +59,7 @@ cdef class Validator:
                 measured[it.place] = (<Scanner>it.scanner).whole(measured[it.place], scan.grade != BAD)
                 any_scans |= scans(it)
                 if scans(it) and not scanned and it.now.verdict == JUMP + 1:  # it may have been the next probe
-                    if fmax(fabs(it.now.size), fabs(it.now.miss)) < SCANNING_LENIENCE * (<Scanner>it.scanner).reach():
+                    if fmax(fabs(it.now.size), fabs(it.now.miss)) < (<Scanner>it.scanner).reach():
                         self.trust(it)
         return any_scans
 

@@ -45,9 +45,10 @@ def test_scanning_that_begins_after_training_costs_little(probes, dwell):
 
 
 @pytest.mark.parametrize("fault", ["zero", "scaled", "stuck", "calibration"])
-def test_a_scanning_analyser_that_fails_is_caught_and_comes_back(fault):
+@pytest.mark.parametrize("spread", [0.08, 0.2])
+def test_a_scanning_analyser_that_fails_is_caught_and_comes_back(fault, spread):
     hours = 3 if fault == "stuck" else 1
-    loop = reactor("scanning:nox_out").settled().branch(f"{fault}:nox_out,for={hours}h")
+    loop = reactor(f"scanning:nox_out,size={spread}").settled().branch(f"{fault}:nox_out,for={hours}h")
     during = loop.run(hours * HOUR)
     assert during.faults[-1].tag == "nox_out" and not during.advised()[-1]
     assert during.good_but_wrong() <= 3 * MINUTE
