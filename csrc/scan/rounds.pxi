@@ -7,7 +7,8 @@ cdef int SHORTEST_ROUND = 6, LONGEST_ROUND = 2000  # scans
 cdef double STEP_STRAYS = 0.5  # a smaller step is no sign of a round
 cdef double SUDDEN = 5  # times the move in the scan before it; the plant's own swings build up
 cdef double SHOWN = 0.65  # of a step, within two scans, through an analyser's lag
-cdef double LEAST_STEPS = 12, STEP_MEMORY_ROUNDS = 8  # of the longest
+cdef double LEAST_STEPS = 12
+cdef double SEEKING_MEMORY = 2.5, KNOWING_MEMORY = 8  # of the steps, in longest rounds
 cdef double RECURS = 0.53, NO_LONGER_RECURS = 0.78  # the mean mismatch of a step with the one a round before
 cdef double CLEARLY_BETTER = 0.85  # a longer round must be, since every multiple of a round recurs too
 
@@ -18,6 +19,7 @@ cdef struct Round:
     double steps  # how many lately
     int64_t now, since_step
     int64_t length  # 0 unless it scans
+    int64_t known_for, absent  # scans
 
 
 @cython.final
@@ -58,9 +60,12 @@ cdef class Scanner:
         round.now += 1
         if isnan(x):
             self.distance(0)[0] = self.distance(max(round.length, 1))[0]
+            round.absent += 1
             return x
         self.distance(0)[0] = self.distance(1)[0] if x == round.last else x - round.witness
-        round.since_step += 1
+        if round.absent == 1:  # a step is withheld as a spike in some rounds, and not in others
+            self.distance(1)[0] = self.distance(0)[0]
+        round.since_step, round.absent = round.since_step + 1, 0
         step = fmin(fabs(self.step_at(0)), fabs(x - round.earlier))
         if usable and step > fmax(STEP_STRAYS * self.stray, SUDDEN * fabs(round.earlier - round.earliest)):
             self.look_for_round()
@@ -68,11 +73,13 @@ cdef class Scanner:
         if round.length and round.since_step > 1.5 * round.length:
             round.length, round.steps = 0, 0
             memset(self.mismatches, 0, (self.longest + 1) * sizeof(double))
+        round.known_for = round.known_for + 1 if round.length else 0
         return round.witness + self.mean_distance() if round.length else x
 
     cdef void look_for_round(self) noexcept nogil:
         cdef Round* round = self.round
-        cdef double step = self.step_at(0), kept = exp(-round.since_step / (STEP_MEMORY_ROUNDS * self.longest))
+        cdef double step = self.step_at(0), memory = KNOWING_MEMORY if round.length else SEEKING_MEMORY
+        cdef double kept = exp(-round.since_step / (memory * self.longest))
         cdef double mismatch, best = NO_LONGER_RECURS if round.length else RECURS
         cdef bint turned = False  # a slow move resembles itself at every short lag
         cdef int lag
@@ -106,7 +113,9 @@ cdef class Scanner:
         cdef double now = self.distance(0)[0], change = now - self.distance(length)[0], mean = 0, reach = self.reach()
         for ago in range(1, length + 1):
             mean += self.distance(ago)[0] / length
-        if fabs(now - mean) <= reach and self.was_reached(now, 0) and self.was_reached(now, 2 * length):
+        # Twice, so that one upset cannot widen the pattern.
+        ago = min(self.round.known_for, 2 * length)
+        if fabs(now - mean) <= reach and self.was_reached(now, 0) and self.was_reached(now, ago):
             return mean + change / length
         for ago in range(1, self.mask + 1):
             self.distance(ago)[0] += change
