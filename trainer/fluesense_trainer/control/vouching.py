@@ -7,10 +7,12 @@ from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reagent.effect import Effect
 from fluesense_trainer.signals import Signal, constant, measured, real
 
-BRIEF_S, LASTING_S, USUAL_S = 180, 1200, 7200
+BRIEF_S, USUAL_S = 180, 7200
+OUTLET_S, METER_S = 1200, 300  # for which it must have closed; a wrong meter opens it far wider
 # The misfits within which it vouches for an instrument, and beyond which against it.
 OUTLET_SHARES = (0.12, 0.5)  # of the usual reading
 METER_SHARES = (0.07, 0.14)  # of the flow
+NOT_VOUCHING = 1.1  # nor objecting
 MOST_WANDER = 0.35  # of the usual reading, in training: a looser balance could close on a fault by chance
 
 
@@ -39,16 +41,18 @@ def apart_from_balance(
     wandered = np.abs(problem.evaluate([wander], plant.sources.fills)[problem.running])
     if not np.isfinite(wandered).any() or np.nanquantile(wandered, 0.99) > MOST_WANDER * level:
         return {}
-    gap = misfit(measured(effect.name), measured(effect.outlet)) - usual
+    flow, outlet = measured(effect.name), measured(effect.outlet)
 
-    def apart(whole: Signal, shares: tuple[float, float]) -> Signal:
+    def apart(gap: Signal, shares: tuple[float, float], lasting_s: float) -> Signal:
         """Only a balance that has closed for a while vouches, and only one that is open now objects."""
-        share = (gap / whole).clipped(-2 * shares[1], 2 * shares[1])
+        share = gap.clipped(-2 * shares[1], 2 * shares[1])
         now = abs(share.low_pass(BRIEF_S / period)).along((0, *shares), (0, 1, 2))
-        lately = abs(share.clipped(-shares[1], shares[1]).low_pass(LASTING_S / period)) * (1 / shares[0])
-        return Signal("max", (now, lately.clipped(0, 1.1))).otherwise(constant(1))
+        lately = abs(share.clipped(-shares[1], shares[1]).low_pass(lasting_s / period)) * (1 / shares[0])
+        return Signal("max", (now, lately.clipped(0, NOT_VOUCHING))).otherwise(constant(1))
 
+    # Beside the flow the plant's lag hardly counts, and without it a mended meter is seen sooner.
+    at_once = gain * flow - needed - outlet.held().through(*scale) - usual
     return {
-        effect.outlet: apart(constant(level), OUTLET_SHARES),
-        effect.name: apart(abs(needed + level), METER_SHARES),
+        effect.outlet: apart((misfit(flow, outlet) - usual) * (1 / level), OUTLET_SHARES, OUTLET_S),
+        effect.name: apart(at_once / abs(needed + level), METER_SHARES, METER_S),
     }
