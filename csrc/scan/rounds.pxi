@@ -10,6 +10,8 @@ cdef double SHOWN = 0.65  # of a step, within two scans, through an analyser's l
 cdef double LEAST_STEPS = 12
 cdef double SEEKING_MEMORY = 2.5, KNOWING_MEMORY = 8  # of the steps, in longest rounds
 cdef double RECURS = 0.53, NO_LONGER_RECURS = 0.78  # the mean mismatch of a step with the one a round before
+cdef double STOPPED_WAITS = 2, WAIT_KEPT = 0.9, LAPSED_ROUNDS = 1.5
+cdef double PLAIN_STRAYS = 2.5  # a pattern that reaches so far cannot pass unseen
 cdef double CLEARLY_BETTER = 0.85  # a longer round must be, since every multiple of a round recurs too
 
 
@@ -20,6 +22,9 @@ cdef struct Round:
     int64_t now, since_step
     int64_t length  # 0 unless it scans
     int64_t known_for, absent  # scans
+    double wait  # the longest of late from one step to the next
+    double low, high  # the readings since the last step has settled
+    int64_t stood  # for so many scans, if that has just ended its round; else 0
 
 
 @cython.final
@@ -57,7 +62,7 @@ cdef class Scanner:
         """The reading as if it were of the whole duct."""
         cdef Round* round = self.round
         cdef double step
-        round.now += 1
+        round.now, round.stood = round.now + 1, 0
         if isnan(x):
             self.distance(0)[0] = self.distance(max(round.length, 1))[0]
             round.absent += 1
@@ -70,7 +75,12 @@ cdef class Scanner:
         if usable and step > fmax(STEP_STRAYS * self.stray, SUDDEN * fabs(round.earlier - round.earliest)):
             self.look_for_round()
         round.last, round.earlier, round.earliest = x, round.last, round.earlier
-        if round.length and round.since_step > 1.5 * round.length:
+        if round.since_step <= round.wait / 2:
+            round.low = round.high = x
+        round.low, round.high = fmin(round.low, x), fmax(round.high, x)
+        if round.length and round.since_step > STOPPED_WAITS * round.wait and round.high - round.low < self.stray:
+            round.stood = round.since_step if self.reach() > PLAIN_STRAYS * self.stray else 0
+        if round.stood or round.length and round.since_step > LAPSED_ROUNDS * round.length:
             round.length, round.steps = 0, 0
             memset(self.mismatches, 0, (self.longest + 1) * sizeof(double))
         round.known_for = round.known_for + 1 if round.length else 0
@@ -83,6 +93,7 @@ cdef class Scanner:
         cdef double mismatch, best = NO_LONGER_RECURS if round.length else RECURS
         cdef bint turned = False  # a slow move resembles itself at every short lag
         cdef int lag
+        round.wait = fmax(fmin(round.since_step, self.longest / 2.0), WAIT_KEPT * round.wait)
         round.steps, round.since_step, round.length = kept * round.steps + 1, 0, 0
         for lag in range(1, self.longest + 1):
             self.mismatches[lag] = kept * self.mismatches[lag] + fmin(fabs(1 - self.step_at(lag) / step), 1)
@@ -100,10 +111,11 @@ cdef class Scanner:
             most = fmax(most, fmax(fmin(step, before), -fmax(step, before)))
         return most / SHOWN + self.stray
 
-    cdef bint was_reached(self, double distance, int64_t ago) noexcept nogil:
-        """By some probe in the two rounds before then; half a round can pass for a whole."""
+    cdef bint was_reached(self, double distance, int64_t before) noexcept nogil:
+        """By some probe in the two rounds up to so many scans before; half a round can pass for a whole."""
         cdef double low = INFINITY, high = -INFINITY
-        for ago in range(ago + 1, ago + 2 * self.round.length + 1):
+        cdef int64_t ago
+        for ago in range(before + 1, before + 2 * self.round.length + 1):
             low, high = fmin(low, self.distance(ago)[0]), fmax(high, self.distance(ago)[0])
         return low - self.stray <= distance <= high + self.stray
 
@@ -113,9 +125,8 @@ cdef class Scanner:
         cdef double now = self.distance(0)[0], change = now - self.distance(length)[0], mean = 0, reach = self.reach()
         for ago in range(1, length + 1):
             mean += self.distance(ago)[0] / length
-        # Twice, so that one upset cannot widen the pattern.
-        ago = min(self.round.known_for, 2 * length)
-        if fabs(now - mean) <= reach and self.was_reached(now, 0) and self.was_reached(now, ago):
+        cdef int64_t earlier = min(self.round.known_for, 2 * length)  # so that one upset cannot widen the pattern
+        if fabs(now - mean) <= reach and self.was_reached(now, 0) and self.was_reached(now, earlier):
             return mean + change / length
         for ago in range(1, self.mask + 1):
             self.distance(ago)[0] += change

@@ -40,4 +40,4 @@ cdef struct Instrument:
     bint jumps, vital, analyser, controlled
     Standing* now
     Expected* expected
-    void* scanner  # of an analyser
+    void* scanner  # of an analyser that may scan

@@ -42,7 +42,7 @@ cdef class Validator:
                 <Standing*>address(self.memory) + i, self.expected + i, NULL,
             )
             self.instruments[i].now.last = NAN
-            if each.analyser:
+            if each.may_scan:
                 scanner = Scanner(period_s, each.strays[0])
                 self.scanners.append(scanner)
                 self.instruments[i].scanner = <void*>scanner
@@ -145,6 +145,10 @@ cdef class Validator:
 
     cdef inline void question(self, const Instrument* it, double x, double innovation, double lenience) noexcept nogil:
         cdef Standing* now = it.now
+        if it.scanner and (<Scanner>it.scanner).round.stood:
+            watch_afresh(now, x)
+            accuse(now, STUCK, (<Scanner>it.scanner).round.stood, innovation)
+            return
         if test_for_jump(it, x, innovation, lenience):
             return
         test_for_standing_still(it, x, lenience)

@@ -9,7 +9,7 @@ import pytest
 from scipy.signal import lfilter
 
 from fluesense import Sensor
-from fluesense_trainer.prepare.rounds import without_rounds
+from fluesense_trainer.prepare.rounds import may_scan, without_rounds
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.plant import Plant
 from tests.service.loops import HOUR, MINUTE, REACTOR, ServedLoop, plant, reactor, settled_reactor, trained
@@ -53,6 +53,30 @@ def test_a_scanning_analyser_that_fails_is_caught_and_comes_back(fault, spread):
     assert during.faults[-1].tag == "nox_out" and not during.advised()[-1]
     assert during.good_but_wrong() <= 3 * MINUTE
     assert loop.run(HOUR).advised()[-1]
+
+
+@pytest.mark.parametrize(("probes", "dwell"), ROUNDS)
+def test_a_round_that_stops_on_a_still_reading_is_stuck_within_minutes(probes, dwell):
+    loop, factors = settled_reactor().branch(), iter(shares(probes, dwell, np.zeros(3 * HOUR)))
+    last = loop.run(3 * HOUR, lambda row: row | {"nox_out": row["nox_out"] * next(factors)})["nox_out"][-1]
+    noise = np.random.default_rng(0)
+    run = loop.run(HOUR, lambda row: row | {"nox_out": noise.normal(last, 0.3)})
+    assert set(run.faults[12 * MINUTE :]) == {("nox_out", "stuck")} and run.good_but_wrong() == 0
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (-1, 1), (1, 2)])
+def test_a_cycle_that_an_input_shows_is_the_plants(levels):
+    table = plant().history(2)
+    side = np.arange(len(table)) // 55 % 2
+    table["nox_out"][:] *= 1 + 0.3 * side
+    table["top_mill"][:] = np.take(levels, side)
+    assert without_rounds(RECIPE, table) is table
+    assert not may_scan(RECIPE, table, "nox_out", table["nox_out"])
+
+
+def test_without_dosing_every_rhythm_is_the_plants():
+    table, recipe = plant("scanning:nox_out").history(1), RECIPE.model_copy(update={"dosing": None})
+    assert without_rounds(recipe, table) is table and not may_scan(recipe, table, "nox_out", table["nox_out"])
 
 
 def test_a_replay_gives_the_bits_of_single_scans():

@@ -83,6 +83,7 @@ def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
         Step(op="first", sources=(2, 1, 3), delays=(0, lead, 1)),  # just after a start, its last reading
         Step(op="sum", numbers=(1,)),
         Step(op="sum", numbers=(0,)),
+        Step(op="sum", numbers=(1,)),  # a step of its own, since saved states have room for it
     )
     witness = Witness(
         tag=manifest.target,
@@ -92,5 +93,5 @@ def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
         patience_scans=min(2 * minute, MAX_DELAY_SCANS),
         analyser=True,
     )
-    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5, 6, 5))
+    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5, 6, 7))
     return Validation(witnesses=(witness,), program=program)

@@ -26,6 +26,7 @@ class Witness(Part):
     patience_scans: Delay  # for which a reading must stand still, or agree again
     jumps: bool = True  # whether one step can be suspect
     analyser: bool = False  # it is never quite still, and even its faults come through a lag
+    may_scan: bool = False  # steps that recur may be from one probe to the next; they are not the plant's
     vital: bool = False  # there is no advice without it
 
     @model_validator(mode="after")

@@ -75,12 +75,16 @@ def train(recipe: Recipe, table: Table) -> Trained:
         table, dirt = without_dirt(recipe, table)
         for note in (notes := dirt_notes(dirt)):
             log.info("%s", note)
-        return _train(recipe, without_rounds(recipe, replace(table, notes=[*table.notes, *notes])), dirt)
+        return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt)
 
 
 def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     parts = split(recipe, table)
-    fitted = fit(pose(recipe, parts.learning, dirt), table)
+    # The test rows stay as they were read, since the gateway must cope with a scanning analyser by itself.
+    learning, whole = without_rounds(recipe, parts.learning), without_rounds(recipe, table)
+    for note in learning.notes[len(parts.learning.notes) :]:
+        log.info("%s", note)
+    fitted = fit(pose(recipe, learning, dirt), whole)
     log.info("%s", REPLAYING())
     sensor = Sensor.from_bytes(sealed(fitted.assembly, fitted.manifest))
     unseen = fitted.assembly.problem.on(without_glitches(recipe, parts.test))
@@ -88,7 +92,7 @@ def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     refitted = len(fitted.assembly.problem.rows) < SHORT_RECORD_ROWS[recipe.feedback]
     if refitted:
         log.info("%s", REFITTING())
-        fitted = fit(pose(recipe, table, dirt))
+        fitted = fit(pose(recipe, whole, dirt))
     for note in unwatched_notes(fitted.assembly):
         log.info("%s", note)
     objections = objections_to(fitted.assembly, fitted.responses, trial)

@@ -15,6 +15,7 @@ from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.prepare.dirt.stretches import edges
 from fluesense_trainer.prepare.limits import median_of_three, white_noise
 from fluesense_trainer.prepare.problem import Problem
+from fluesense_trainer.prepare.rounds import may_scan
 from fluesense_trainer.regression.scaling import robust_deviation
 from fluesense_trainer.signals import VALUE, Signal, advised, constant, measured, real, tag, tags_of
 
@@ -158,6 +159,7 @@ def _witness(problem: Problem, name: str, expected: np.ndarray) -> Witness | Non
         noise=noise or 1.0,
         patience_scans=_patience(problem),
         analyser=analyser,
+        may_scan=analyser and may_scan(recipe, problem.table, name, readings),
         vital=bool(side) or bool(recipe.dosing and name in recipe.dosing.outlets),
     )
 

@@ -4,7 +4,6 @@ The gateway does the same with its witness (csrc/scan/rounds.pxi). Training has 
 by each probe's usual share, as in a seasonal adjustment.
 """
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +15,10 @@ from fluesense_trainer.prepare.dirt import as_the_recipe_knows_it
 from fluesense_trainer.prepare.limits import runs
 from fluesense_trainer.recipe import Recipe
 
-log = logging.getLogger(__name__)
-
 LEAST_ROUNDS, BLOCK_ROUNDS = 40, 8
 SLIP_COST, LEAP_COST = 0.1, 0.6  # of a block's fit
 SAMPLE_ROWS = 16_384
-MULTIPLES = 6
+MULTIPLES, REFINEMENTS = 6, 3
 RECURS = 0.15  # the least correlation of the steps with those of a round before
 LEAST_SPREAD = 0.03  # of the mean
 ABRUPT = 0.45  # the pattern's median step over its largest; a wave has 0.7
@@ -34,33 +31,49 @@ SCANS = Phrase(
 
 
 def without_rounds(recipe: Recipe, table: Table) -> Table:
-    if not recipe.period:
+    """Only under dosing, where analysers scan a duct. Any other target's rhythm is taken for the plant's."""
+    if not recipe.period or not recipe.dosing:
         return table
     known = as_the_recipe_knows_it(recipe, table)
-    sides = recipe.dosing.sides if recipe.dosing else {}
-    analysers = {name for name in known.names if recipe.tag(name).hold_when or name == recipe.target}
-    analysers |= {name for side in sides.values() for name in (side.inlet, side.outlet) if name}
-    flows = [name for name in known.names if name in sides or recipe.tag(name).effect]
-    plain = [name for name in recipe.inputs if name not in {*analysers, *flows} and name in known.names]
-    for name in sorted(analysers & {*known.names}):
+    for name in sorted(_analysers(recipe) & {*known.names}):
         steps = _steps(known[name])
-        length = _round_of(steps, int(min(LONGEST_ROUND_S / recipe.period, len(steps) / LEAST_ROUNDS)))
-        # What an input repeats too is the plant's own cycle.
-        if not length or any(_recurrence(_steps(known[each]), length) > RECURS for each in plain):
+        if not (length := _round_of(steps, recipe.period)) or _an_input_repeats(recipe, known, length):
             continue
         places = _places(steps, length)
         if not _is_staircase(_pattern(steps, places, length)):
             continue
         note = SCANS(tag=name, seconds=length * recipe.period)
-        log.info("%s", note)
         table = replace(table, values=table.values.copy(), notes=[*table.notes, note])
         # The plant's own answer to the pattern goes too, or it would seem to have no effect.
-        for each in (name, *flows):
+        for each in (name, *recipe.dosing.sides):
             shares = _shares(_pattern(_steps(known[each]), places, length))[places]
             starts, lengths = runs(table[each])  # a result that is shown until the next stays flat
             for readings in (table[each], known[each]):
                 readings /= np.repeat(shares[starts + (lengths > 1)], lengths)
     return table
+
+
+def may_scan(recipe: Recipe, table: Table, name: str, readings: np.ndarray) -> bool:
+    """Whether the gateway may take steps that recur in these real readings for a round of probes."""
+    if not recipe.period or not recipe.dosing or name not in _analysers(recipe):
+        return False
+    length = _round_of(_steps(readings[-SAMPLE_ROWS:]), recipe.period)
+    return not (length and _an_input_repeats(recipe, table, length))
+
+
+def _analysers(recipe: Recipe) -> set[str]:
+    assert recipe.dosing
+    sides = [name for side in recipe.dosing.sides.values() for name in (side.inlet, side.outlet) if name]
+    return {recipe.target, *sides, *(name for name in recipe.inputs if recipe.tag(name).hold_when)}
+
+
+def _an_input_repeats(recipe: Recipe, table: Table, length: int) -> bool:
+    """Then it is the plant's own cycle. A reagent only answers it."""
+    assert recipe.dosing
+    names = {*recipe.inputs} & {*table.names} - _analysers(recipe) - {*recipe.dosing.sides}
+    return any(
+        _recurrence(np.diff(table[name][-SAMPLE_ROWS:]).astype(float), length) > RECURS for name in names
+    )
 
 
 def _steps(readings: np.ndarray) -> np.ndarray:
@@ -71,7 +84,8 @@ def _steps(readings: np.ndarray) -> np.ndarray:
 def _softened(steps: np.ndarray) -> np.ndarray:
     """So that no spike or upset outweighs the rest."""
     steps = np.nan_to_num(steps)
-    most = np.quantile(np.abs(steps[-SAMPLE_ROWS:]), 0.98)
+    sizes = np.abs(steps[-SAMPLE_ROWS:])
+    most = np.quantile(sizes, 0.98) or sizes.max()  # a switch seldom steps at all
     return steps.clip(-most, most)
 
 
@@ -85,9 +99,10 @@ def _recurrence(steps: np.ndarray, lags: np.ndarray | int) -> np.ndarray:
     return (peaks - between) / (products[0] or 1)
 
 
-def _round_of(steps: np.ndarray, longest: int) -> int:
+def _round_of(steps: np.ndarray, period_s: float) -> int:
     """In rows, or 0."""
-    lags = np.arange(SHORTEST_ROUND, min(longest, SAMPLE_ROWS // MULTIPLES) + 1)
+    longest = min(LONGEST_ROUND_S / period_s, len(steps) / LEAST_ROUNDS, SAMPLE_ROWS / MULTIPLES)
+    lags = np.arange(SHORTEST_ROUND, int(longest) + 1)
     recurrences = _recurrence(steps, lags)
     best = recurrences.max(initial=0)
     return int(lags[np.argmax(recurrences > 0.95 * best)]) if best > RECURS else 0
@@ -108,12 +123,14 @@ def _places(steps: np.ndarray, length: int) -> np.ndarray:
     pattern = sums[len(sums) - 1 - np.argmax(rounds[::-1] > 0.9 * rounds.max())] / rounds.max()
     unbroken = np.bincount(blocks, (rows - resumed == 1) & ~gaps) == 0
     leap_costs = np.where(unbroken, LEAP_COST, SLIP_COST)
-    # The first patterns are too rough to tell where nothing scans.
-    for idle in (-1, -1, -1, 0.5):
+    known = np.where(np.isnan(steps), np.nan, soft)
+    for refinement in range(REFINEMENTS + 1):
+        # Nothing scans where the pattern fits by less than half; the first patterns are too rough to tell.
+        idle = rounds / 2 if refinement == REFINEMENTS else np.full(len(rounds), -np.inf)
         fits = np.fft.irfft(np.fft.rfft(sums) * np.fft.rfft(pattern).conj(), length) / (pattern @ pattern)
-        shifts = _likeliest(np.column_stack([fits, idle * rounds]) / BLOCK_ROUNDS, leap_costs)[blocks]
+        shifts = _likeliest(np.column_stack([fits, idle]) / BLOCK_ROUNDS, leap_costs)[blocks]
         places = np.where(shifts < length, (rows - shifts) % length, length)
-        pattern = _pattern(soft + 0 * steps, places, length)
+        pattern = _pattern(known, places, length)
     return places
 
 
