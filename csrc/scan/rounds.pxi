@@ -70,6 +70,7 @@ cdef class Scanner:
         self.distance(0)[0] = self.distance(1)[0] if x == round.last else x - round.witness
         if round.absent == 1:  # a step is withheld as a spike in some rounds, and not in others
             self.distance(1)[0] = self.distance(0)[0]
+            round.last, round.earlier, round.earliest = x, round.last, round.earlier
         round.since_step, round.absent = round.since_step + 1, 0
         step = fmin(fabs(self.step_at(0)), fabs(x - round.earlier))
         if usable and step > fmax(STEP_STRAYS * self.stray, SUDDEN * fabs(round.earlier - round.earliest)):

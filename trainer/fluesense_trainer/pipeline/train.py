@@ -80,15 +80,18 @@ def train(recipe: Recipe, table: Table) -> Trained:
 
 def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     parts = split(recipe, table)
-    # The test rows stay as they were read, since the gateway must cope with a scanning analyser by itself.
     learning, whole = without_rounds(recipe, parts.learning), without_rounds(recipe, table)
     for note in learning.notes[len(parts.learning.notes) :]:
         log.info("%s", note)
     fitted = fit(pose(recipe, learning, dirt), whole)
     log.info("%s", REPLAYING())
     sensor = Sensor.from_bytes(sealed(fitted.assembly, fitted.manifest))
-    unseen = fitted.assembly.problem.on(without_glitches(recipe, parts.test))
-    trial = run_trial(sensor, unseen).rows(slice(parts.first_scored, None))
+    # The sensor gets a scanning analyser as it was read, and is scored on the mean of its probes.
+    as_read = without_glitches(recipe, parts.test)
+    unseen = fitted.assembly.problem.on(
+        as_read if learning is parts.learning else without_rounds(recipe, as_read)
+    )
+    trial = run_trial(sensor, unseen, as_read).rows(slice(parts.first_scored, None))
     refitted = len(fitted.assembly.problem.rows) < SHORT_RECORD_ROWS[recipe.feedback]
     if refitted:
         log.info("%s", REFITTING())

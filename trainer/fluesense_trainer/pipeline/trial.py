@@ -75,12 +75,12 @@ class Trial:
         }
 
 
-def run_trial(sensor: Sensor, problem: Problem) -> Trial:
-    """Replays all of the problem's rows from a fresh start."""
+def run_trial(sensor: Sensor, problem: Problem, as_read: Table | None = None) -> Trial:
+    """Replays all of the problem's rows from a fresh start, or the same rows `as_read`."""
     target = problem.recipe.target
     readings = problem.readings(target)
     sensor.reset()
-    results = sensor.replay(problem.table.select(sensor.tags))
+    results = sensor.replay((problem.table if as_read is None else as_read).select(sensor.tags))
     sensor.reset()
     mean = sensor.manifest.provenance["target_mean"]
     if problem.recipe.feedback:
