@@ -65,7 +65,8 @@ cdef class Core:
         first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
         second = [self.checks.habit_memory, self.interval.confirmation_memory, *self.dosing.later_memories]
         second += [self.dosing.given_memory, *self.lasting] + ([self.undo.memory] if self.undo else [])
-        third = [self.validator.start_memory, *[each.memory for each in self.validator.scanners]] if self.validator else []
+        third = [self.validator.start_memory] if self.validator else []
+        third += [each.memory for each in self.validator.scanners] if self.validator else []
         return [first + self.dosing.memories, second, third]
 
     @property

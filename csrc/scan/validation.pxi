@@ -82,9 +82,10 @@ cdef class Validator:
         for i in range(self.count):
             it = &self.instruments[i]
             suspects += it.now.verdict != 0
+            self.count_return(it, measured[it.place])
             if it.place != self.target:  # which is in no other's witness, though a meter's PLC answers it
                 suspect_inputs += it.now.verdict != 0
-                returning |= self.is_returning(it, measured[it.place])
+                returning |= it.now.returning > 0
         for i in range(self.count):
             it, now = &self.instruments[i], self.instruments[i].now
             x, verdict = measured[it.place] + remainder_of(now, -1), now.verdict
@@ -108,7 +109,7 @@ cdef class Validator:
             if isnan(now.last):
                 watch_afresh(now, x)
                 continue
-            if returning:
+            if returning or now.returning:
                 now.travel = now.missed = 0
             lenience, others = it.expected.scale, (suspects if it.controlled else suspect_inputs) - (verdict != 0)
             if scan.outside > (scan.outside_tag == it.place) or others:
@@ -178,13 +179,12 @@ cdef class Validator:
                 return False
         return True
 
-    cdef inline bint is_returning(self, const Instrument* it, float x) noexcept nogil:
+    cdef inline void count_return(self, const Instrument* it, float x) noexcept nogil:
         cdef Standing* now = it.now
         now.returning -= now.returning > 0
         if isfinite(x) and now.absent > self.checks.max_gap and not it.analyser:
             now.returning = RETURN_SCANS
         now.absent = 0 if isfinite(x) else now.absent + 1
-        return now.returning > 0
 
     cdef inline int64_t trust(self, const Instrument* it) noexcept nogil:
         """Gives how many scans may be done again with its readings."""
