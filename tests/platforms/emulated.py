@@ -23,7 +23,7 @@ from fluesense.drivers.modbus.bank import RegisterBank
 from tests.gateway.sites import BAD, GOOD, floats, unpack, until, write_site
 from tests.models import make_model
 from tests.platforms import emulators
-from tests.workbench.served import Client, write_plant
+from tests.workbench.served import WorkbenchClient, write_plant
 
 GATEWAY_TESTS = ["core", "drivers", "gateway", "history", "platforms", "released", "status", "upkeep"]
 TRAINING_TESTS = [  # too slow for qemu
@@ -218,7 +218,7 @@ def test_the_workstations_folder_trains_and_opens_the_workbench(windows, export,
     assert ": accepted" in windows.call(*cmd(folder / "work" / "typed.cmd"), cwd=folder / "work")
     assert "Nm³/h" in (folder / "work" / "配方.toml").read_text(encoding="utf-8")
     with double_clicked(windows, folder / "start-workbench.cmd", "--no-browser") as address:
-        bench = Client(folder / "work", urlsplit(address).port)
+        bench = WorkbenchClient(folder / "work", urlsplit(address).port)
         write_plant(bench.folder)
         bench.on_recipe("/runs/start")
         assert "Accepted" in bench.finished("r-1")
