@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -16,7 +17,8 @@ from fluesense_trainer.data.saturation import saturation_notes
 from fluesense_trainer.pipeline.summary import Summary, summarise
 from fluesense_trainer.pipeline.train import Trained, train
 from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.report.page import render_report
+from fluesense_trainer.report.page import render_report, template
+from fluesense_trainer.threads import meanwhile
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,9 @@ def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[Summary, dict[str,
 
 
 def files_of(trained: Trained) -> tuple[Summary, dict[str, bytes]]:
-    summary = summarise(trained)
+    with meanwhile(partial(summarise, trained)) as summarised:
+        template()  # it compiles while the summary's replays run
+    summary = summarised.result()
     return summary, {
         ".json": to_json(summary.as_json(), indent=2, inf_nan_mode="null"),
         ".html": render_report(trained, summary).encode(),

@@ -48,11 +48,11 @@ def filled(values: np.ndarray) -> np.ndarray:
 def regress(
     groups: Mapping[Signal, np.ndarray], target: np.ndarray, least_improvement: float
 ) -> dict[Signal, np.ndarray]:
-    """Weights for the groups of columns that are worth having, chosen forward."""
+    """Weights for the groups (columns x samples) that are worth having, chosen forward."""
     if not groups:
         return {}
-    matrix = np.hstack([*groups.values(), target[:, None]], dtype=np.float32)
-    moments = (matrix.T @ matrix).astype(float)
+    matrix = np.vstack([*groups.values(), target], dtype=np.float32)
+    moments = (matrix @ matrix.T).astype(float)
     products, right, total = moments[:-1, :-1], moments[-1, :-1], moments[-1, -1]
     products += np.diag(ROUNDING * products.diagonal())
     places = np.arange(len(right)).reshape(len(groups), -1)
@@ -133,7 +133,9 @@ def feed_forward(
         values = values_of(signal)
         moves = np.diff(values, prepend=values[0]) * MOVE_COST**0.5 * loop.process.valve_lag
         tapped = partial(applied, partial(taps, spacing=spacing))
-        return np.vstack([tapped(through(forwarded, values))[rows], tapped(moves)[rows]])
+        return np.vstack(
+            [tapped(each).take(rows, 0) for each in (through(forwarded, values), moves)]
+        ).T.copy()
 
     def fitted(signals: list[Signal], least_improvement: float) -> dict[Signal, np.ndarray]:
         groups = {signal: columns(signal) for signal in signals}

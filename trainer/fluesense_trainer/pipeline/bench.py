@@ -45,7 +45,7 @@ class Bench:
         ]
         tags += [Tag(name=flag) for flag in flags.values()]
         manifest = assembly.manifest(tags, assembly.design.spread, live=False)
-        self.sensor = Sensor(manifest, assembly.network)
+        self.sensor = Sensor(manifest, assembly.network.twin())  # it may run beside others
 
     def recent(self, most_rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The last real readings that were learnt from, and the labels of those with no analyser held."""

@@ -1,5 +1,6 @@
 """Completes the manifest with all that guards the estimate, and seals the model file."""
 
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -9,12 +10,13 @@ from fluesense.model.manifest import Influence, Manifest, Tag, Vectors
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
-from fluesense_trainer.pipeline.intervals import fit_interval
+from fluesense_trainer.pipeline.intervals import fit_interval, tolerance_of
 from fluesense_trainer.pipeline.responses import StepResponse
 from fluesense_trainer.pipeline.settling import settling_scans
 from fluesense_trainer.pipeline.witnesses import validation_of
 from fluesense_trainer.prepare.limits import shutdown_levels, standstill_scans, with_limits
 from fluesense_trainer.signals import reach, tags_of
+from fluesense_trainer.threads import meanwhile
 
 VECTOR_ROWS = 12
 VECTOR_TOLERANCE = 1e-3  # of the target's deviation: room for another processor's rounding
@@ -23,17 +25,19 @@ CALM_S = 60
 
 def complete_manifest(assembly: Assembly, bench: Bench, responses: list[StepResponse]) -> Manifest:
     problem, recipe = assembly.problem, assembly.problem.recipe
-    tags, interval = _checked_tags(assembly, responses), fit_interval(assembly, bench)
-    time, labels = problem.table.time, problem.labels[problem.rows]
-    settling = settling_scans(assembly, bench, interval.share)
+    time, labels, tolerance = problem.table.time, problem.labels[problem.rows], tolerance_of(bench)
+    tags = _checked_tags(assembly, responses)
+    with meanwhile(partial(validation_of, assembly, tags, tolerance)) as validation:
+        interval = fit_interval(assembly, bench)
+        settling = settling_scans(assembly, bench, interval.share)
     lively = [tag.name for tag in tags if tag.noise and not tag.optional]
     rest = {
         "warm_up_scans": min(settling, reach(assembly.design.features), problem.max_delay),
         "settling_scans": settling,
         "standstill_scans": standstill_scans(problem.table.select(lively), recipe.period),
         "calm_scans": int(CALM_S / recipe.period) if recipe.period and problem.max_delay else 0,
-        "tolerance": interval.tolerance or None,
-        "validation": validation_of(assembly, tags, interval.tolerance),
+        "tolerance": tolerance or None,
+        "validation": validation.result(),
         "advice": assembly.control.advice(
             lambda signals: assembly.later_program(signals, tags), {tag.name for tag in tags}
         ),

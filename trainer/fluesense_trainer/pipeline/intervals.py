@@ -21,7 +21,12 @@ TOLERANCE = {True: 4.0, False: 0.75}  # half widths, by whether there is feedbac
 class TrainedInterval:
     half_width: Signal
     share: float  # of the design's `spread`, while no analyser is held
-    tolerance: float  # the error from which an estimate is wrong
+
+
+def tolerance_of(bench: Bench) -> float:
+    """The error from which an estimate is wrong."""
+    _, labels, results = bench.unbroken
+    return TOLERANCE[bench.problem.recipe.feedback] * covering(labels - results.value)
 
 
 def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
@@ -40,7 +45,7 @@ def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
         ages = (np.arange(len(labels)) % (rest + longest) - rest + 1).clip(0)
         held = bench.replay(readings | {name: np.where(ages > 0, np.nan, readings[name])})
         width += real(name).age().through(*_widening(ages, labels - held.value, clear_width))
-    return TrainedInterval(width, share, TOLERANCE[feedback] * clear_width)
+    return TrainedInterval(width, share)
 
 
 def _with_drift(errors: np.ndarray) -> float:

@@ -59,15 +59,20 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[StepResponse]:
     return responses
 
 
+def paths_of(plant: PlantModel, assembly: Assembly) -> dict[str, Dynamics]:
+    """None where the method has found each delay itself, and no horizon hides the gains."""
+    is_wanted = assembly.problem.recipe.horizon or {*assembly.inputs} - assembly.design.delays_s.keys()
+    return plant.paths(assembly.inputs) if is_wanted else {}
+
+
 def delays_and_gains(
-    plant: PlantModel, assembly: Assembly, responses: list[StepResponse]
+    paths: dict[str, Dynamics], assembly: Assembly, responses: list[StepResponse]
 ) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
     """Delays in seconds, and gains by level: the plant model's where it has them, else the estimate's own.
 
     A forecast expects an input that acts sooner than its horizon to have moved on, and so understates it.
     """
     problem, own = assembly.problem, assembly.design.delays_s
-    paths = plant.paths(assembly.inputs) if problem.recipe.horizon or {*assembly.inputs} - own.keys() else {}
     delays, gains = {}, {}
     for name in assembly.inputs:
         curves = {each.level: each.curve for each in responses if each.input == name}

@@ -18,7 +18,7 @@ from fluesense_trainer.pipeline.acceptance import objections_to
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.pipeline.export import complete_manifest, sealed
-from fluesense_trainer.pipeline.responses import StepResponse, delays_and_gains, step_responses
+from fluesense_trainer.pipeline.responses import StepResponse, delays_and_gains, paths_of, step_responses
 from fluesense_trainer.pipeline.split import split
 from fluesense_trainer.pipeline.stand_ins import with_stand_ins
 from fluesense_trainer.pipeline.trial import Trial, run_trial
@@ -114,12 +114,14 @@ def fit(problem: Problem, history: Table | None = None) -> Fitted:
     if problem.recipe.dosing:
         _ = plant.sources  # the controller and the forecast both start from these
     with meanwhile(partial(plan_dosing, plant)) as plan:
-        assembly = with_stand_ins(plant, Assembly(problem, _design(plant), plan.result()))
-    bench = Bench(assembly)
-    responses = step_responses(assembly, bench)
-    with meanwhile(partial(delays_and_gains, plant, assembly, responses)) as dynamics:
+        bare = Assembly(problem, _design(plant), plan.result())
+    with meanwhile(partial(paths_of, plant, bare)) as paths:
+        assembly = with_stand_ins(plant, bare)
+        responses = step_responses(assembly, bench := Bench(assembly))
         manifest = complete_manifest(assembly, bench, responses)
-    return Fitted(plant, assembly, manifest, responses, *dynamics.result())
+    return Fitted(
+        plant, assembly, manifest, responses, *delays_and_gains(paths.result(), assembly, responses)
+    )
 
 
 def _design(plant: PlantModel) -> Design:

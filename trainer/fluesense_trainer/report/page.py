@@ -68,7 +68,7 @@ def render_report(trained: Trained, summary: Summary) -> str:
     dropped, told = defaultdict(list), dirt_notes(summary.dirt)
     for name, why in summary.dropped.items():
         dropped[why].append(name)
-    return _template().render(
+    return template().render(
         s=summary,
         verdict=verdict_of(summary),
         sensor=sensor,
@@ -200,7 +200,8 @@ def _sentence(text: str) -> Markup:
 
 
 @cache
-def _template() -> Template:
+def template() -> Template:
+    """With its parts compiled too."""
     environment = Environment(
         loader=PackageLoader("fluesense_trainer.report", "assets"),
         autoescape=True,
@@ -219,7 +220,8 @@ def _template() -> Template:
         "say": _say,
         "sentence": _sentence,
     }
-    return environment.get_template("report.html")
+    parts = {name: environment.get_template(name) for name in environment.list_templates(["html"])}
+    return parts["report.html"]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto.candidates import Candidate, Component
 from fluesense_trainer.regression.folds import beats
 from fluesense_trainer.signals import Signal, constant, straight_on
+from fluesense_trainer.threads import in_threads
 
 KNOTS = 32
 SHIFT = 0.1  # of the median, so that a series' noise near zero is not magnified without end
@@ -73,9 +75,10 @@ def choose_transform(task: Task, sources: Sequence[Source]) -> Transform:
         return Transform()
     task, transform = task.thinned(5000), Transform.logarithm(task.labels, shift)
     transformed = replace(task, labels=transform.apply(task.labels))
-    estimates = transformed.labels[task.rows] - rough_errors(transformed, sources)
+    misses, plain_errors = in_threads(partial(rough_errors, sources=sources), [transformed, task])
+    estimates = transformed.labels[task.rows] - misses
     errors = task.labels[task.rows] - transform.restore(estimates)
-    return transform if beats(errors, rough_errors(task, sources), True, WORTH) else Transform()
+    return transform if beats(errors, plain_errors, True, WORTH) else Transform()
 
 
 def powers_for(task: Task) -> list[float]:
