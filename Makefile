@@ -29,7 +29,9 @@ checked: .venv/has-dev
 		../../$(BIN)/pytest -n 2 --hypothesis-profile thorough $(addprefix tests/,core dosing methods released \
 		service simulator/test_physics.py simulator/test_faults.py tables training gateway/test_registers.py)
 
+# Installing compiles the modules; an editable install leaves that to each start.
 benchmarks: .venv/has-peers build
+	$(BIN)/python -m compileall -q edge trainer
 	$(BIN)/python -m benchmarks
 
 # These two need the programs that docs/install.md lists, and keep their downloads in build/cross.

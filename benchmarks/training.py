@@ -25,6 +25,7 @@ from fluesense_trainer.identify.task import MOST_ROWS
 
 REACTOR, UNIT = "scr9", "unit9"
 TEST_DAYS = 2
+RUNS = 2  # of which the faster counts, for us and the peers alike
 MOST_UNIT_S = 30
 
 
@@ -44,9 +45,12 @@ def trained(rig: Rig, history: Table) -> Training:
             data,
             {"time": history.written_times()} | {name: history[name] for name in rig.recipe().tag_names()},
         )
-        before = sum(os.times()[2:4])
-        seconds, gigabytes = measured([*FLUESENSE, "train", recipe, "--data", data, "--out", model])
-        cpu_seconds, sensor = sum(os.times()[2:4]) - before, Sensor.load(model)
+        runs = []
+        for _ in range(RUNS):
+            before = sum(os.times()[2:4])
+            run = measured([*FLUESENSE, "train", recipe, "--data", data, "--out", model])
+            runs.append((*run, sum(os.times()[2:4]) - before))
+        (seconds, gigabytes, cpu_seconds), sensor = min(runs), Sensor.load(model)
     remarks = [f"{gigabytes * 1000:.0f} MB", *["NOT ACCEPTED"] * (not sensor.manifest.accepted)]
     return Training(sensor, seconds, cpu_seconds, "; ".join(remarks))
 
@@ -55,8 +59,10 @@ def reactor(rig: Rig) -> Iterator[Comparison]:
     recipe, table = rig.recipe(), replace(rig, days=rig.days + TEST_DAYS).history()
     split = cut(recipe, table, round(len(table) * rig.days / (rig.days + TEST_DAYS)))
     ours, prepared = trained(rig, split.train), PeerSplit(recipe, split)
-    # None of our regressions takes more than MOST_ROWS, so the peers get no more either.
-    peer = sum(best_seconds(partial(prepared.fit_once, name, MOST_ROWS), 2) for name in ("MLP", "LightGBM"))
+    # The forecast's regressions take at most MOST_ROWS, so the peers get no more either.
+    peer = sum(
+        best_seconds(partial(prepared.fit_once, name, MOST_ROWS), RUNS) for name in ("MLP", "LightGBM")
+    )
     what = f"`train` with dosing, {len(split.train):,} rows"
     yield Comparison(what, ours.seconds, peer, "one MLP and one LightGBM fit", 2, 5, note=ours.note)
 
