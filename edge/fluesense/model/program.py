@@ -1,8 +1,9 @@
 """A signal program as a model file stores it."""
 
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
 MAX_DELAY_SCANS = 20_000
@@ -28,6 +29,12 @@ Op = Literal[
 ]
 
 
+@lru_cache(4096)
+def _shared(indices: tuple[int, ...]) -> tuple[int, ...]:
+    """One copy for all models, in which the same few recur."""
+    return indices
+
+
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -51,8 +58,8 @@ class Step:
     """
 
     op: Op
-    sources: tuple[int, ...] = ()
-    delays: tuple[Delay, ...] = ()
+    sources: Annotated[tuple[int, ...], AfterValidator(_shared)] = ()
+    delays: Annotated[tuple[Delay, ...], AfterValidator(_shared)] = ()
     numbers: tuple[float, ...] = ()
 
     @model_validator(mode="after")
