@@ -28,7 +28,7 @@ def wave(a, b):
 
 def test_a_straight_law_gets_a_line_of_the_inputs_that_matter():
     model = StaticModel(cases(200, line))
-    assert model.design.family == "a 2-feature linear model"
+    assert model.design.family == "the 2-feature linear model"
     assert model.inputs == ["a", "b"]
     assert "repeats a" in model.design.dropped["copy"]
 

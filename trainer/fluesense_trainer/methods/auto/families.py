@@ -35,7 +35,7 @@ TREE_SAVINGS = 0.98  # trees keep the features that saved this share at the firs
 MOST_KERNEL_ROWS, KNOTS = 2500, 65
 
 MEAN = Phrase("family.mean", "the mean", "平均值")
-LINEAR = Phrase("family.linear", "a {count}-feature linear model", "{count} 个特征的线性模型")
+LINEAR = Phrase("family.linear", "the {count}-feature linear model", "{count} 个特征的线性模型")
 NETS = Phrase(
     "family.nets", "{count} neural nets of {units} units", "{count} 个各含 {units} 个单元的神经网络"
 )
