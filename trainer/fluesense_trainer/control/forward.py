@@ -8,12 +8,12 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import minimum_filter1d
 
-from fluesense._scan import Evaluator
 from fluesense_trainer.control.feedback import Loop
+from fluesense_trainer.prepare.evaluation import Evaluation
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.least_squares import ROUNDING, solve
 from fluesense_trainer.regression.scaling import every_nth
-from fluesense_trainer.signals import Signal, compile_program, real, weighted
+from fluesense_trainer.signals import Signal, real, weighted
 
 LEAST_IMPROVEMENT = 0.015  # of the squared error, for which one more tag is worth depending on
 MOVE_COST = 0.015  # of a squared move within the valve's lag beside a squared error, in the target's units
@@ -35,8 +35,7 @@ def applied(filters: Callable[[Signal], list[Signal]], values: np.ndarray) -> np
     """Rows x filters of an array, by the gateway's own kernel."""
     restarts = np.zeros(len(values), np.uint8)
     restarts[0] = 1
-    program = Evaluator(compile_program(filters(real("x")), ["x"]))
-    return program.run(values.astype(np.float32)[:, None], restarts)
+    return Evaluation(("x",), values.astype(np.float32)[:, None], restarts).of(filters(real("x")))
 
 
 def filled(values: np.ndarray) -> np.ndarray:

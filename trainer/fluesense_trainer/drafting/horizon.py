@@ -4,6 +4,7 @@ import numpy as np
 
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting.relevance import MOST_ROWS, band_means, basis, filled, is_ordinary
+from fluesense_trainer.regression.scaling import every_nth
 
 MOST_TAPS = 60
 SPARED_SHARE = 0.1  # of what the tag tells
@@ -19,7 +20,7 @@ def dead_time_rows(
     table, max_delay = Table(names, values.reshape(-1, block, len(names)).mean(axis=1)), max_delay // block
     rows = np.flatnonzero(np.isfinite(table[target]) & np.isfinite(table[cause]))
     rows = rows[(rows > max_delay) & is_ordinary(table[target][rows])]
-    rows = rows[:: len(rows) // (2 * MOST_ROWS) + 1]
+    rows = every_nth(rows, 2 * MOST_ROWS)
     # Within one row, a controlled flow answers the target, and not the other way round.
     taps = range(int(is_reagent), max_delay + 2)
     widening = np.unique(np.geomspace(1, max_delay + 1, 12).round().astype(int)).tolist()

@@ -159,8 +159,7 @@ def _copying(assembly: Assembly, trial: Trial) -> Iterator[str]:
 
 
 def _wrong_ways(assembly: Assembly, responses: list[StepResponse]) -> Iterator[str]:
-    for name in assembly.problem.bound_effects({*assembly.inputs}):
-        if effect := assembly.problem.recipe.tag(name).effect:
-            own = (each for each in responses if each.input == name)
-            if wrong := next((each for each in own if not each.gain * EFFECT_SIGNS[effect] >= 0), None):
-                yield WRONG_WAY(tag=name, sign=SIGNS[effect], level=LEVELS[wrong.level], gain=wrong.gain)
+    for name, effect in assembly.problem.bound_effects({*assembly.inputs}).items():
+        own = (each for each in responses if each.input == name)
+        if wrong := next((each for each in own if not each.gain * EFFECT_SIGNS[effect] >= 0), None):
+            yield WRONG_WAY(tag=name, sign=SIGNS[effect], level=LEVELS[wrong.level], gain=wrong.gain)

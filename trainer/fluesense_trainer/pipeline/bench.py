@@ -8,6 +8,7 @@ import numpy as np
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.pipeline.assemble import Assembly
+from fluesense_trainer.regression.scaling import covering
 from fluesense_trainer.signals import tags_of
 
 FOREVER_SCANS = 10**8
@@ -59,6 +60,12 @@ class Bench:
         """Recent readings and labels as they were, and their results, beside which faults are staged."""
         readings, labels = self.recent(UNBROKEN_ROWS)
         return readings, labels, self.replay(readings)
+
+    @cached_property
+    def clear_width(self) -> float:
+        """The half width that covers those results' errors."""
+        _, labels, results = self.unbroken
+        return covering(labels - results.value)
 
     def rows(self, readings: Mapping[str, np.ndarray]) -> np.ndarray:
         flags = [np.isnan(readings[name]) for name in self.analysers]

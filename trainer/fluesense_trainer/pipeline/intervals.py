@@ -25,8 +25,7 @@ class TrainedInterval:
 
 def tolerance_of(bench: Bench) -> float:
     """The error from which an estimate is wrong."""
-    _, labels, results = bench.unbroken
-    return TOLERANCE[bench.problem.recipe.feedback] * covering(labels - results.value)
+    return TOLERANCE[bench.problem.recipe.feedback] * bench.clear_width
 
 
 def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
@@ -38,13 +37,13 @@ def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
         errors[: len(errors) * 3 // 4] = np.nan
     errors, feedback = errors[np.isfinite(errors)], problem.recipe.feedback
     share = _with_drift(errors) if problem.in_time and not feedback else covering(errors)
-    width, clear_width = design.spread * share, covering(labels - results.value)
+    width = design.spread * share
     for name in bench.analysers if problem.is_series else ():
         longest = max(min(2 * problem.spec(name).max_hold_scans, len(labels) // 20), 1)
         rest = problem.max_delay + 2 * problem.lead
         ages = (np.arange(len(labels)) % (rest + longest) - rest + 1).clip(0)
         held = bench.replay(readings | {name: np.where(ages > 0, np.nan, readings[name])})
-        width += real(name).age().through(*_widening(ages, labels - held.value, clear_width))
+        width += real(name).age().through(*_widening(ages, labels - held.value, bench.clear_width))
     return TrainedInterval(width, share)
 
 

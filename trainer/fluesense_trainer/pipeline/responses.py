@@ -60,7 +60,7 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[StepResponse]:
 
 
 def paths_of(plant: PlantModel, assembly: Assembly) -> dict[str, Dynamics]:
-    """None where the method has found each delay itself, and no horizon hides the gains."""
+    """Empty where the method has found each delay itself, and no horizon hides the gains."""
     is_wanted = assembly.problem.recipe.horizon or {*assembly.inputs} - assembly.design.delays_s.keys()
     return plant.paths(assembly.inputs) if is_wanted else {}
 

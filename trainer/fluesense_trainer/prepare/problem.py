@@ -66,14 +66,14 @@ class Problem:
         """Those, and the analysers."""
         return list(dict.fromkeys(self.stated + self.analysers))
 
-    def bound_effects(self, read: Set[str]) -> list[str]:
-        """The tags whose `effect` a model that reads these must show.
+    def bound_effects(self, read: Set[str]) -> dict[str, str]:
+        """By tag, each `effect` that a model which reads these must show.
 
         A side's outlet shows its reagent's effect, and with that reading held still, the reagent has none.
         """
         sides = self.recipe.dosing.sides if self.recipe.dosing else {}
         shown = {name for name, side in sides.items() if side.outlet in read - {self.recipe.target}}
-        return [name for name in sorted(read - shown) if self.recipe.tag(name).effect]
+        return {name: effect for name in sorted(read - shown) if (effect := self.recipe.tag(name).effect)}
 
     def effect_sign(self, signal: Signal) -> int:
         return EFFECT_SIGNS.get(self.recipe.tag(rises_with(signal) or "").effect or "", 0)

@@ -7,8 +7,9 @@ import numpy as np
 from fluesense_trainer.estimators.blend import Model
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.methods.auto.candidates import Candidate, Component
+from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.regression.least_squares import solve
-from fluesense_trainer.signals import tag, tags_of
+from fluesense_trainer.signals import tags_of
 
 STEP_DEVIATIONS = 0.25
 OBEYING_SHARE = 0.98
@@ -26,8 +27,8 @@ def obeying_effects(candidate: Candidate) -> Candidate:
     if not problem.max_delay or not isinstance(part.by_fold[task.judged[0]], TanhNet):
         return candidate  # the other families keep their signs unaided
     imposed = []
-    for name in problem.bound_effects(part.features.needs):
-        step = problem.effect_sign(tag(name)) * STEP_DEVIATIONS * float(np.nanstd(problem.table[name][rows]))
+    for name, effect in problem.bound_effects(part.features.needs).items():
+        step = EFFECT_SIGNS[effect] * STEP_DEVIATIONS * float(np.nanstd(problem.table[name][rows]))
         own = {place: each for place, each in enumerate(part.features.signals) if name in tags_of([each])}
         before, after = (part.features.values[rows].astype(float) for _ in range(2))
         stepped = problem.moved(name, step).evaluate(list(own.values()), task.fills)

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from fluesense_trainer._kernels import adam_epoch
 from fluesense_trainer.estimators.graph import Graph
 from fluesense_trainer.estimators.linear import Linear, fit_ridge
-from fluesense_trainer.regression.scaling import rms
+from fluesense_trainer.regression.scaling import every_nth, rms
 
 FIRST_RATE = 0.005
 MOST_EPOCHS = 50
@@ -67,7 +67,7 @@ class ReluTraining:
     """Rows ready for many fits. The net learns what the linear part leaves, so dead units cost little."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, fit: np.ndarray, validation: np.ndarray) -> None:
-        validation = validation[:: len(validation) // MOST_VALIDATION_ROWS + 1]
+        validation = every_nth(validation, MOST_VALIDATION_ROWS)
         self.linear = fit_ridge(x[fit], y[fit])
         rest = y - self.linear.predict(x)
         self.scale = float(rest[fit].std()) or 1.0
