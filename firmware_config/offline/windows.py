@@ -46,7 +46,7 @@ def fill(folder: Path, role: str) -> None:
     (python / f"python{PYTHON.replace('.', '')}._pth").write_text(paths)
     packages = python / WINDOWS.site_packages
     # Linux's scripts, and tests, which have most of the files and the paths that Explorer finds too long.
-    for unused in [packages / "bin", *packages.glob("**/tests")]:
+    for unused in [packages / "bin", *packages.glob("**/tests"), *packages.glob("onnx/backend/test")]:
         shutil.rmtree(unused, ignore_errors=True)
 
     for part in ("docs", "firmware_config"):

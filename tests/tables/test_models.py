@@ -128,6 +128,5 @@ def test_the_export_equals_the_model(rng, family):
     model = FITS[family](x.astype(float), np.exp(x[:, 0] + x[:, 1] * x[:, 2], dtype=float), rng)
     members = [Member(model, range(3), np.array([share])) for share in (0.3, 0.7)]
     graph = to_onnx(Ensemble(members, np.zeros(1)), 3)
-    onnx.checker.check_model(proto := onnx.load_from_string(graph), full_check=True)
-    assert proto.SerializeToString() == graph
+    onnx.checker.check_model(onnx.load_from_string(graph), full_check=True)
     np.testing.assert_allclose(Network(graph).run_on(x)[:, 0], model.predict(x.astype(float)), rtol=2e-4)

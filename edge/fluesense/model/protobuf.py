@@ -1,20 +1,8 @@
-"""Protobuf's wire format, as far as an ONNX file needs it. Importing `onnx` takes longer than many a fit."""
-
-import struct
-
-Value = int | float | str | bytes  # bytes are also a nested message
+"""Protobuf's wire format, as far as the metadata of a model file need it. The gateway has no `onnx`."""
 
 
-def field(number: int, *values: Value) -> bytes:
-    """With several values, a repeated field."""
-    return b"".join(_one(number, value) for value in values)
-
-
-def _one(number: int, value: Value) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value % 2**64)
-    if isinstance(value, float):
-        return _varint(number << 3 | 5) + struct.pack("<f", value)
+def field(number: int, value: str | bytes) -> bytes:
+    """A field of text, or of a nested message."""
     content = value.encode() if isinstance(value, str) else value
     return _varint(number << 3 | 2) + _varint(len(content)) + content
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from onnx import TensorProto
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 
-from fluesense_trainer.estimators.graph import ELEMENT_TYPES, Graph
+from fluesense_trainer.estimators.graph import Graph
 
 BLOCK_ROWS = 320  # the likelihood is summed over blocks of neighbours, as its cost is cubic in a block
 MOST_BLOCKS = 4
@@ -153,14 +154,14 @@ class KernelModel:
         matrix = np.vstack(
             [np.hstack([-2 * centres * s, np.broadcast_to(s, centres.shape)]) for s in squares]
         )
-        wide = graph.node("Cast", [x], to=ELEMENT_TYPES[np.float64])
+        wide = graph.node("Cast", [x], to=TensorProto.DOUBLE)
         powers = graph.node("Concat", [wide, graph.node("Mul", [wide, wide])], axis=1)
         squared = graph.dense(powers, matrix.T, squares @ (centres**2).T, np.float64)
         distances = graph.node("Sqrt", [graph.node("Abs", [squared])])
         rises = graph.node("Add", [distances, graph.constant(1, np.float64)])
         kernels = graph.node("Div", [rises, graph.node("Exp", [distances])])
         total = graph.dense(kernels, np.kron(np.exp(self.shape.heights), weights), self.offset, np.float64)
-        return graph.node("Cast", [total], to=ELEMENT_TYPES[np.float32])
+        return graph.node("Cast", [total], to=TensorProto.FLOAT)
 
 
 def fit_kernel(
