@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint soak checked benchmarks build platforms windows
+.PHONY: demo test lint soak checked benchmarks build catalogue platforms windows
 
 demo: .venv/has-trainer build
 	$(BIN)/fluesense demo
@@ -41,6 +41,9 @@ platforms: .venv/has-dev build
 windows: .venv/has-dev
 	$(BIN)/python -m firmware_config.offline.windows dist
 
+catalogue: .venv/has-dev
+	$(BIN)/python -m tools.catalogue
+
 build: .venv/built
 
 $(BIN)/python:
@@ -48,9 +51,9 @@ $(BIN)/python:
 
 # One stamp for each extra. Installing also compiles the extensions.
 .venv/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]" "Cython>=3.1" "setuptools>=77"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]" "Babel>=2.16" "Cython>=3.1" "setuptools>=77"
 	touch $@ .venv/built
 
-.venv/built: setup.py $(wildcard csrc/*/*)
+.venv/built: setup.py $(wildcard csrc/*/* edge/fluesense/locale/*/*/*.po)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@

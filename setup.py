@@ -1,9 +1,10 @@
-"""Builds the two Cython extensions. Everything else is in pyproject.toml."""
+"""Builds the two Cython extensions and the message catalogue. Everything else is in pyproject.toml."""
 
 import os
 import sys
 from pathlib import Path
 
+from babel.messages import mofile, pofile
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -20,6 +21,11 @@ def extension(name: str, folder: str, flags: list[str]) -> Extension:
         extra_compile_args=[] if WINDOWS else ["-g" if CHECKED else "-g0", *flags],
     )
 
+
+# In place and before any command, so that a wheel, an editable install and a cross build all find it.
+for catalogue in Path("edge/fluesense/locale").rglob("*.po"):
+    with catalogue.open("rb") as source, catalogue.with_suffix(".mo").open("wb") as compiled:
+        mofile.write_mo(compiled, pofile.read_po(source, abort_invalid=True))
 
 setup(
     ext_modules=cythonize(

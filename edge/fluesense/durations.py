@@ -4,7 +4,7 @@ import re
 import unicodedata
 from datetime import datetime
 
-from fluesense.messages import Phrase
+from fluesense.messages import _
 
 _UNITS_S = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 0.001}
 _SPELLINGS = {
@@ -19,11 +19,6 @@ _AMOUNT = r"\d{1,12}(?:\.\d{1,9}|,\d\d?)?|\.\d{1,9}"
 _PATTERN = re.compile(
     rf"({_AMOUNT})\s*(?:{'|'.join(f'(?P<{unit}>{words})' for unit, words in _SPELLINGS.items())})"
 )
-NO_DURATION = Phrase(
-    "no_duration",
-    'write a number and a unit (ms, s, min, h or d), such as "10s"',
-    '请写数字和单位（ms、s、min、h 或 d），如 "10s"',
-)
 
 
 def parse_duration(text: object) -> float:
@@ -32,7 +27,7 @@ def parse_duration(text: object) -> float:
     if typed == "0":
         return 0.0
     if not (match := _PATTERN.fullmatch(typed)):
-        raise ValueError(NO_DURATION())
+        raise ValueError(_('write a number and a unit (ms, s, min, h or d), such as "10s"'))
     return round(float(match[1].replace(",", ".")) * _UNITS_S[str(match.lastgroup)], 6)
 
 

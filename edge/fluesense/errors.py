@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 
 EXIT_BAD_INPUT = 2
 EXIT_NOT_ACCEPTED = 3
 
-AT_PLACE = Phrase("at_place", "{place}: {fault}", "{place}：{fault}")
-DID_YOU_MEAN = Phrase("names.near", "did you mean {names}?", "是否指 {names}？")
-CHOOSE_FROM = Phrase("names.choose", "choose from {names}", "可选：{names}")
-NO_CHOICE = Phrase("names.none", "there are none to choose from", "没有可选的名称")
+DID_YOU_MEAN = Template("did you mean {names}?")
+CHOOSE_FROM = Template("choose from {names}")
+NO_CHOICE = Template("there are none to choose from")
 
 
 class InputError(ValueError):
@@ -30,7 +29,9 @@ def about(*places: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(AT_PLACE(place=", ".join(map(str, places)), fault=error.message)) from error
+        raise InputError(
+            _("{place}: {fault}", place=", ".join(map(str, places)), fault=error.message)
+        ) from error
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -1,44 +1,95 @@
-"""What the product tells its user: a key with values, which can be said in English or Chinese."""
+"""What the product tells its user. The code has the English, and the gettext catalogue the Chinese.
 
+A message is translated when it is shown, not when it is made: one gateway serves pages in both languages.
+"""
+
+import gettext
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 Language = Literal["en", "zh"]
 
 
 @dataclass(frozen=True)
-class Phrase:
-    """Declared beside the code that says it. Calling it with the values of its fields gives a `Message`."""
+class Template:
+    """A text whose values come later. Calling it with them gives a `Message`."""
 
-    key: str
-    en: str
-    zh: str
+    text: str
+    context: str = ""
+    key: str = ""  # its name in M.json, which outlasts a change of wording
 
-    def __call__(self, **values: Any) -> "Message":
+    def __call__(self, /, **values: Any) -> "Message":
         return Message(self, values)
+
+    def translated(self, language: Language) -> str:
+        catalogue = _catalogue(language)
+        return catalogue.pgettext(self.context, self.text) if self.context else catalogue.gettext(self.text)
 
 
 class Message(str):
     """As a string it is the English sentence. A value may itself be a message."""
 
-    phrase: Phrase
+    template: Template
     values: dict[str, Any]
 
-    def __new__(cls, phrase: Phrase, values: dict[str, Any]) -> "Message":
-        message = super().__new__(cls, phrase.en.format(**values))
-        message.phrase, message.values = phrase, values
+    def __new__(cls, template: Template, values: dict[str, Any]) -> "Message":
+        message = super().__new__(cls, template.text.format(**values))
+        message.template, message.values = template, values
         return message
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.phrase, self.values
+        return self.template, self.values
 
     @property
     def key(self) -> str:
-        return self.phrase.key
+        return self.template.key or self.template.text
+
+
+def _(text: str, /, **values: Any) -> Message:
+    """`text` is a literal, with its fields as `str.format` takes them."""
+    return Template(text)(**values)
+
+
+def in_context(context: str, text: str, /, **values: Any) -> Message:
+    """For an English text that has another translation elsewhere."""
+    return Template(text, context)(**values)
+
+
+@dataclass(frozen=True)
+class _Stored(Template):
+    chinese: str = ""
+
+    def translated(self, language: Language) -> str:
+        return self.chinese
+
+
+def stored(english: str, chinese: str, key: str = "") -> Message:
+    """A message that a file holds in both languages, perhaps from another release."""
+    english, chinese = (each.replace("{", "{{").replace("}", "}}") for each in (english, chinese))
+    return _Stored(english, key=key, chinese=chinese)()
+
+
+COMMA = in_context("between the items of a list", ", ")
+
+
+def joined(items: Iterable[object], separator: str = COMMA) -> Message:
+    """Names or messages in a row. Unlike `str.join`, it keeps their translations."""
+    values = {f"item{place}": item for place, item in enumerate(items)}
+    fields = "{separator}".join(f"{{{name}}}" for name in values)
+    return _Stored(fields, key="list", chinese=fields)(separator=separator, **values)
 
 
 def said(text: Any, language: Language) -> Any:
     """A message in that language. Anything else, such as a tag's name, is returned as it is."""
     if language == "en" or not isinstance(text, Message):
         return text
-    return text.phrase.zh.format(**{name: said(value, language) for name, value in text.values.items()})
+    values = {name: said(value, language) for name, value in text.values.items()}
+    return text.template.translated(language).format(**values)
+
+
+@cache
+def _catalogue(language: Language) -> gettext.NullTranslations:
+    return gettext.translation("fluesense", Path(__file__).with_name("locale"), [language], fallback=True)

@@ -8,7 +8,7 @@ import pytest
 
 from fluesense._scan import Bit
 from fluesense.drivers.channel import Parcel
-from fluesense.drivers.failures import LinkError
+from fluesense.drivers.failures import NO_REPLY, OTHER_FAILURE, TOO_LATE, LinkError
 from fluesense.messages import said
 from fluesense.site.schema import load_site
 from fluesense.uptime import uptime_s
@@ -64,7 +64,7 @@ def poll_until_answered(channel):
 
 
 def is_in_both_languages(cause):
-    return not cause.key.endswith("other") and said(cause, "zh") != cause
+    return cause.template != OTHER_FAILURE and said(cause, "zh") != cause
 
 
 def test_readings_go_in_and_blocks_come_out_until_a_last_bad_one(rig, site):
@@ -82,7 +82,7 @@ def test_a_reply_that_comes_late_is_never_taken_for_a_later_one(rig, channel):
     rig.answering.clear()
     with pytest.raises(LinkError) as failure:
         poll(channel, 0.05)
-    assert failure.value.cause.key == "link.no_reply"
+    assert failure.value.cause.template == NO_REPLY
     assert all(map(math.isnan, channel.readings))
     rig.put(a=4, b=6)
     threading.Timer(0.05, rig.answering.set).start()
@@ -143,7 +143,7 @@ def test_a_block_whose_time_has_passed_is_not_sent(rig, channel):
         [(_, cause)] = channel.write([Parcel("s", b"\1" * 32, uptime_s())], lambda: 20)
     except LinkError as error:
         cause = error.cause
-    assert cause.key == "link.too_late" and not any(rig.registers())
+    assert cause.template == TOO_LATE and not any(rig.registers())
     assert list(channel.write([Parcel("s", bytes(range(64)))], lambda: 20)) == [("s", None)]
     assert rig.registers() == bytes(range(64))
 
@@ -153,9 +153,9 @@ def test_a_stopped_program_that_still_answers_is_noticed(rig, site):
         link = gateway.gateway.engine.links["plc"]
         until(lambda: rig.put(beat=uptime_s() % 1000) or gateway.block().quality == GOOD)
         gateway.until(quality=BAD, bits=Bit.INPUT_MISSING)
-        until(lambda: link.problem and link.problem.key == "link.heartbeat")
+        until(lambda: link.problem and "heartbeat has not changed" in link.problem)
         rig.refuse("beat")
-        until(lambda: link.problem and link.problem.key == "link.heartbeat_unread")
+        until(lambda: link.problem and "heartbeat cannot be read" in link.problem)
 
 
 def test_the_live_check_and_probe_read_and_do_not_write(rig, site):

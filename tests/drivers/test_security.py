@@ -9,6 +9,8 @@ import pytest
 from asyncua import ua
 
 from fluesense.drivers.opcua import certificates
+from fluesense.drivers.opcua.security import NOT_PINNED
+from fluesense.drivers.opcua.session import NOT_ADMITTED, UNTRUSTED
 from tests.drivers.rigs import IDENTITY, OpcUaRig
 from tests.gateway.sites import BAD, GOOD, running, simple_site, until
 from tests.support import invoke
@@ -28,14 +30,14 @@ def test_from_no_trust_to_an_encrypted_link_without_a_restart(node_opcua, tmp_pa
         assert "fluesense trust" in invoke("check", site)
         with running(site) as gateway:
             link, rig.link.traffic = gateway.gateway.engine.links["plc"], []
-            until(lambda: link.problem and link.problem.key == "opcua.not_pinned")
+            until(lambda: link.problem and link.problem.template == NOT_PINNED)
             shown = invoke("trust", site, status=2)  # nobody answers its question
             assert "is it the right server" in invoke("trust", site, "--fingerprint", "00" * 20, status=2)
             assert not pin.exists()
 
             thumbprint = bytes.fromhex(re.search(r"  SHA-1 +(\w+)", shown)[1]).hex(":")
             assert "does it trust fluesense.der" in invoke("trust", site, "plc", "--fingerprint", thumbprint)
-            until(lambda: link.problem.key == "opcua.untrusted")
+            until(lambda: link.problem.template == UNTRUSTED)
             assert gateway.block().quality == BAD
 
             def is_good_once_trusted():
@@ -117,7 +119,7 @@ def test_a_refused_password_is_not_tried_at_every_scan(node_opcua, tmp_path, mon
     ):
         link = gateway.gateway.engine.links["plc"]
         until(lambda: link.failures > 5)
-        assert link.problem.key == "opcua.not_admitted" and node_opcua.call("logins") == logins + 1
+        assert link.problem.template == NOT_ADMITTED and node_opcua.call("logins") == logins + 1
         (tmp_path / "pw").write_text(PASSWORD, encoding="gb18030")
         until(lambda: rig.block().quality == GOOD)
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NoReturn, cast
 
 from fluesense.errors import nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense.model.program import MAX_MEMBERS, Op
 from fluesense_trainer.signals import Signal, constant, real, weighted
 
@@ -19,31 +19,7 @@ MAX_CHARACTERS = 4000
 MAX_NESTING = 30
 FUNCTIONS = ("min", "max", "abs", "mean", "median")
 
-TOO_LONG = Phrase(
-    "formula.too_long",
-    "a formula may have {most:,} characters; split it into several tags",
-    "公式最多 {most:,} 个字符；请拆成几个测点",
-)
-TOO_DEEP = Phrase(
-    "formula.too_deep",
-    "a formula may nest {most} deep; split it into several tags",
-    "公式最多嵌套 {most} 层；请拆成几个测点",
-)
-NO_FUNCTION = Phrase(
-    "formula.no_function",
-    "{name!r} is no function of a formula; {remedy}",
-    "公式中没有函数 {name!r}；{remedy}",
-)
-NEEDS = Phrase(
-    "formula.needs",
-    "the formula needs {expected} {place}; a tag whose name has spaces or signs goes in quotes",
-    "公式{place}应为 {expected}；含空格或符号的测点名须加引号",
-)
-A_SIGN = Phrase("formula.a_sign", "+, -, * or /", "+、-、* 或 /")
-A_TERM = Phrase("formula.a_term", "a number, a tag or (", "数字、测点或 (")
-FEWER = Phrase("formula.fewer", "at most {most} members", "不超过 {most} 项")
-AT = Phrase("formula.at", "at {text!r}", "在 {text!r} 处")
-AT_END = Phrase("formula.at_end", "at its end", "末尾")
+TOO_LONG = Template("a formula may have {most:,} characters; split it into several tags")
 
 _AS_TYPED = str.maketrans("（）【】，＋－−＊×／÷“”‘’", "()[],+--**//\"\"''")
 _TOKEN = re.compile(
@@ -65,7 +41,7 @@ def parse_formula(text: str) -> Signal:
     parser = _Parser(text)
     signal = parser.sum(0)
     if parser.token:
-        parser.refuse(A_SIGN())
+        parser.refuse(_("+, -, * or /"))
     return signal
 
 
@@ -91,14 +67,16 @@ class _Parser:
 
     def factor(self, depth: int) -> Signal:
         if depth > MAX_NESTING:
-            raise ValueError(TOO_DEEP(most=MAX_NESTING))
+            raise ValueError(
+                _("a formula may nest {most} deep; split it into several tags", most=MAX_NESTING)
+            )
         if sign := self.take("+-"):
             return self.factor(depth + 1) * (1 if sign == "+" else -1)
         if self.take("("):
             return self.closed(self.sum(depth + 1))
         token = self.token
         if not token or token["sign"] or (token["number"] and math.isinf(float(token["number"]))):
-            self.refuse(A_TERM())
+            self.refuse(_("a number, a tag or ("))
         self.token = next(self.tokens, None)
         if token["number"]:
             return constant(float(token["number"]))
@@ -108,12 +86,18 @@ class _Parser:
 
     def call(self, function: str, depth: int) -> Signal:
         if function not in FUNCTIONS:
-            raise ValueError(NO_FUNCTION(name=function, remedy=nearest(function, FUNCTIONS)))
+            raise ValueError(
+                _(
+                    "{name!r} is no function of a formula; {remedy}",
+                    name=function,
+                    remedy=nearest(function, FUNCTIONS),
+                )
+            )
         members = [self.sum(depth)]
         while function != "abs" and self.take(","):
             members.append(self.sum(depth))
         if len(members) > MAX_MEMBERS:
-            self.refuse(FEWER(most=MAX_MEMBERS))
+            self.refuse(_("at most {most} members", most=MAX_MEMBERS))
         signal = abs(members[0]) if function == "abs" else Signal(cast(Op, function), tuple(members))
         return self.closed(signal)
 
@@ -130,5 +114,15 @@ class _Parser:
         return sign
 
     def refuse(self, expected: str) -> NoReturn:
-        place = AT(text=self.text[self.token.start() :].strip()[:20]) if self.token else AT_END()
-        raise ValueError(NEEDS(expected=expected, place=place))
+        place = (
+            _("at {text!r}", text=self.text[self.token.start() :].strip()[:20])
+            if self.token
+            else _("at its end")
+        )
+        raise ValueError(
+            _(
+                "the formula needs {expected} {place}; a tag whose name has spaces or signs goes in quotes",
+                expected=expected,
+                place=place,
+            )
+        )

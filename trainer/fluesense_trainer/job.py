@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from fluesense.errors import InputError, about
 from fluesense.files import replacing
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.saturation import saturation_notes
@@ -22,7 +22,7 @@ from fluesense_trainer.threads import meanwhile
 
 log = logging.getLogger(__name__)
 
-TRAINING = Phrase("job.training", "training {method} on {rows:,} rows", "正在用 {rows:,} 行数据训练 {method}")
+TRAINING = Template("training {method} on {rows:,} rows", key="job.training")
 
 
 def make_files(recipe: Recipe, data: Sequence[Path]) -> tuple[Summary, dict[str, bytes]]:

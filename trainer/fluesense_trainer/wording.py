@@ -1,26 +1,17 @@
 """Pieces that many of the trainer's messages share."""
 
-from collections.abc import Sequence
-
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 LEVELS = {
-    "low": Phrase("level.low", "low", "低")(),
-    "middle": Phrase("level.middle", "middle", "中")(),
-    "high": Phrase("level.high", "high", "高")(),
+    "low": Template("low", key="level.low")(),
+    "middle": Template("middle", key="level.middle")(),
+    "high": Template("high", key="level.high")(),
 }
 SIGNS = {
-    "positive": Phrase("sign.positive", "positive", "正")(),
-    "negative": Phrase("sign.negative", "negative", "负")(),
+    "positive": Template("positive", key="sign.positive")(),
+    "negative": Template("negative", key="sign.negative")(),
 }
-FROM_TO = Phrase("from_to", "{first} to {last}", "{first} 至 {last}")
-
-
-def joined(items: Sequence[object]) -> str:
-    """A list of names or messages, with each language's own comma."""
-    values = {f"item{place}": item for place, item in enumerate(items)}
-    fields = [f"{{{name}}}" for name in values]
-    return Phrase("list", ", ".join(fields), "、".join(fields))(**values)
+FROM_TO = Template("{first} to {last}", key="from_to")
 
 
 def minute(time: object) -> str:

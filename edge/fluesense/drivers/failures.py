@@ -6,20 +6,18 @@ import struct
 import sys
 from contextlib import suppress
 
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 
-CONNECTION_REFUSED = Phrase("link.refused", "Connection refused", "连接被拒绝")
-CONNECTION_CLOSED = Phrase("link.closed", "the device closed the connection", "设备关闭了连接")
-UNREACHABLE = Phrase("link.unreachable", "its address cannot be reached", "地址不可达")
-UNKNOWN_HOST = Phrase("link.unknown_host", "its host name is unknown", "主机名无法解析")
-NO_PORT = Phrase("link.no_port", "there is no such port", "串口不存在")
-NO_ACCESS = Phrase(
-    "link.no_access", "it is in use, or not permitted ({detail})", "被占用或没有权限（{detail}）"
-)
-NO_CONNECTION = Phrase("link.no_connection", "connecting timed out", "连接超时")
-NO_REPLY = Phrase("link.no_reply", "no reply within {ms:.0f} ms", "{ms:.0f} 毫秒内无应答")
-TOO_LATE = Phrase("link.too_late", "its turn came too late", "轮到它时已经超时")
-OTHER_FAILURE = Phrase("link.other", "{detail}", "通信故障（{detail}）")
+CONNECTION_REFUSED = Template("Connection refused")
+CONNECTION_CLOSED = Template("the device closed the connection")
+UNREACHABLE = Template("its address cannot be reached")
+UNKNOWN_HOST = Template("its host name is unknown")
+NO_PORT = Template("there is no such port")
+NO_ACCESS = Template("it is in use, or not permitted ({detail})")
+NO_CONNECTION = Template("connecting timed out")
+NO_REPLY = Template("no reply within {ms:.0f} ms")
+TOO_LATE = Template("its turn came too late")
+OTHER_FAILURE = Template("{detail}")
 
 _BY_ERRNO = {
     errno.EHOSTUNREACH: UNREACHABLE,

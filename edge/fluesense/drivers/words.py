@@ -10,19 +10,13 @@ from pydantic import BeforeValidator, Field
 from fluesense.config import Seconds
 from fluesense.drivers.block import Order
 from fluesense.errors import nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 _SIZE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
-HOST_AND_PORT = Phrase(
-    "site.host_and_port",
-    'write "host:port", such as "192.0.2.10:502"',
-    '请写成“主机:端口”，如 "192.0.2.10:502"',
-)
-FOUR_NUMBERS = Phrase(
-    "site.four_numbers", "write an IP address as four numbers from 0 to 255", "IP 地址应为四个 0 到 255 的数"
-)
-NO_HOST = Phrase("site.no_host", "this is not a host name or an IP address", "这不是主机名或 IP 地址")
+HOST_AND_PORT = Template('write "host:port", such as "192.0.2.10:502"')
+FOUR_NUMBERS = Template("write an IP address as four numbers from 0 to 255")
+NO_HOST = Template("this is not a host name or an IP address")
 
 
 def one_of(choices: tuple[str, ...], **aliases: str) -> BeforeValidator:

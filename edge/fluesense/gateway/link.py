@@ -8,7 +8,7 @@ import numpy as np
 from fluesense.drivers.channel import DeviceChannel, Patience
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.publisher import Publisher
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, _
 from fluesense.site.schema import Site
 from fluesense.uptime import uptime_s
 
@@ -16,11 +16,6 @@ log = logging.getLogger(__name__)
 
 MAX_REST_S = 1.0
 REST_SHARE = 0.25  # of the outage so far
-
-STOPPED_PLC = Phrase(
-    "link.heartbeat", "its heartbeat has not changed; is the PLC running?", "心跳没有变化；PLC 是否在运行？"
-)
-NO_HEARTBEAT = Phrase("link.heartbeat_unread", "its heartbeat cannot be read: {cause}", "读不到心跳：{cause}")
 
 
 class HeartbeatWatch:
@@ -84,8 +79,10 @@ class Link:
         if channel.refusals or self.refusals:
             self._note_refusals(places)
         if heartbeat and (cause := channel.refusals.get(heartbeat.place)):
-            return NO_HEARTBEAT(cause=cause)
-        return STOPPED_PLC() if heartbeat and heartbeat.still else None
+            return _("its heartbeat cannot be read: {cause}", cause=cause)
+        return (
+            _("its heartbeat has not changed; is the PLC running?") if heartbeat and heartbeat.still else None
+        )
 
     def _note_refusals(self, places: frozenset[int]) -> None:
         read = {self._tags[place] for place in places}

@@ -10,7 +10,7 @@ from fluesense.errors import InputError
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.recording import recorder_of
 from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense.storage.documents import TooNew
 from fluesense.storage.models import Journal
 from fluesense.storage.state import SavedSensor, State
@@ -22,7 +22,7 @@ FLUSH_S = 1.0
 SAVE_S = 60.0  # history bridges the time since, so a flash card is spared
 SAVE_WITHOUT_HISTORY_S = 10.0
 
-NO_STATE = Phrase("persistence.no_state", "state is not kept: {why}", "状态未能保存：{why}")
+NO_STATE = Template("state is not kept: {why}")
 
 
 class Persistence:
@@ -108,14 +108,14 @@ class Persistence:
         state.save(self._folder)
 
     @contextmanager
-    def tolerating(self, what: Phrase) -> Iterator[None]:
+    def tolerating(self, what: Template) -> Iterator[None]:
         """Turns a failure of the disk into one line of the log, and a problem on the status page."""
         try:
             yield
         except (OSError, InputError) as error:
             problem = what(why=str(error))
-            if not self._problems.get(what.key):
+            if not self._problems.get(what.text):
                 log.warning("%s; scanning goes on", problem)
-            self.report(what.key, problem)
+            self.report(what.text, problem)
         else:
-            self.report(what.key, None)
+            self.report(what.text, None)

@@ -6,22 +6,11 @@ from fluesense.config import read_toml_text
 from fluesense.errors import InputError
 from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, _
 from fluesense.site.schema import load_site
 from fluesense.site.shadows import shadowed_in
 
 log = logging.getLogger(__name__)
-
-FAULTY = Phrase(
-    "site_watch.faulty",
-    "the site file has a fault, and would stop the next start: {fault}. NOT in shadow: {live}",
-    "站点文件有错误，下次启动将失败：{fault}。未进入影子模式、仍在输出：{live}",
-)
-REMOVED = Phrase(
-    "site_watch.removed",
-    "no longer in the site file, but NOT in shadow until the gateway is restarted: {live}",
-    "已不在站点文件中，但网关重启前仍在输出（未进入影子模式）：{live}",
-)
 
 
 class SiteWatch:
@@ -42,11 +31,25 @@ class SiteWatch:
             sensors = load_site(self._path).sensors
         except InputError as error:
             live = self._put_in_shadow(shadowed)
-            self._say(FAULTY(fault=error.message, live=", ".join(live) or "-"))
+            self._say(
+                _(
+                    "the site file has a fault, and would stop the next start: {fault}. NOT in shadow: "
+                    "{live}",
+                    fault=error.message,
+                    live=", ".join(live) or "-",
+                )
+            )
         else:
             live = self._put_in_shadow({name for name, entry in sensors.items() if entry.shadow})
             removed = [name for name in live if name not in sensors]
-            self._say(REMOVED(live=", ".join(removed)) if removed else None)
+            self._say(
+                _(
+                    "no longer in the site file, but NOT in shadow until the gateway is restarted: {live}",
+                    live=", ".join(removed),
+                )
+                if removed
+                else None
+            )
             if self._has_looked:
                 log.info("%s has changed; all but shadow = true takes effect at the next start", self._path)
         self._has_looked = True

@@ -11,7 +11,7 @@ from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.site_watch import SiteWatch
 from fluesense.gateway.warming import Warming, warm_from_history
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting, read_model
 from fluesense.storage.documents import TooNew
@@ -21,15 +21,9 @@ log = logging.getLogger(__name__)
 
 WATCH_S = 0.25
 
-UNREACHABLE = Phrase(
-    "updates.unreachable", "deploy cannot reach this gateway: {why}", "deploy 命令无法联系本网关：{why}"
-)
-UNREAD = Phrase("updates.unread", "deploy's requests cannot be read: {why}", "无法读取 deploy 的请求：{why}")
-NO_COPY = Phrase(
-    "updates.no_copy",
-    "no copy of the models is kept for rollback: {why}",
-    "未能保存用于回退的模型副本：{why}",
-)
+UNREACHABLE = Template("deploy cannot reach this gateway: {why}")
+UNREAD = Template("deploy's requests cannot be read: {why}")
+NO_COPY = Template("no copy of the models is kept for rollback: {why}")
 
 
 class Updates:

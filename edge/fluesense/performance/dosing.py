@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 
 from fluesense.local_time import QUARTER_S
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template, _
 from fluesense.performance.matching import LEAST_QUARTERS, Contrast, cells_of, effects
 from fluesense.performance.quarters import Quarters, divided
 from fluesense.performance.roles import Roles
@@ -16,34 +16,13 @@ PURE = 0.9  # of a quarter, for it to count as on or off
 LEAST_SWITCHES = 4
 _GAS_FLOWS_NM3_H = {"nm3/h": 1.0, "knm3/h": 1e3, "1000nm3/h": 1e3, "万nm3/h": 1e4, "nm3/s": 3600.0}
 
-NO_ROLES = Phrase(
-    "performance.no_roles",
-    "the history does not show the inlet or the load; name their tags with --inlet and --load",
-    "历史中没有入口浓度或负荷；请用 --inlet 和 --load 指定测点",
+TOO_LITTLE = Template(
+    "it needs {least:g} h of each, and there were {on:g} h on and {off:g} h off. Run some days in shadow, "
+    "or give the site file the PLC's `following` tag and switch the advice off every other day"
 )
-TOO_LITTLE = Phrase(
-    "performance.too_little",
-    "it needs {least:g} h of each, and there were {on:g} h on and {off:g} h off. Run some days in shadow, or "
-    "give the site file the PLC's `following` tag and switch the advice off every other day",
-    "投入和退出各需 {least:g} 小时，实际投入 {on:g} 小时、退出 {off:g} 小时。请以影子模式运行几天，"
-    "或在站点文件中配置 PLC 的 `following` 测点并隔天投退",
-)
-NO_OVERLAP = Phrase(
-    "performance.no_overlap",
-    "on and off were at different load or inlet: only {on:g} h and {off:g} h match, and {least:g} h of each "
-    "are needed",
-    "投入与退出时的负荷或入口浓度不同：仅 {on:g} 小时和 {off:g} 小时可配对，各需 {least:g} 小时",
-)
-FEW_SWITCHES = Phrase(
-    "performance.few_switches",
-    "On and off were separate periods, so a change of catalyst, fuel or calibration between them counts as "
-    "the advice's. Switch every other day to rule that out.",
-    "投入与退出分属不同时段，其间催化剂、燃料或标定的变化都会计为建议值的效果。隔天投退可排除这一点。",
-)
-UNTOLD = Phrase(
-    "performance.untold",
-    "The PLC did not say whether it followed (`following` in the site file), so usable advice counts as on.",
-    "PLC 未反馈是否跟随（站点文件中的 `following`），因此建议值可用即计为投入。",
+NO_OVERLAP = Template(
+    "on and off were at different load or inlet: only {on:g} h and {off:g} h match, and {least:g} h of "
+    "each are needed"
 )
 
 
@@ -123,7 +102,11 @@ def _settled(quarters: Quarters, state: str) -> np.ndarray:
 
 def _matched(quarters: Quarters, flow: np.ndarray, removal: np.ndarray, conditions: np.ndarray) -> Matched:
     if not np.isfinite(conditions).all(axis=1).any():
-        return Matched(why_not=NO_ROLES())
+        return Matched(
+            why_not=_(
+                "the history does not show the inlet or the load; name their tags with --inlet and --load"
+            )
+        )
     on, off = _settled(quarters, "on"), _settled(quarters, "off")
     rows = np.flatnonzero((on | off) & np.isfinite(flow) & (removal > 0))
     if (matched := _counted(on[rows], TOO_LITTLE)).why_not:
@@ -144,11 +127,16 @@ def _matched(quarters: Quarters, flow: np.ndarray, removal: np.ndarray, conditio
         matched.effects = effects(on, cells, conditions[rows], outcomes)
     matched.effects["swing"] = _rooted(matched.effects["swing"])
     if np.count_nonzero(np.diff(on)) < LEAST_SWITCHES:
-        matched.cautions.append(FEW_SWITCHES())
+        matched.cautions.append(
+            _(
+                "On and off were separate periods, so a change of catalyst, fuel or calibration between "
+                "them counts as the advice's. Switch every other day to rule that out."
+            )
+        )
     return _with_cautions(matched, quarters)
 
 
-def _counted(on: np.ndarray, if_too_few: Phrase) -> Matched:
+def _counted(on: np.ndarray, if_too_few: Template) -> Matched:
     hours_on, hours_off, least = (
         int(count) * QUARTER_S / 3600 for count in (on.sum(), (~on).sum(), LEAST_QUARTERS)
     )
@@ -160,7 +148,12 @@ def _counted(on: np.ndarray, if_too_few: Phrase) -> Matched:
 
 def _with_cautions(matched: Matched, quarters: Quarters) -> Matched:
     if quarters.seconds("on").any() and not quarters.seconds("told").any():
-        matched.cautions.append(UNTOLD())
+        matched.cautions.append(
+            _(
+                "The PLC did not say whether it followed (`following` in the site file), so usable advice "
+                "counts as on."
+            )
+        )
     return matched
 
 

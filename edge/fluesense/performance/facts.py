@@ -12,7 +12,7 @@ import numpy as np
 from fluesense.commissioning.recorded import asked_span, read_history
 from fluesense.errors import InputError
 from fluesense.local_time import QUARTER_S, clock_time, local_times
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.sensor import Sensor
 from fluesense.performance.dosing import DosingFacts, dosing_of
 from fluesense.performance.quarters import Quarters, divided, quarters_of
@@ -27,9 +27,9 @@ FORMAT_VERSION = 1
 HOUR_S = 3600.0
 LEAST_OF_AN_HOUR_S = 1800.0  # of real readings, for its mean to be judged
 
-IN_SHADOW = Phrase("performance.in_shadow", "in shadow", "影子模式")
-UNWRITTEN = Phrase("performance.unwritten", "the block did not reach the PLC", "数据块未写入 PLC")
-NOT_FOLLOWED = Phrase("performance.not_followed", "the PLC did not follow", "PLC 未跟随")
+IN_SHADOW = Template("in shadow", key="in_shadow")
+UNWRITTEN = Template("the block did not reach the PLC", key="unwritten")
+NOT_FOLLOWED = Template("the PLC did not follow", key="not_followed")
 
 
 @dataclass
@@ -160,9 +160,9 @@ def _ranked(events: list[Event], quarters: Quarters) -> list[Loss]:
         float(quarters.sums[name].sum()) / sides / HOUR_S for name in ("usable", "offered", "unwritten", "on")
     )
     unused = {IN_SHADOW: usable - offered, UNWRITTEN: unwritten, NOT_FOLLOWED: offered - unwritten - on}
-    for phrase, lost in unused.items():
+    for cause, lost in unused.items():
         if lost > 1e-9:
-            losses.append(Loss(phrase(), phrase.key.partition(".")[2], "", lost, None))
+            losses.append(Loss(cause(), cause.key, "", lost, None))
     return sorted(losses, key=lambda loss: -loss.hours)
 
 

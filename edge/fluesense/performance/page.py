@@ -1,10 +1,10 @@
 """The report as one printable page, which holds both languages."""
 
+import string
 from collections.abc import Iterable, Iterator
 from html import escape
 from importlib.resources import files
 from math import isfinite
-from string import Template
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def render(report: Report, language: Language | None) -> str:
             body.append(_tag("section", _tag("h2", name), *_section(facts)))
     if report.changes:
         body.append(_tag("section", _tag("h2", _both("Changes", "变更记录")), _changes(report.changes)))
-    page = Template((files(__package__) / "assets/report.html").read_text("utf-8"))
+    page = string.Template((files(__package__) / "assets/report.html").read_text("utf-8"))
     return page.substitute(title=escape(report.site), language=language or "", body="\n".join(body))
 
 

@@ -5,69 +5,12 @@ from pathlib import Path
 
 from fluesense.errors import InputError, about, nearest
 from fluesense.files import read_limited
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense.model.file import MAX_MODEL_BYTES
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
 from fluesense.units import units_differ
-
-NO_PERIOD = Phrase(
-    "fit.no_period",
-    "sensors.{name}: {model} was trained on independent cases, so it has no period to scan at; add "
-    'one such as period = "10s" to its recipe and train it again',
-    "sensors.{name}：{model} 由独立样本训练，没有扫描周期；请在配方中加上 period 并重新训练",
-)
-NOT_ACCEPTED = Phrase(
-    "fit.not_accepted",
-    "sensors.{name}: {model} was not accepted in training (its report says why); train a better "
-    "one, or watch this one with shadow = true",
-    "sensors.{name}：{model} 未通过训练验收（原因见其报告）；请训练更好的模型，或用 shadow = true 观察",
-)
-NO_ROOM = Phrase(
-    "fit.no_room",
-    "{model} has a block for each of {reagents}, so {cause}",
-    "{model} 的 {reagents} 各有一个寄存器块，因此 {cause}",
-)
-LACKS_TAG = Phrase(
-    "fit.lacks_tag",
-    "sensors.{name}: {model} reads {tag!r}, which [tags] lacks; add it, or map it with tags = {{ "
-    '{tag} = "SITE_TAG" }}: {near}',
-    "sensors.{name}：{model} 需要 {tag!r}，但 [tags] 中没有；请添加，或用 `tags` 映射：{near}",
-)
-OTHER_UNIT = Phrase(
-    "fit.other_unit",
-    'tags.{tag}.unit = "{unit}", but {model} was trained on "{trained}"; convert with `scale` and '
-    "`offset`, and write the model's unit",
-    'tags.{tag}.unit = "{unit}"，但 {model} 按 "{trained}" 训练；请用 `scale` 换算，并写模型的单位',
-)
-NO_HEARTBEAT = Phrase(
-    "fit.no_heartbeat",
-    "devices.{name} has no heartbeat, so a stopped PLC that still answers is noticed late or never; "
-    'add heartbeat = {{ tag = "A_COUNTER" }}',
-    'devices.{name} 没有心跳，PLC 停止但仍应答时难以发现；请加上 heartbeat = {{ tag = "计数器测点" }}',
-)
-FORMAT_1 = Phrase(
-    "fit.format_1",
-    "{model} is a model of format 1. It runs as before; retraining it adds instrument validation, "
-    "which names a stuck or drifting instrument",
-    "{model} 是格式 1 的模型，仍照常运行；重新训练后可增加仪表校验，指出卡死或漂移的仪表",
-)
-NO_SERVER = Phrase(
-    "fit.no_server",
-    "sensors.{name}.serve has no effect without a [server] section",
-    "没有 [server] 时，sensors.{name}.serve 不起作用",
-)
-UNSEEN = Phrase(
-    "fit.unseen",
-    "sensors.{name} has neither `serve` nor `write`, so no PLC sees it",
-    "sensors.{name} 既没有 `serve` 也没有 `write`，PLC 看不到它",
-)
-NO_TARGET = Phrase(
-    "fit.no_target",
-    "sensors.{name}: [tags] lacks its target {target!r}, so history cannot retrain it",
-    "sensors.{name}：[tags] 缺少其目标 {target!r}，无法用历史重新训练",
-)
 
 
 def recipe_tags(manifest: Manifest) -> list[str]:
@@ -115,14 +58,35 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
     entry, place = site.sensors[name], f"sensors.{name}"
     with about(site.path):
         if manifest.period_s is None:
-            raise InputError(NO_PERIOD(name=name, model=model))
+            raise InputError(
+                _(
+                    "sensors.{name}: {model} was trained on independent cases, so it has no period to scan "
+                    'at; add one such as period = "10s" to its recipe and train it again',
+                    name=name,
+                    model=model,
+                )
+            )
         if not manifest.accepted and not entry.shadow:
-            raise InputError(NOT_ACCEPTED(name=name, model=model))
+            raise InputError(
+                _(
+                    "sensors.{name}: {model} was not accepted in training (its report says why); train a "
+                    "better one, or watch this one with shadow = true",
+                    name=name,
+                    model=model,
+                )
+            )
         try:
             site.check_room(name, block_count(manifest))
         except ValueError as error:
             reagents = ", ".join(reagents_of(manifest))
-            raise InputError(NO_ROOM(model=model, reagents=reagents, cause=error.args[0])) from None
+            raise InputError(
+                _(
+                    "{model} has a block for each of {reagents}, so {cause}",
+                    model=model,
+                    reagents=reagents,
+                    cause=error.args[0],
+                )
+            ) from None
         known = recipe_tags(manifest)
         for model_tag, site_tag in entry.tags.items():
             if model_tag not in known and site_tag in known:
@@ -138,11 +102,27 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
             site_name = entry.site_tag(tag.name)
             if site_name not in site.tags:
                 raise InputError(
-                    LACKS_TAG(name=name, model=model, tag=tag.name, near=nearest(tag.name, site.tags))
+                    _(
+                        "sensors.{name}: {model} reads {tag!r}, which [tags] lacks; add it, or map it with "
+                        'tags = {{ {tag} = "SITE_TAG" }}: {near}',
+                        name=name,
+                        model=model,
+                        tag=tag.name,
+                        near=nearest(tag.name, site.tags),
+                    )
                 )
             unit = site.tags[site_name].unit
             if units_differ(unit, tag.unit):
-                raise InputError(OTHER_UNIT(tag=site_name, unit=unit, model=model, trained=tag.unit))
+                raise InputError(
+                    _(
+                        'tags.{tag}.unit = "{unit}", but {model} was trained on "{trained}"; convert with '
+                        "`scale` and `offset`, and write the model's unit",
+                        tag=site_name,
+                        unit=unit,
+                        model=model,
+                        trained=tag.unit,
+                    )
+                )
 
 
 def unit_of(site: Site, name: str, manifest: Manifest, tag: str) -> str:
@@ -161,8 +141,23 @@ def advice_on(site: Site, sensors: dict[str, Sensor]) -> list[str]:
     devices = dict.fromkeys(tag.device for name, tag in site.tags.items() if name in read)
     old = dict.fromkeys(site.sensors[name].model for name in sensors if sensors[name].manifest.format == 1)
     return [
-        *(NO_HEARTBEAT(name=name) for name in devices if not site.devices[name].heartbeat),
-        *(FORMAT_1(model=model) for model in old),
+        *(
+            _(
+                "devices.{name} has no heartbeat, so a stopped PLC that still answers is noticed late or "
+                'never; add heartbeat = {{ tag = "A_COUNTER" }}',
+                name=name,
+            )
+            for name in devices
+            if not site.devices[name].heartbeat
+        ),
+        *(
+            _(
+                "{model} is a model of format 1. It runs as before; retraining it adds instrument "
+                "validation, which names a stuck or drifting instrument",
+                model=model,
+            )
+            for model in old
+        ),
     ]
 
 
@@ -171,12 +166,18 @@ def doubts(site: Site, sensors: dict[str, Sensor]) -> list[str]:
     found: list[str] = []
     for name, entry in site.sensors.items():
         if entry.serve is not None and not site.server:
-            found.append(NO_SERVER(name=name))
+            found.append(_("sensors.{name}.serve has no effect without a [server] section", name=name))
         if not entry.shadow and not entry.write and entry.serve is None:
-            found.append(UNSEEN(name=name))
+            found.append(_("sensors.{name} has neither `serve` nor `write`, so no PLC sees it", name=name))
         manifest = sensors[name].manifest
         if entry.site_tag(manifest.target) not in site.tags and not has_derived_target(manifest):
-            found.append(NO_TARGET(name=name, target=manifest.target))
+            found.append(
+                _(
+                    "sensors.{name}: [tags] lacks its target {target!r}, so history cannot retrain it",
+                    name=name,
+                    target=manifest.target,
+                )
+            )
     if site.server:
         found += site.server.doubts({name: entry.serve or 0 for name, entry in site.sensors.items()})
     return found + [doubt for driver, wirings in site.wirings().items() for doubt in driver.doubts(wirings)]

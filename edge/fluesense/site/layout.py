@@ -5,15 +5,9 @@ from collections.abc import Hashable, Iterable
 from itertools import accumulate
 
 from fluesense.drivers.keys import Extent
-from fluesense.messages import Phrase
+from fluesense.messages import _
 
 Taken = tuple[str, Extent]  # with the key of the site file that takes it
-
-OVERLAP = Phrase(
-    "site.overlap",
-    "{what} ({block}) overlaps {other} ({extent}); move the block to a free place",
-    "{what} （{block}）与 {other}（{extent}）重叠；请把寄存器块移到空闲处",
-)
 
 
 class Occupancy:
@@ -24,7 +18,7 @@ class Occupancy:
         for what, extent in sorted(taken, key=lambda each: each[1].start):
             self._spaces.setdefault(extent.space, []).append((what, extent))
         self._reaches = {
-            space: list(accumulate((extent.end for _, extent in members), max))
+            space: list(accumulate((extent.end for __, extent in members), max))
             for space, members in self._spaces.items()
         }
 
@@ -34,4 +28,12 @@ class Occupancy:
         beyond = bisect_left(members, block.end, key=lambda each: each[1].start)
         for other, extent in members[first:beyond]:
             if other != what and extent.end > block.start:
-                raise ValueError(OVERLAP(what=what, block=block.text, other=other, extent=extent.text))
+                raise ValueError(
+                    _(
+                        "{what} ({block}) overlaps {other} ({extent}); move the block to a free place",
+                        what=what,
+                        block=block.text,
+                        other=other,
+                        extent=extent.text,
+                    )
+                )

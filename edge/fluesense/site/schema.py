@@ -15,23 +15,14 @@ from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, Wiring, WriteKey
 from fluesense.drivers.protocols import DRIVERS, ServerKeys, driver_of
 from fluesense.drivers.words import AnyOrder, FilePath, OneOrMore, SizeBytes, Whole
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense.site.layout import Occupancy
 
 MAX_DEVICES, MAX_TAGS, MAX_SENSORS = 256, 20_000, 1_000
 
-AT_KEY = Phrase("site.at_key", "{key}: {fault}", "{key} {fault}")
-NO_DEVICE = Phrase(
-    "site.no_device", "{place} = {name!r} is no device; {near}", "{place} = {name!r} 不是已定义的设备；{near}"
-)
-NO_TAG = Phrase(
-    "site.no_tag", "{place} = {name!r} is no tag; {near}", "{place} = {name!r} 不是已定义的测点；{near}"
-)
-NO_OWN_TAG = Phrase(
-    "site.no_own_tag",
-    "{place} = {name!r} is no tag of this device; {near}",
-    "{place} = {name!r} 不是该设备的测点；{near}",
-)
+NO_DEVICE = Template("{place} = {name!r} is no device; {near}")
+NO_TAG = Template("{place} = {name!r} is no tag; {near}")
+NO_OWN_TAG = Template("{place} = {name!r} is no tag of this device; {near}")
 
 
 class _Addressed(NamedTuple):
@@ -153,7 +144,7 @@ class Site(Section):
                 for extent in entry.write.extents(self.devices[entry.write.device], blocks):
                     yield what, extent
         except ValueError as error:
-            raise ValueError(AT_KEY(key=what, fault=error.args[0])) from None
+            raise ValueError(_("{key}: {fault}", key=what, fault=error.args[0])) from None
 
     @cached_property
     def _occupancy(self) -> Occupancy:
@@ -208,7 +199,7 @@ class Site(Section):
         return self
 
 
-def _require(place: str, name: str, known: Iterable[str], fault: Phrase) -> None:
+def _require(place: str, name: str, known: Iterable[str], fault: Template) -> None:
     if name not in known:
         raise ValueError(fault(place=place, name=name, near=nearest(name, known)))
 

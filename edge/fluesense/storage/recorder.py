@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, _
 from fluesense.storage.documents import TooNew
 from fluesense.storage.events import Event, joined
 from fluesense.storage.history import FILE, History, is_damage
@@ -26,16 +26,6 @@ BATCH_SHARE = 0.02  # of the limit, which a backlog written at once could pass
 SUMMARY_SCANS, SUMMARY_BYTES = 200, 4_000_000  # readers work out so much themselves, which spares the disk
 SUMMARY_S = 2.0  # in one flush, while an upgraded history is caught up with
 CHECK_SHARE, LEAST_CHECK_REST_S = 0.001, 5.0  # of the time goes to looking for damage
-
-NOT_RECORDED = Phrase(
-    "history.not_recorded", "history is not recorded in {path}: {cause}", "历史数据无法写入 {path}：{cause}"
-)
-DISK_FULL = Phrase("history.disk_full", "the disk is full", "磁盘已满")
-SALVAGED = Phrase(
-    "history.salvaged",
-    "the history was damaged; its {scans:,} readable scans were saved; check the disk, then remove {path}",
-    "历史数据文件曾损坏，已保存其中可读的 {scans:,} 次扫描；请检查磁盘，然后删除 {path}",
-)
 
 
 class Recorder:
@@ -61,8 +51,8 @@ class Recorder:
 
     def flush(self) -> None:
         """What cannot be written now is tried again next time, as far as there is room to hold it."""
-        self._unwritten.extend(self.waiting.popleft() for _ in range(len(self.waiting)))
-        events = [self.events.popleft() for _ in range(len(self.events))]
+        self._unwritten.extend(self.waiting.popleft() for __ in range(len(self.waiting)))
+        events = [self.events.popleft() for __ in range(len(self.events))]
         self._unwritten_events = joined(self._unwritten_events + events)[-MAX_WAITING_EVENTS:]
         if not (self._unwritten or self._unsummarised >= 1 or self._damaged.is_set()):
             return
@@ -101,7 +91,7 @@ class Recorder:
             history.append(batch, self._unwritten_events)
             self._unwritten_events = []
             self._unsummarised += len(batch) * max(1 / SUMMARY_SCANS, size / SUMMARY_BYTES)
-            for _ in batch:
+            for __ in batch:
                 self._unwritten.popleft()
         reader, give_up = Reader(history, self._assumed), uptime_s() + SUMMARY_S
         while self._unsummarised >= 1 and uptime_s() < give_up:
@@ -116,7 +106,11 @@ class Recorder:
     def _fail(self, error: Exception) -> None:
         self._disconnect()
         full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
-        failure = NOT_RECORDED(path=self._folder / FILE, cause=DISK_FULL() if full else str(error))
+        failure = _(
+            "history is not recorded in {path}: {cause}",
+            path=self._folder / FILE,
+            cause=_("the disk is full") if full else str(error),
+        )
         if self._failure is None:
             log.error("%s; scanning goes on", failure)
         self._failure = failure
@@ -151,5 +145,13 @@ class Recorder:
             part.rename(part.with_name(prefix + part.name))
         (rebuilt / FILE).rename(self._folder / FILE)
         shutil.rmtree(rebuilt)
-        self._salvaged, self._unsummarised = SALVAGED(scans=scans, path=self._folder / (prefix + FILE)), 1.0
+        self._salvaged, self._unsummarised = (
+            _(
+                "the history was damaged; its {scans:,} readable scans were saved; check the disk, then "
+                "remove {path}",
+                scans=scans,
+                path=self._folder / (prefix + FILE),
+            ),
+            1.0,
+        )
         log.error("%s", self._salvaged)

@@ -3,10 +3,8 @@ from pathlib import Path
 import click
 
 from fluesense.errors import InputError
-from fluesense.messages import Language, Phrase, said
+from fluesense.messages import Language, _, said
 from fluesense_trainer.commands.options import good_flags_option, language_option
-
-DRAFTED = Phrase("inspect.drafted", "Drafted {out}", "已生成草稿 {out}")
 
 
 @click.command()
@@ -72,7 +70,9 @@ def inspect(
     if as_json:
         click.echo(json.dumps(asdict(profile) | {"draft": asdict(draft), "recipe": recipe}, indent=2))
     elif out:
-        click.echo("\n".join([*show.describe(profile, language), "", said(DRAFTED(out=out), language)]))
+        click.echo(
+            "\n".join([*show.describe(profile, language), "", said(_("Drafted {out}", out=out), language)])
+        )
     else:
         # As comments, so that all that is printed can be saved as the recipe.
         facts = (f"# {line}".rstrip() for line in show.describe(profile, language))

@@ -5,24 +5,14 @@ from typing import TYPE_CHECKING
 import click
 
 from fluesense.errors import EXIT_BAD_INPUT, EXIT_NOT_ACCEPTED
-from fluesense.messages import Language, Phrase, said
+from fluesense.messages import Language, Template, _, said
 from fluesense_trainer.commands.options import language_option
 
 if TYPE_CHECKING:
     from fluesense_trainer.pipeline.summary import Summary
 
-ACCEPTED = Phrase("train.accepted", "{out}: accepted; {family}", "{out}：通过验收；{family}")
-NOT_ACCEPTED = Phrase("train.not_accepted", "{out}: NOT accepted; {family}", "{out}：未通过验收；{family}")
-SCORES = Phrase(
-    "train.scores",
-    "RMSE {rmse:.4g} on {rows:,} unseen rows, against {baseline_rmse:.4g} for {baseline}",
-    "在 {rows:,} 行检验数据上，RMSE 为 {rmse:.4g}；{baseline}则为 {baseline_rmse:.4g}",
-)
-TALLY = Phrase(
-    "train.tally",
-    "{accepted} accepted, {refused} not accepted, {failed} failed",
-    "{accepted} 个通过验收，{refused} 个未通过，{failed} 个出错",
-)
+ACCEPTED = Template("{out}: accepted; {family}")
+NOT_ACCEPTED = Template("{out}: NOT accepted; {family}")
 
 
 @click.command()
@@ -77,7 +67,12 @@ def train(
             else:
                 _show(outcome.job.out, outcome.summary, language)
                 accepted += outcome.summary.accepted
-        tally = TALLY(accepted=accepted, refused=len(planned) - accepted - failed, failed=failed)
+        tally = _(
+            "{accepted} accepted, {refused} not accepted, {failed} failed",
+            accepted=accepted,
+            refused=len(planned) - accepted - failed,
+            failed=failed,
+        )
         click.echo(said(tally, language))
     if accepted < len(planned):
         raise SystemExit(EXIT_BAD_INPUT if failed else EXIT_NOT_ACCEPTED)
@@ -85,7 +80,16 @@ def train(
 
 def _show(out: Path, summary: "Summary", language: Language) -> None:
     verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
-    scores = [SCORES(**summary.scores)] if summary.scores["rows"] else []
+    scores = (
+        [
+            _(
+                "RMSE {rmse:.4g} on {rows:,} unseen rows, against {baseline_rmse:.4g} for {baseline}",
+                **summary.scores,
+            )
+        ]
+        if summary.scores["rows"]
+        else []
+    )
     advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
     for line in (verdict, *scores, *summary.objections, *advice):
         click.echo(said(line, language))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.advice import Advice, Reagent
 from fluesense.model.program import Program
 from fluesense_trainer.control.supervision import Supervision, supervise
@@ -25,37 +25,26 @@ MOST_SWINGS = 0.9  # of those in the history, on the worst plant that it allows
 PROBE_SETTLINGS = 2
 FARTHEST = 3  # the factor by which a set point may lie beyond the usual readings
 
-NO_ADVICE = Phrase("advice.none", "No advice for {reagent}: {why}.", "不提供 {reagent} 的建议值：{why}。")
-NO_FEEDBACK = Phrase(
-    "advice.no_feedback",
-    "it cannot hold a set point without reading {target}; set feedback = true",
-    "不读取 {target} 就无法维持设定值；请设置 feedback = true",
+NO_ADVICE = Template("No advice for {reagent}: {why}.", key="advice.none")
+NO_FEEDBACK = Template(
+    "it cannot hold a set point without reading {target}; set feedback = true", key="advice.no_feedback"
 )
-UNUSABLE = Phrase(
-    "advice.unusable",
-    "{why}, so its gain is unknown; step it up and down, and train again",
-    "{why}，因此增益未知；请上下阶跃后重新训练",
+UNUSABLE = Template(
+    "{why}, so its gain is unknown; step it up and down, and train again", key="advice.unusable"
 )
-NO_OUTLET = Phrase(
-    "advice.no_outlet", "its outlet {tag} cannot be used: {why}", "其出口测点 {tag} 不可用：{why}"
-)
-UNIDENTIFIED = Phrase(
-    "advice.unidentified", "its gain is not identified, since {why}", "其增益未能辨识，因为{why}"
-)
-OUTSIDE_RANGE = Phrase(
-    "advice.outside_range",
+NO_OUTLET = Template("its outlet {tag} cannot be used: {why}", key="advice.no_outlet")
+UNIDENTIFIED = Template("its gain is not identified, since {why}", key="advice.unidentified")
+OUTSIDE_RANGE = Template(
     "its usual flow of {flow:.4g} lies outside range = [{low:g}, {high:g}]; give the range in the tag's unit",
-    "其通常流量 {flow:.4g} 不在 range = [{low:g}, {high:g}] 之内；请按该测点的单位填写范围",
+    key="advice.outside_range",
 )
-OUT_OF_REACH = Phrase(
-    "advice.out_of_reach",
+OUT_OF_REACH = Template(
     "{key} is {level:.4g}, but {target} mostly read from {least:.4g} to {most:.4g}; check its unit",
-    "{key} 为 {level:.4g}，但 {target} 的读数大多在 {least:.4g} 至 {most:.4g} 之间；请核对单位",
+    key="advice.out_of_reach",
 )
-NO_BENEFIT = Phrase(
-    "advice.no_benefit",
+NO_BENEFIT = Template(
     "in a replay on the plants that this history allows, it left up to {ratio:.0%} of today's swings",
-    "在历史数据所允许的对象上闭环回放时，波动最多仍为现状的 {ratio:.0%}",
+    key="advice.no_benefit",
 )
 
 

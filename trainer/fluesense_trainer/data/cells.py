@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.data import words
 from fluesense_trainer.data.questions import OpenQuestion
 from fluesense_trainer.data.stamps import is_stamp, tidy
@@ -25,15 +25,8 @@ _WITH_UNIT = re.compile(rf"[-+]?\d[\d.,]*\s?({words.UNIT.pattern})")
 _DIGIT = re.compile(r"\d")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
 
-_COMMA = Phrase(
-    "data.decimal",
-    '{place}: {cell!r} may have a decimal comma or a thousands comma; set decimal = "," or decimal = "." in '
-    "the recipe (--decimal for inspect)",
-    '{place}：{cell!r} 中的逗号可能是小数点，也可能是千位分隔符；请在配方中设置 decimal = "," 或 '
-    'decimal = "."（inspect 用 --decimal）',
-)
-_DECIMAL = Phrase("data.decimal_comma", "{cell} has a decimal comma", "{cell} 中的逗号是小数点")
-_THOUSANDS = Phrase("data.thousands_comma", "{cell} has a thousands comma", "{cell} 中的逗号是千位分隔符")
+_DECIMAL = Template("{cell} has a decimal comma", key="data.decimal_comma")
+_THOUSANDS = Template("{cell} has a thousands comma", key="data.thousands_comma")
 
 
 @lru_cache(maxsize=4096)
@@ -83,7 +76,16 @@ def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
         return "."
     if doubtful and not marks and separator != ";":
         choices = [(",", _DECIMAL(cell=doubtful)), (".", _THOUSANDS(cell=doubtful))]
-        raise OpenQuestion(_COMMA(place=place, cell=doubtful), "decimal", choices)
+        raise OpenQuestion(
+            _(
+                '{place}: {cell!r} may have a decimal comma or a thousands comma; set decimal = "," or '
+                'decimal = "." in the recipe (--decimal for inspect)',
+                place=place,
+                cell=doubtful,
+            ),
+            "decimal",
+            choices,
+        )
     return "either"
 
 

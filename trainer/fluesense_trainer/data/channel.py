@@ -7,55 +7,33 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.data.clock import HOUR_MS, Ticks, refuse_strays, spell
 from fluesense_trainer.data.quality import drop_sentinels
 from fluesense_trainer.data.questions import OpenQuestion
 from fluesense_trainer.data.units import contradict
 
-_TWO_UNITS = Phrase(
-    "data.two_units",
-    "{place}: {tag!r} is in {unit} in one and in {other} in another; export them in one unit",
-    "{place}：{tag!r} 的单位一处是 {unit}，另一处是 {other}；请用同一单位导出",
+_RIVALS = Template(
+    "{place}: these give different values of {tag!r} for the same times; if they are of two units or "
+    "sides, use one at a time (the key sheet picks a sheet), or rename the columns",
+    key="data.rivals",
 )
-_RIVALS = Phrase(
-    "data.rivals",
-    "{place}: these give different values of {tag!r} for the same times; if they are of two units or sides, "
-    "use one at a time (the key sheet picks a sheet), or rename the columns",
-    "{place}：同一时刻的 {tag!r} 有不同的值；若属于两台机组或两侧，请分别使用（可用 sheet 键选择工作表），"
-    "或修改列名",
-)
-_SHEET = Phrase("data.sheet", "Only the sheet {sheet}", "只读取工作表 {sheet}")
-_SUMMER_TIME = Phrase(
-    "data.summer_time",
+_SUMMER_TIME = Template(
     "{place}: the clock steps back an hour at {time}, and the later rows were kept. If summer time ended "
     "then, set time_zone to keep both.",
-    "{place}：时钟在 {time} 回拨了一小时，保留的是后一段。若当时夏令时结束，请设置 time_zone 以保留两段。",
+    key="data.summer_time",
 )
-_MOST_REPEATED = Phrase(
-    "data.most_repeated",
-    "{place}: most times are repeated, and only the last row of each was kept. If the rows are of different "
-    'tags, call the column that names them "tag".',
-    "{place}：大多数时间重复出现，每个时间只保留了最后一行。"
-    '若各行属于不同测点，请把测点名所在的列命名为 "tag"。',
+_MOST_REPEATED = Template(
+    "{place}: most times are repeated, and only the last row of each was kept. If the rows are of "
+    'different tags, call the column that names them "tag".',
+    key="data.most_repeated",
 )
-_SOME_REPEATED = Phrase(
-    "data.some_repeated",
-    "{place}: some times are repeated; the last row of each was kept.",
-    "{place}：部分时间重复出现；每个时间保留了最后一行。",
+_SOME_REPEATED = Template(
+    "{place}: some times are repeated; the last row of each was kept.", key="data.some_repeated"
 )
-_MIXED_ZONES = Phrase(
-    "data.mixed_zones",
-    "{place}: some times carry an offset from UTC and some do not; name the zone of those without, as in "
-    'time_zone = "Asia/Shanghai"',
-    '{place}：有的时间带 UTC 偏移，有的不带；请为后者指定时区，如 time_zone = "Asia/Shanghai"',
-)
-_STARTS_OVER = Phrase(
-    "data.starts_over",
+_STARTS_OVER = Template(
     "{place}: the times start over, with other values of {tag!r}; if tables of several tags stand one "
-    'below another, give each its own file or sheet, or name them in a column "tag"',
-    "{place}：时间重新开始，而 {tag!r} 的值不同；若多个测点的表上下相接，请分别存为文件或工作表，或用名为 "
-    '"tag" 的列标明测点',
+    'below another, give each its own file or sheet, or name them in a column "tag"'
 )
 
 
@@ -97,7 +75,15 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
         place = ", ".join(dict.fromkeys(part.place for part in parts))
         unit = next((part.unit for part in parts if part.unit), "")
         if other := next((part.unit for part in parts if contradict(unit, part.unit)), None):
-            raise InputError(_TWO_UNITS(place=place, tag=parts[0].name, unit=unit, other=other))
+            raise InputError(
+                _(
+                    "{place}: {tag!r} is in {unit} in one and in {other} in another; export them in one unit",
+                    place=place,
+                    tag=parts[0].name,
+                    unit=unit,
+                    other=other,
+                )
+            )
         values = _end_to_end([part.values for part in parts])
         empty = None
         if any(part.empty is not None for part in parts):
@@ -135,7 +121,13 @@ def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
 
 def _refuse_mixed_zones(place: str, clocks: Sequence[Ticks] | set[Ticks]) -> None:
     if len({clock.offset_ms is None for clock in clocks if len(clock.ms)}) > 1:
-        raise InputError(_MIXED_ZONES(place=place))
+        raise InputError(
+            _(
+                "{place}: some times carry an offset from UTC and some do not; name the zone of those "
+                'without, as in time_zone = "Asia/Shanghai"',
+                place=place,
+            )
+        )
 
 
 def _merge(clocks: tuple[Ticks, ...], place: str) -> _Merge:
@@ -175,7 +167,11 @@ def _refuse_rivals(place: str, parts: Sequence[Channel], values: np.ndarray, mer
         rivals = _RIVALS(place=place, tag=parts[0].name)
         if not all(sheets := [part.sheet for part in parts]):
             raise InputError(rivals)
-        raise OpenQuestion(rivals, "sheet", [(sheet, _SHEET(sheet=sheet)) for sheet in dict.fromkeys(sheets)])
+        raise OpenQuestion(
+            rivals,
+            "sheet",
+            [(sheet, _("Only the sheet {sheet}", sheet=sheet)) for sheet in dict.fromkeys(sheets)],
+        )
     if _summer_time_ends(parts) is None:
         raise InputError(_STARTS_OVER(place=place, tag=parts[0].name))
 

@@ -6,25 +6,12 @@ import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.limits import MAX_GAP_DAYS
 from fluesense_trainer.data.stamps import DAY_MS
 
 HOUR_MS = 3_600_000
 MINUTE_MS = 60_000
-
-_STRAY_TIME = Phrase(
-    "data.stray_time",
-    "{place}{line}: the time {time} is {years} years from the rest, over the limit of {most} for a gap; "
-    "correct or remove it",
-    "{place}{line}：时间 {time} 与其余相差 {years} 年，超过 {most} 年的上限；请改正或删除",
-)
-_NO_SUCH_TIME = Phrase(
-    "data.no_such_time",
-    "{place}: the time {time} does not exist in {zone}, as the clocks went forward; if the historian keeps "
-    "no summer time, remove time_zone",
-    "{place}：因时钟拨快，{zone} 不存在时间 {time}；若历史库不使用夏令时，请删除 time_zone",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +39,9 @@ def refuse_strays(place: str, ms: np.ndarray, lines: np.ndarray | None = None) -
         stray = order[widest if 2 * widest < len(steps) else widest + 1]
         line = "" if lines is None else f", line {lines[stray]}"
         raise InputError(
-            _STRAY_TIME(
+            _(
+                "{place}{line}: the time {time} is {years} years from the rest, over the limit of {most} "
+                "for a gap; correct or remove it",
                 place=place,
                 line=line,
                 time=spell(ms[stray]),
@@ -75,7 +64,13 @@ def make_clock(place: str, wall_ms: np.ndarray, offset_ms: pl.Series | None, zon
     )
     if early.has_nulls():
         raise InputError(
-            _NO_SUCH_TIME(place=place, time=spell(wall_ms[early.is_null().arg_true()[0]]), zone=zone)
+            _(
+                "{place}: the time {time} does not exist in {zone}, as the clocks went forward; if the "
+                "historian keeps no summer time, remove time_zone",
+                place=place,
+                time=spell(wall_ms[early.is_null().arg_true()[0]]),
+                zone=zone,
+            )
         )
     ms = early.to_numpy(writable=True)
     twice = (early != late).arg_true().to_numpy()

@@ -3,16 +3,12 @@
 import numpy as np
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.words import SUMMARY
 
-_SET_ASIDE = Phrase(
-    "data.totals",
-    "{place}: rows set aside as totals, headers or footers: {count:,}.",
-    "{place}：有 {count:,} 行是合计、表头或表尾，未读入。",
-)
+_SET_ASIDE = Template("{place}: rows set aside as totals, headers or footers: {count:,}.", key="data.totals")
 
 
 def consecutive_rows(

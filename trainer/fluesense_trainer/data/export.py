@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.channel import Channel, join
 from fluesense_trainer.data.files import open_sheets
@@ -22,66 +22,18 @@ from fluesense_trainer.data.time_column import settle_date_order
 from fluesense_trainer.data.units import contradict
 from fluesense_trainer.data.words import TIME, fold, says
 
-NO_ROWS = Phrase(
-    "data.no_rows", "{place}: holds no rows of readings; export it again", "{place}：没有数据行；请重新导出"
+NO_ROWS = Template("{place}: holds no rows of readings; export it again", key="data.no_rows")
+_NO_NAMES = Template(
+    "the file has no names, so list all its columns in the recipe's columns, or {remedy}", key="data.no_names"
 )
-_NO_NUMBERS = Phrase(
-    "data.no_numbers",
-    "{place}: no column of numbers; is it the right file?",
-    "{place}：没有数值列；是否选错了文件？",
+_GARBLED = Template("{remedy} (if those names look garbled, set the key encoding)", key="data.garbled")
+_COUNTING = Template(
+    "{place}: the first line counts the columns, and was taken as a header.", key="data.counting_header"
 )
-_NO_COLUMN = Phrase(
-    "data.no_column", "{place}: no column {name!r}; {remedy}", "{place}：没有列 {name!r}；{remedy}"
-)
-_NO_NAMES = Phrase(
-    "data.no_names",
-    "the file has no names, so list all its columns in the recipe's columns, or {remedy}",
-    "文件没有表头，请在配方的 columns 中列出全部列名，或者{remedy}",
-)
-_GARBLED = Phrase(
-    "data.garbled",
-    "{remedy} (if those names look garbled, set the key encoding)",
-    "{remedy}（若这些名称是乱码，请设置 encoding 键）",
-)
-_OTHER_UNIT = Phrase(
-    "data.other_unit",
-    "{place}: the column {column!r} is in {found}, but the recipe has {tag!r} in {unit}; export it in "
-    "{unit}, or correct the recipe's unit and convert it with a formula",
-    "{place}：列 {column!r} 的单位是 {found}，而配方中 {tag!r} 的单位是 {unit}；请按 {unit} 导出，"
-    "或改正配方中的 unit 并用 formula 换算",
-)
-_COUNTING = Phrase(
-    "data.counting_header",
-    "{place}: the first line counts the columns, and was taken as a header.",
-    "{place}：第一行是列的序号，已作为表头。",
-)
-_NOT_A_TIME = Phrase(
-    "data.not_a_time",
-    "{place}: {cell!r} in the column {column!r} was not read as a time, so the rows are taken as they stand. "
-    "Times are best written as 2026-03-01 08:00:00.",
-    "{place}：列 {column!r} 中的 {cell!r} 未能识别为时间，因此各行按原顺序读取。"
-    "时间最好写成 2026-03-01 08:00:00。",
-)
-_LACKS_TIMES = Phrase(
-    "data.lacks_times",
-    "{place}: no time column, though the other files have one; export it with its times",
-    "{place}：没有时间列，而其他文件有；请连同时间一起导出",
-)
-_ODD_COLUMN = Phrase(
-    "data.odd_column",
-    "{place}: has a column {column!r} that other files lack; give files alike",
-    "{place}：有其他文件所没有的列 {column!r}；请使用列相同的文件",
-)
-_AMBIGUOUS = Phrase(
-    "data.ambiguous",
-    "{place}: {name!r} could mean {choices}; write one of them in the recipe",
-    "{place}：{name!r} 可能指 {choices}；请在配方中写明其中一个",
-)
-_TEXT_COLUMN = Phrase(
-    "data.text_column",
-    "{place}: the column {column!r} holds text, such as {text!r}, and no numbers; leave it out, or write "
-    "its values as numbers",
-    "{place}：列 {column!r} 只有文字（如 {text!r}）而没有数值；请去掉它，或改写为数值",
+_NOT_A_TIME = Template(
+    "{place}: {cell!r} in the column {column!r} was not read as a time, so the rows are taken as they "
+    "stand. Times are best written as 2026-03-01 08:00:00.",
+    key="data.not_a_time",
 )
 
 
@@ -115,7 +67,12 @@ def read_export(
     sources = [source for sheets in files for source in sheets]
     if len({source.plan.is_timed for source in sources}) > 1:
         place = next(source.place for source in sources if not source.plan.is_timed)
-        raise InputError(_LACKS_TIMES(place=place))
+        raise InputError(
+            _(
+                "{place}: no time column, though the other files have one; export it with its times",
+                place=place,
+            )
+        )
     times = [time for source in sources for time in source.times.values()]
     orders = settle_date_order(times, reading.date_order, notes)
 
@@ -138,7 +95,7 @@ def read_export(
             found = list(_pick(channels, wanted, reading).items())
             if not source.plan.is_timed:
                 _refuse_absent(source, wanted, [*optional, *dict(found)], names)
-                blank = np.full(max((len(c.values) for _, c in found), default=0), np.nan, np.float32)
+                blank = np.full(max((len(c.values) for __, c in found), default=0), np.nan, np.float32)
                 found += [
                     (tag, Channel(tag, source.place, blank)) for tag in wanted if tag not in dict(found)
                 ]
@@ -150,10 +107,16 @@ def read_export(
     plan = sources[0].plan
     _refuse_absent(sources[0], wanted or {}, [*optional, *pieces], offered)
     if not pieces:
-        raise InputError(_NO_NUMBERS(place=plan.sheet.place))
+        raise InputError(_("{place}: no column of numbers; is it the right file?", place=plan.sheet.place))
     if wanted is None and not plan.is_timed and len({len(parts) for parts in pieces.values()}) > 1:
         odd = min(pieces, key=lambda tag: len(pieces[tag]))
-        raise InputError(_ODD_COLUMN(place=pieces[odd][0].place, column=odd))
+        raise InputError(
+            _(
+                "{place}: has a column {column!r} that other files lack; give files alike",
+                place=pieces[odd][0].place,
+                column=odd,
+            )
+        )
     check_size(plan.sheet.place, sum(len(p.values) for parts in pieces.values() for p in parts), 1)
 
     time = plan.groups[0].time
@@ -218,14 +181,37 @@ def _pick(channels: list[Channel], wanted: Mapping[str, str], reading: Reading) 
         picked[tag] = channel = found[0]
         if any(not np.array_equal(other.values, channel.values, equal_nan=True) for other in found[1:]):
             choices = " or ".join(repr(other.name) for other in found[:6])
-            raise InputError(_AMBIGUOUS(place=channel.place, name=name, choices=choices))
+            raise InputError(
+                _(
+                    "{place}: {name!r} could mean {choices}; write one of them in the recipe",
+                    place=channel.place,
+                    name=name,
+                    choices=choices,
+                )
+            )
         if contradict(channel.unit, unit := reading.unit_of(tag)):
             raise InputError(
-                _OTHER_UNIT(place=channel.place, column=channel.name, found=channel.unit, tag=tag, unit=unit)
+                _(
+                    "{place}: the column {column!r} is in {found}, but the recipe has {tag!r} in {unit}; "
+                    "export it in {unit}, or correct the recipe's unit and convert it with a formula",
+                    place=channel.place,
+                    column=channel.name,
+                    found=channel.unit,
+                    tag=tag,
+                    unit=unit,
+                )
             )
         text = next((cause for cause in channel.missing if kind_of(cause) == "text"), None)
         if text and channel.is_text and len(channel.missing) > 1:
-            raise InputError(_TEXT_COLUMN(place=channel.place, column=channel.name, text=text))
+            raise InputError(
+                _(
+                    "{place}: the column {column!r} holds text, such as {text!r}, and no numbers; leave it "
+                    "out, or write its values as numbers",
+                    place=channel.place,
+                    column=channel.name,
+                    text=text,
+                )
+            )
     return picked
 
 
@@ -243,4 +229,6 @@ def _refuse_absent(
             remedy = _NO_NAMES(remedy=remedy)
         elif not name.isascii() and not all(map(str.isascii, offered)):
             remedy = _GARBLED(remedy=remedy)
-        raise InputError(_NO_COLUMN(place=source.place, name=name, remedy=remedy))
+        raise InputError(
+            _("{place}: no column {name!r}; {remedy}", place=source.place, name=name, remedy=remedy)
+        )

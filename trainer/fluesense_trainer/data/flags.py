@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data import words
 from fluesense_trainer.data.questions import OpenQuestion
 
@@ -22,19 +22,16 @@ _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0"], False
 )
 
-_UNKNOWN = Phrase(
-    "data.unknown_flags",
+_UNKNOWN = Template(
     "{place}: the column {column!r} has quality flags whose meaning is not known: {counted}; list those of "
     "good readings in the recipe, as in good_flags = {example} (or give --good-flags)",
-    "{place}：列 {column!r} 中有含义未知的质量标志：{counted}；请在配方中列出表示良好的标志，"
-    "如 good_flags = {example}（或使用 --good-flags）",
+    key="data.unknown_flags",
 )
-_ONLY = Phrase("data.flags_good", "Good readings are flagged {flags}", "良好读数的标志是 {flags}")
-_ALL = Phrase("data.flags_all_good", "All of them are good", "全部都表示良好")
-_UNIFORM = Phrase(
-    "data.uniform_flag",
+_ONLY = Template("Good readings are flagged {flags}", key="data.flags_good")
+_ALL = Template("All of them are good", key="data.flags_all_good")
+_UNIFORM = Template(
     "{place}: every reading has the quality flag {flag!r}, which therefore sets none aside.",
-    "{place}：所有读数的质量标志都是 {flag!r}，因此没有据此剔除任何读数。",
+    key="data.uniform_flag",
 )
 
 

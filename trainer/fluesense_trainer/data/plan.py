@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data import words
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.files.sheet import Sheet
@@ -14,23 +14,6 @@ from fluesense_trainer.data.names import Names
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.data.roles import Group, find_groups
 from fluesense_trainer.data.words import fold, says
-
-_TRANSPOSED = Phrase(
-    "data.transposed",
-    "{place}: its times run across the columns; transpose it, so that a row holds one time",
-    "{place}：时间是横向排列的；请转置，使每行对应一个时间",
-)
-_COLUMN_COUNT = Phrase(
-    "data.column_count",
-    "{place}: the table has {found} columns, but the recipe's columns names {named}; list a name for each, "
-    "in order",
-    "{place}：表有 {found} 列，而配方的 columns 列出了 {named} 个；请按顺序为每列命名",
-)
-_COLUMN_TWICE = Phrase(
-    "data.column_twice",
-    "{place}: the recipe's columns has a name twice; give each column its own",
-    "{place}：配方的 columns 中有重复的名称；请为每列取不同的名称",
-)
 
 
 @dataclass(frozen=True)
@@ -92,7 +75,13 @@ def _refuse_transposed(sheet: Sheet, layout: SheetLayout) -> None:
     if width > 10 and not any(column.kind == "time" for column in layout.columns):
         for cells in sheet.head[: layout.first_row + 1]:
             if 2 * sum(kind_of(cell.strip()) == "time" for cell in cells) > width:
-                raise InputError(_TRANSPOSED(place=sheet.place))
+                raise InputError(
+                    _(
+                        "{place}: its times run across the columns; transpose it, so that a row holds one "
+                        "time",
+                        place=sheet.place,
+                    )
+                )
 
 
 def _tag_left_of(time: Column, columns: list[Column]) -> str:
@@ -128,9 +117,19 @@ def _apply_names(
     if len(names) != len(columns):
         columns = [column for column in columns if column.header or column.kind != "empty"]
     if len(names) != len(columns):
-        raise InputError(_COLUMN_COUNT(place=place, found=len(columns), named=len(names)))
+        raise InputError(
+            _(
+                "{place}: the table has {found} columns, but the recipe's columns names {named}; list a "
+                "name for each, in order",
+                place=place,
+                found=len(columns),
+                named=len(names),
+            )
+        )
     if len(set(map(fold, names))) < len(names):
-        raise InputError(_COLUMN_TWICE(place=place))
+        raise InputError(
+            _("{place}: the recipe's columns has a name twice; give each column its own", place=place)
+        )
     for column, name in zip(columns, names, strict=True):
         column.header, column.aliases, column.above = name, [], ""
     name_uniquely(layout.columns)

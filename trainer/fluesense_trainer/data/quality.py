@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data import words
 
 HUGE = 1e20  # 6e30, 3.4e38 and their kin
@@ -16,13 +16,13 @@ CAUSES_SHOWN = 8  # of a file
 MOST_COUNTED = 30  # of all files
 
 _CAUSES = {
-    "empty": Phrase("data.cause_empty", "empty", "空白"),
-    "bad quality": Phrase("data.cause_quality", "bad quality", "质量标志非良好"),
-    "other text": Phrase("data.cause_text", "other text", "其他文字"),
-    "huge sentinel": Phrase("data.cause_huge", "huge sentinel", "极大的占位值"),
+    "empty": Template("empty", key="data.cause_empty"),
+    "bad quality": Template("bad quality", key="data.cause_quality"),
+    "other text": Template("other text", key="data.cause_text"),
+    "huge sentinel": Template("huge sentinel", key="data.cause_huge"),
 }
-_COUNT = Phrase("data.count", "{others}{count:,} {cause}", "{others}{cause} {count:,} 个")
-_AND = Phrase("data.and", "{causes}, ", "{causes}、")
+_COUNT = Template("{others}{count:,} {cause}", key="data.count")
+_AND = Template("{causes}, ", key="data.and")
 
 
 def counted(missing: Mapping[str, int]) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 
 from fluesense.durations import format_duration
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.data.clock import MINUTE_MS, Ticks
 from fluesense_trainer.data.export import NO_ROWS, Export, read_export
 from fluesense_trainer.data.limits import refusing_shortage
@@ -21,25 +21,16 @@ from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
 
-_MISSING = Phrase("data.missing", "{tag}: readings missing: {causes}.", "{tag}：缺失的读数：{causes}。")
-_STALE = Phrase(
-    "data.stale",
+_MISSING = Template("{tag}: readings missing: {causes}.", key="data.missing")
+_STALE = Template(
     "{tag}: {share:.0%} of the rows have no recent reading at a period of {period}. If it is stored only "
     "when it changes, set max_age.",
-    "{tag}：按周期 {period}，{share:.0%} 的行没有近期读数。若它只在变化时存储，请设置 max_age。",
+    key="data.stale",
 )
-_TIMES_UNUSED = Phrase(
-    "data.times_unused",
-    "{place}: its rows are {step} apart, but are taken as {period} apart, since the recipe has no time. "
-    'If its times are right, add time = "time", or every delay will be wrong.',
-    "{place}：各行间隔为 {step}，但配方没有 time，因此按间隔 {period} 处理。"
-    '若文件中的时间无误，请加上 time = "time"，否则所有延迟都会出错。',
-)
-_NEEDS_PERIOD = Phrase(
-    "data.needs_period",
-    "{place}: its tags are matched by time, which needs a period; add one to the recipe, such as period = "
-    '"10s"',
-    '{place}：各测点须按时间对齐，因此需要周期；请在配方中加上，如 period = "10s"',
+_TIMES_UNUSED = Template(
+    "{place}: its rows are {step} apart, but are taken as {period} apart, since the recipe has no time. If "
+    'its times are right, add time = "time", or every delay will be wrong.',
+    key="data.times_unused",
 )
 
 
@@ -59,7 +50,13 @@ def read_table(
     else:
         export = read_export(paths, reading, columns, optional, use_times=bool(reading.time))
     if export.time_name and not reading.period:
-        raise InputError(_NEEDS_PERIOD(place=paths[0]))
+        raise InputError(
+            _(
+                "{place}: its tags are matched by time, which needs a period; add one to the recipe, such "
+                'as period = "10s"',
+                place=paths[0],
+            )
+        )
     names = tuple(columns or (tag for tag, c in export.channels.items() if _has_number(c.values)))
     table = to_table(export, reading, names)
     return table if reading.time or export.needs_times else replace(table, time=None, written=None)

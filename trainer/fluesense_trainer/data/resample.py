@@ -8,7 +8,7 @@ import numpy as np
 
 from fluesense.durations import format_duration
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.clock import MINUTE_MS, Ticks, refuse_strays, spell
 from fluesense_trainer.data.limits import MAX_ROWS, check_size
@@ -20,14 +20,6 @@ STEADY_MS = 30 * MINUTE_MS
 STEADY_FLAG_MS = 7 * DAY_MS
 ALL_STEADY_MS = 5 * MINUTE_MS  # of every tag in a file at once; longer is an outage
 STEADY_STEPS = 10  # or this many of the usual steps, if that is longer
-
-_TOO_MANY_ROWS = Phrase(
-    "data.too_many_rows",
-    "{place}: from {start} to {end} at a period of {period} is {rows:,} rows, over the limit of {most:,}; "
-    "look for a wrong date, or lengthen the period",
-    "{place}：{start} 至 {end} 按周期 {period} 共 {rows:,} 行，超过了 {most:,} 行的上限；"
-    "请检查是否有错误的日期，或加长周期",
-)
 
 
 @dataclass(frozen=True)
@@ -150,7 +142,9 @@ def _refuse_span(
         refuse_strays(place, np.concatenate([clock.ms[:: max(len(clock.ms) // 1000, 1)] for clock in clocks]))
     if (rows := (end_ms - start_ms) // period_ms + 1) > MAX_ROWS:
         raise InputError(
-            _TOO_MANY_ROWS(
+            _(
+                "{place}: from {start} to {end} at a period of {period} is {rows:,} rows, over the limit "
+                "of {most:,}; look for a wrong date, or lengthen the period",
                 place=place,
                 start=spell(start_ms),
                 end=spell(end_ms),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data import words
 from fluesense_trainer.data.flags import as_flag, verdicts
 from fluesense_trainer.data.layout import Column
@@ -13,11 +13,7 @@ from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.data.time_source import TimeSource, find_time_sources
 from fluesense_trainer.data.words import fold, says
 
-NO_TIME_COLUMN = Phrase(
-    "data.no_time_column",
-    "{place}: no time column {name!r}; {remedy}",
-    "{place}：没有时间列 {name!r}；{remedy}",
-)
+NO_TIME_COLUMN = Template("{place}: no time column {name!r}; {remedy}", key="data.no_time_column")
 
 
 @dataclass(eq=False)

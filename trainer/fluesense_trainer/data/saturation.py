@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.table import Table
 
-_SATURATED = Phrase(
-    "data.saturated",
-    "{tag}: {count:,} readings stand at {top:g}, so it may be saturated there. A range that ends just below "
-    "sets them aside.",
-    "{tag}：有 {count:,} 个读数停在 {top:g}，可能已到量程上限。把 range 的上限设得略低即可剔除它们。",
+_SATURATED = Template(
+    "{tag}: {count:,} readings stand at {top:g}, so it may be saturated there. A range that ends just "
+    "below sets them aside.",
+    key="data.saturated",
 )
 
 

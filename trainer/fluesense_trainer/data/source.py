@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.data.cells import decimal_mark, kind_of, shared_unit, to_numbers
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.clock import Ticks, common_clock, make_clock, refuse_strays, restore_seconds
@@ -26,35 +26,19 @@ from fluesense_trainer.data.words import COUNTER, UNITS, fold, says
 
 MAX_UNREADABLE_SHARE = 0.02
 
-_LINE = Phrase("data.line", "{place}, line {line}", "{place} 第 {line} 行")
-_NO_TIME = Phrase(
-    "data.unreadable_time",
-    "{place}: {cell!r} in the column {column!r} is not a time that can be read; write times as "
-    "2026-03-01 08:00:00",
-    "{place}：列 {column!r} 中的 {cell!r} 无法识别为时间；请写成 2026-03-01 08:00:00",
+_LINE = Template("{place}, line {line}", key="data.line")
+_EXAMPLE = Template(", such as {cell!r} in line {line}", key="data.example")
+_UNTIMED = Template(
+    "{place}: rows set aside for lack of a time{example}: {count:,}.", key="data.rows_without_time"
 )
-_EXAMPLE = Phrase("data.example", ", such as {cell!r} in line {line}", "（如第 {line} 行的 {cell!r}）")
-_UNTIMED = Phrase(
-    "data.rows_without_time",
-    "{place}: rows set aside for lack of a time{example}: {count:,}.",
-    "{place}：有 {count:,} 行因没有时间而未读入{example}。",
-)
-_NO_SECONDS = Phrase(
-    "data.lost_seconds",
+_NO_SECONDS = Template(
     "{place}: the times have lost their seconds, so each minute's rows were spread evenly over it, and "
     "minutes short of rows left out.",
-    "{place}：时间丢失了秒，因此每分钟的各行被均匀分布在该分钟内，行数不足的分钟未读入。",
+    key="data.lost_seconds",
 )
-_NO_FLAGS = Phrase(
-    "data.no_flags",
+_NO_FLAGS = Template(
     "{place}: the column {column!r} was not taken for quality flags, and sets no reading aside.",
-    "{place}：列 {column!r} 未被当作质量标志，没有据此剔除任何读数。",
-)
-_MOVED_COLUMNS = Phrase(
-    "data.moved_columns",
-    "{place}, line {line}: a new header has {word!r} in the column of {column!r}; give each table its own "
-    "file",
-    "{place} 第 {line} 行：新的表头在 {column!r} 列中写的是 {word!r}；请把各表分别存为文件",
+    key="data.no_flags",
 )
 
 
@@ -131,7 +115,9 @@ class LoadedSheet:
             for word in unread.drop_nulls().unique(maintain_order=True).head(1000):
                 if fold(word) in headers - {fold(column.header[:40])} and kind_of(word) == "text":
                     raise InputError(
-                        _MOVED_COLUMNS(
+                        _(
+                            "{place}, line {line}: a new header has {word!r} in the column of {column!r}; "
+                            "give each table its own file",
                             place=self.place,
                             line=self._cells["line"].filter(unread == word)[0],
                             word=word,
@@ -249,7 +235,15 @@ class LoadedSheet:
         line, cell = time.unreadable[0] if time.unreadable else (None, time.example())
         where = _LINE(place=self.place, line=line) if line else self.place
         if not wall.count() or (line and time.unreadable_count > 20 + MAX_UNREADABLE_SHARE * len(wall)):
-            raise InputError(_NO_TIME(place=where, cell=cell, column=time.source.name))
+            raise InputError(
+                _(
+                    "{place}: {cell!r} in the column {column!r} is not a time that can be read; write "
+                    "times as 2026-03-01 08:00:00",
+                    place=where,
+                    cell=cell,
+                    column=time.source.name,
+                )
+            )
         example = _EXAMPLE(cell=cell, line=line) if line else ""
         self._notes.append(_UNTIMED(place=self.place, example=example, count=time.unreadable_count))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data import words
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.plan import SheetPlan
@@ -14,10 +14,9 @@ from fluesense_trainer.data.words import fold
 
 COARSER = 5  # times the step of the readings
 
-_LEFT_OUT = Phrase(
-    "data.statistics",
+_LEFT_OUT = Template(
     "{place}: taken for statistics of the readings, and left out. The key sheet picks it.",
-    "{place}：被视为读数的统计表，未读入。可用 sheet 键指定读取它。",
+    key="data.statistics",
 )
 
 

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.questions import OpenQuestion
 from fluesense_trainer.data.reading import DateOrder, Reading
@@ -19,27 +19,23 @@ from fluesense_trainer.data.words import split_unit
 UNITS_MS = {"s": 1000, "min": 60_000, "h": 3_600_000, "ms": 1, "d": DAY_MS}
 
 _ORDERS = {
-    "day_first": Phrase("data.day_first", "day-first", "日在前"),
-    "month_first": Phrase("data.month_first", "month-first", "月在前"),
-    "year_first": Phrase("data.year_first", "year-first", "年在前"),
+    "day_first": Template("day-first", key="data.day_first"),
+    "month_first": Template("month-first", key="data.month_first"),
+    "year_first": Template("year-first", key="data.year_first"),
 }
-_EITHER = Phrase(
-    "data.date_order",
+_EITHER = Template(
     "{place}: dates such as {date!r} can be read day first or month first, and the two differ; set "
     'date_order = "day_first" or "month_first" in the recipe (--date-order for inspect)',
-    '{place}：{date!r} 这样的日期可以是日在前，也可以是月在前；请在配方中设置 date_order = "day_first" 或 '
-    '"month_first"（inspect 用 --date-order）',
+    key="data.date_order",
 )
-_MISFIT = Phrase(
-    "data.date_order_misfit",
+_MISFIT = Template(
     '{place}: dates such as {date!r} do not all fit date_order = "{stated}"; they fit "{fitting}"',
-    '{place}：{date!r} 这样的日期并不都符合 date_order = "{stated}"；它们符合 "{fitting}"',
+    key="data.date_order_misfit",
 )
-_ASSUMED = Phrase(
-    "data.date_order_assumed",
-    "Dates such as {date!r} were assumed to be {order}; the rows are the same either way. The key date_order "
-    "sets it.",
-    "{date!r} 这样的日期按{order}读取；两种读法得到的行相同。可用 date_order 键指定。",
+_ASSUMED = Template(
+    "Dates such as {date!r} were assumed to be {order}; the rows are the same either way. The key "
+    "date_order sets it.",
+    key="data.date_order_assumed",
 )
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template, _
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting.dosing import dosed_on, dosing_keys, find_roles, restatements
 from fluesense_trainer.drafting.horizon import dead_time_rows
@@ -29,67 +29,18 @@ FEEDBACK_GAIN = 0.1
 
 Standing = Literal["relevant", "possible", "idle", "follower", "repeat", "leak", "unusable"]
 
-_PURGE_FLAG = Phrase("draft.purge_flag", "a purge flag", "反吹标志")
-_CONSTANT = Phrase("draft.constant", "never changes", "始终不变")
-_EMPTY = Phrase("draft.empty", "has no readings", "没有读数")
-_COUNTER = Phrase("draft.counter", "counts the rows", "只是行号")
-_MISSING = Phrase("draft.missing", "missing in {share:.0%} of the rows", "{share:.0%} 的行缺失")
-_REPEATS = Phrase("draft.repeats", "repeats {tag}", "与 {tag} 重复")
-_TOO_MANY = Phrase(
-    "draft.too_many", "one of too many; name a target to rank them", "测点太多；指定目标后可排序"
-)
-_UNRANKED = Phrase("draft.unranked", "a candidate", "候选")
-_LEAK = Phrase("draft.leak", "a leak of the target: {why}", "目标泄漏：{why}")
-_FOLLOWS = Phrase("draft.follows", "follows the target, and does not lead it", "跟随目标变化，并不领先于目标")
-_RESTATES = Phrase(
-    "draft.restates", "only restates the reagent's flow, {tag}", "只是还原剂流量 {tag} 的另一种表示"
-)
-_RELEVANT = Phrase(
-    "draft.relevant", "cuts the forecast's squared error by {gain:.0%}", "使预测的均方误差降低 {gain:.0%}"
-)
-_UPSTREAM = Phrase(
-    "draft.upstream",
-    "moves {inlet} before its analyser shows it, and while that is held",
-    "先于分析仪反映 {inlet} 的变化，分析仪保持期间也可用",
-)
-_POSSIBLE = Phrase("draft.possible", "no effect seen; training decides", "未见作用；由训练决定")
-_IDLE = Phrase("draft.idle", "adds nothing to the inputs above", "对以上输入没有补充")
+_REPEATS = Template("repeats {tag}")
+_FOLLOWS = Template("follows the target, and does not lead it")
 _ROLES = {
-    "reagent": Phrase("draft.reagent", "the reagent's flow", "还原剂流量"),
-    "inlet": Phrase("draft.inlet", "the inlet's analyser", "入口分析仪"),
-    "outlet": Phrase("draft.outlet", "one side's outlet analyser", "单侧出口分析仪"),
-    "gas_flow": Phrase("draft.gas_flow", "the gas flow", "烟气流量"),
+    "reagent": Template("the reagent's flow"),
+    "inlet": Template("the inlet's analyser"),
+    "outlet": Template("one side's outlet analyser"),
+    "gas_flow": Template("the gas flow"),
 }
-_FEEDBACK = Phrase(
-    "draft.feedback",
-    "the target is read all the time; false if the gateway cannot read it, or is to replace it",
-    "目标有连续读数；若网关读不到它或要替代它，请改为 false",
-)
-_NO_FEEDBACK = Phrase(
-    "draft.no_feedback",
-    "true if the gateway will be able to read the target's analyser",
-    "若网关能读取目标的分析仪，请改为 true",
-)
-_HORIZON = Phrase(
-    "draft.horizon", "{tag} takes about this long to show in the target", "{tag} 约经过这么久才反映到目标上"
-)
-_NO_HORIZON = Phrase(
-    "draft.no_horizon",
-    "how far ahead to estimate; a multiple of the period",
-    "提前多久估计；须为周期的整数倍",
-)
-_BALANCE = Phrase(
-    "draft.balance",
-    "{reagent} keeps in step with {gas_flow} x ({inlet} - {target}), as a reagent does",
-    "{reagent} 与 {gas_flow} ×（{inlet} − {target}）成正比，符合还原剂的物料平衡",
-)
-_NAMED = Phrase(
-    "draft.named_reagent",
-    "{reagent} is named as a reagent, and moves the target",
-    "{reagent} 的名称像还原剂，且对目标有作用",
-)
-_PURGED = Phrase("draft.purged", "an analyser that is purged or calibrated", "有反吹或标定的分析仪")
-_NAMED_ANALYSER = Phrase("draft.named_analyser", "named as an analyser", "名称像分析仪")
+_NO_FEEDBACK = Template("true if the gateway will be able to read the target's analyser")
+_NO_HORIZON = Template("how far ahead to estimate; a multiple of the period")
+_BALANCE = Template("{reagent} keeps in step with {gas_flow} x ({inlet} - {target}), as a reagent does")
+_NAMED = Template("{reagent} is named as a reagent, and moves the target")
 
 
 @dataclass(frozen=True)
@@ -132,8 +83,12 @@ def likely_targets(profile: Profile) -> dict[str, Message]:
     """The analysers, those that are seen to be held first."""
     held = {period.tag for period in profile.dirt if period.kind in ("purge", "calibration")}
     analysers = {name: tag for name, tag in profile.tags.items() if tag.is_analyser and tag.min != tag.max}
-    seen = {name: _PURGED() for name, tag in analysers.items() if tag.hold_when or name in held}
-    return seen | {name: _NAMED_ANALYSER() for name in analysers if name not in seen}
+    seen = {
+        name: _("an analyser that is purged or calibrated")
+        for name, tag in analysers.items()
+        if tag.hold_when or name in held
+    }
+    return seen | {name: _("named as an analyser") for name in analysers if name not in seen}
 
 
 @threadpool_limits.wrap(1)  # BLAS adds in another order on more threads, which could change a choice
@@ -150,7 +105,7 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
 
     # Holds stay in for this, as they are in what the control system averages.
     for leak in find_leaks(blanked(export.table, profile.dirt), target, names, profile.period_s):
-        out[leak.tag] = RankedTag(leak.tag, "leak", _LEAK(why=leak.why))
+        out[leak.tag] = RankedTag(leak.tag, "leak", _("a leak of the target: {why}", why=leak.why))
     names = [name for name in names if name not in out]
     table = real_readings(export.table, profile, export.table.names)
     out |= {name: RankedTag(name, "follower", _FOLLOWS()) for name in dosed_on(export, table, target, names)}
@@ -161,7 +116,10 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     roles = {name: role for side in sides for name, role in side.tags.items()}
     for side in sides:
         twins = (name for name in restatements(table, side.reagent, names) if name not in roles)
-        out |= {name: RankedTag(name, "repeat", _RESTATES(tag=side.reagent)) for name in twins}
+        out |= {
+            name: RankedTag(name, "repeat", _("only restates the reagent's flow, {tag}", tag=side.reagent))
+            for name in twins
+        }
     if sides:
         names = [name for name in names if name not in out]
         found = relevance(table, target, names, period_s, max_delay, list(roles))
@@ -174,7 +132,10 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     # Where the inputs add nothing to the last reading, feedback would only repeat it.
     is_analyser = bool(sides) or profile.tags[target].is_analyser
     if is_analyser and found.memory >= FEEDBACK_MEMORY and found.gain >= FEEDBACK_GAIN:
-        draft.feedback, draft.feedback_reason = True, _FEEDBACK()
+        draft.feedback, draft.feedback_reason = (
+            True,
+            _("the target is read all the time; false if the gateway cannot read it, or is to replace it"),
+        )
         strong = [name for name, gain in found.chosen.items() if 2 * gain > max(found.chosen.values())]
         rows, cause = min(
             (
@@ -186,7 +147,10 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
             for name in [side.reagent for side in sides] or strong[:3]
         )
         if rows:
-            draft.horizon_s, draft.horizon_reason = rows * period_s, _HORIZON(tag=cause)
+            draft.horizon_s, draft.horizon_reason = (
+                rows * period_s,
+                _("{tag} takes about this long to show in the target", tag=cause),
+            )
     flows = [name for name in draft.inputs if name not in analysers and name not in draft.reagents]
     draft.run_when = _run_when(export.table, table, profile, flows)
     return draft
@@ -197,13 +161,13 @@ def _unusable(profile: Profile, target: str | None) -> dict[str, RankedTag]:
 
     def objection(tag: TagProfile) -> Message | None:
         if tag.is_purge_flag:
-            return _PURGE_FLAG()
+            return _("a purge flag")
         if tag.min == tag.max:
-            return _CONSTANT() if tag.valid else _EMPTY()
+            return _("never changes") if tag.valid else _("has no readings")
         if tag.is_counter:
-            return _COUNTER()
+            return _("counts the rows")
         is_sparse = tag.missing_share > least_missing + 0.5 * (1 - least_missing)
-        return _MISSING(share=tag.missing_share) if is_sparse else None
+        return _("missing in {share:.0%} of the rows", share=tag.missing_share) if is_sparse else None
 
     others = {name: tag for name, tag in profile.tags.items() if name != target}
     out = {name: RankedTag(name, "unusable", why) for name, tag in others.items() if (why := objection(tag))}
@@ -215,11 +179,13 @@ def _unusable(profile: Profile, target: str | None) -> dict[str, RankedTag]:
 def _in_file_order(profile: Profile, names: list[str], out: dict[str, RankedTag]) -> list[RankedTag]:
     originals = [name for name in names if profile.tags[name].duplicate_of not in names]
     kept = (originals if len(originals) > 1 else names)[:MOST_UNRANKED_INPUTS]
-    tags = [RankedTag(name, "possible", _UNRANKED()) for name in kept]
+    tags = [RankedTag(name, "possible", _("a candidate")) for name in kept]
     for name in (name for name in names if name not in kept):
         twin = profile.tags[name].duplicate_of
         tags.append(
-            RankedTag(name, "repeat", _REPEATS(tag=twin)) if twin else RankedTag(name, "idle", _TOO_MANY())
+            RankedTag(name, "repeat", _REPEATS(tag=twin))
+            if twin
+            else RankedTag(name, "idle", _("one of too many; name a target to rank them"))
         )
     return [*tags, *out.values()]
 
@@ -228,7 +194,14 @@ def _relevant(
     table: Table, found: Relevance, roles: dict[str, str], period_s: float, max_delay: int
 ) -> list[RankedTag]:
     tags = [
-        RankedTag(name, "relevant", _ROLES[roles[name]]() if name in roles else _RELEVANT(gain=gain), gain)
+        RankedTag(
+            name,
+            "relevant",
+            _ROLES[roles[name]]()
+            if name in roles
+            else _("cuts the forecast's squared error by {gain:.0%}", gain=gain),
+            gain,
+        )
         for name, gain in found.chosen.items()
     ]
     for inlet in [name for name, role in roles.items() if role == "inlet"][:1]:
@@ -237,7 +210,14 @@ def _relevant(
         ]
         for name, gain in relevance(table, inlet, upstream, period_s, max_delay).chosen.items():
             if name not in found.chosen and gain >= UPSTREAM_GAIN:
-                tags.append(RankedTag(name, "relevant", _UPSTREAM(inlet=inlet), found.alone[name]))
+                tags.append(
+                    RankedTag(
+                        name,
+                        "relevant",
+                        _("moves {inlet} before its analyser shows it, and while that is held", inlet=inlet),
+                        found.alone[name],
+                    )
+                )
     return tags
 
 
@@ -257,10 +237,10 @@ def _ranked(
         elif len(found.alone) <= FEW_TAGS or len(kept) < (
             FEW_TAGS if profile.rows < FEW_ROWS else LEAST_INPUTS
         ):
-            tags.append(RankedTag(name, "possible", _POSSIBLE(), score))
+            tags.append(RankedTag(name, "possible", _("no effect seen; training decides"), score))
             kept[family] = name
         else:
-            tags.append(RankedTag(name, "idle", _IDLE(), score))
+            tags.append(RankedTag(name, "idle", _("adds nothing to the inputs above"), score))
     order = ("relevant", "possible", "leak", "follower", "repeat", "idle", "unusable")
     return sorted([*tags, *out.values()], key=lambda tag: order.index(tag.standing))
 

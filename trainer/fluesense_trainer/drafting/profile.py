@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data import words
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.clock import spell
@@ -20,12 +20,9 @@ from fluesense_trainer.prepare.dirt.stretches import sampled, stretches
 
 MAX_COMPARED_TAGS = 1000
 
-_SERIES = Phrase(
-    "profile.looks_like_a_series",
+_SERIES = Template(
     "Neighbouring rows are much alike, so they probably follow one another in time. If so, give --period: "
-    "taken as independent cases, they would make a model look better than it is.",
-    "相邻各行十分相近，很可能是按时间先后记录的。若是，请用 --period 给出周期："
-    "当作独立样本会使模型显得比实际更好。",
+    "taken as independent cases, they would make a model look better than it is."
 )
 
 

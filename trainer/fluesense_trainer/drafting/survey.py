@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.channel import Channel
 from fluesense_trainer.data.clock import Ticks
 from fluesense_trainer.data.export import read_export
@@ -23,14 +23,6 @@ ROUND_MS = np.array(
     + [1000 * seconds for seconds in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
     + [60_000 * minutes for minutes in (1, 2, 3, 5, 6, 10, 15, 20, 30)]
     + [3_600_000 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24, 48, 168)]
-)
-_NO_TAG = Phrase(
-    "survey.no_tag", "{place}: no tag {name!r}; {remedy}", "{place}：没有测点 {name!r}；{remedy}"
-)
-_SEVERAL = Phrase(
-    "survey.several_tags",
-    "{place}: {name!r} could mean {choices}; name one of them",
-    "{place}：{name!r} 可能指 {choices}；请指明其中一个",
 )
 
 
@@ -59,10 +51,17 @@ class Survey:
         names = Names((tag, channel.aliases) for tag, channel in self.channels.items())
         found, place = names.find(name), self.channels[tags[0]].place
         if not found:
-            raise InputError(_NO_TAG(place=place, name=name, remedy=names.remedy(name)))
+            raise InputError(
+                _("{place}: no tag {name!r}; {remedy}", place=place, name=name, remedy=names.remedy(name))
+            )
         if len(found) > 1:
             raise InputError(
-                _SEVERAL(place=place, name=name, choices=", ".join(repr(tags[i]) for i in found[:6]))
+                _(
+                    "{place}: {name!r} could mean {choices}; name one of them",
+                    place=place,
+                    name=name,
+                    choices=", ".join(repr(tags[i]) for i in found[:6]),
+                )
             )
         return tags[found[0]]
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.least_squares import solve, weights_of
 from fluesense_trainer.regression.scaling import standard_scores
@@ -17,12 +17,8 @@ INFLATION = 50  # Marquardt's variance inflation factor, from which the others a
 LARGE_GAIN = 1.0  # deviations of the target, for one of the input
 NEEDED_SHARE = 0.2  # of the target's variance: the small difference is then what the target is about
 
-REPEATS = Phrase("dropped.repeats", "it repeats {other}", "它与 {other} 重复")
-CANCELS = Phrase(
-    "dropped.cancels",
-    "it moves with {other}, and they would get large gains that cancel",
-    "它与 {other} 同步变化，两者会得到相互抵消的大增益",
-)
+REPEATS = Template("it repeats {other}", key="dropped.repeats")
+CANCELS = Template("it moves with {other}, and they would get large gains that cancel", key="dropped.cancels")
 
 
 def redundant_inputs(problem: Problem, names: list[str], spared: set[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.identify.basis import Source
 from fluesense_trainer.identify.bridges import Bridge
 from fluesense_trainer.identify.collinear import redundant_inputs
@@ -22,9 +22,7 @@ OFFSET_MEMORY = 2  # scans
 ESTIMATE_WORTH = 0.1  # the share of the error of holding that an estimate must save
 MOST_FLOWS = 12
 
-BRIDGING = Phrase(
-    "progress.bridging", "estimating {tag}, to bridge its holds", "正在估计 {tag}，以跨越其保持期"
-)
+BRIDGING = Template("estimating {tag}, to bridge its holds", key="progress.bridging")
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
-INPUT = Phrase("finding.input", "Input", "输入")
-RMSE_LABEL = Phrase("finding.rmse", "RMSE in validation {unit}", "验证误差（RMSE）{unit}")
+INPUT = Template("Input", key="finding.input")
+RMSE_LABEL = Template("RMSE in validation {unit}", key="finding.rmse")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from fluesense._scan import FAULT_KINDS, Grade
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.chance import best_rival
 from fluesense_trainer.pipeline.responses import StepResponse
@@ -20,69 +20,54 @@ LEAST_SHARE_GOOD = 0.5
 COPY_ERROR = 0.01  # of the reading's change from scan to scan
 WORST_SHARE = 0.1  # of the unseen rows
 
-UNSEEN = Phrase("refused.unseen", "the unseen rows", "检验数据")
-UNSEEN_SPAN = Phrase("refused.unseen_span", "the unseen rows ({span})", "检验数据（{span}）")
-SELDOM_GOOD = Phrase(
-    "refused.seldom_good",
+UNSEEN = Template("the unseen rows", key="refused.unseen")
+UNSEEN_SPAN = Template("the unseen rows ({span})", key="refused.unseen_span")
+SELDOM_GOOD = Template(
     "Its quality was good in only {share:.0%} of {rows}, and a PLC uses no other value. {remedy}",
-    "在{rows}中，质量为良好的只占 {share:.0%}，而 PLC 只采用良好的值。{remedy}",
+    key="refused.seldom_good",
 )
-NEW_RANGE = Phrase(
-    "refused.new_range",
+NEW_RANGE = Template(
     "Mostly {tag} was outside what the model had learnt. Export history that covers such running, or leave "
     "that tag out.",
-    "主要原因是 {tag} 超出了模型学过的范围。请导出覆盖该工况的历史数据，或去掉该测点。",
+    key="refused.new_range",
 )
-FAULTY = Phrase(
-    "refused.faulty",
+FAULTY = Template(
     "Mostly {tag} had no trustworthy reading. Check that tag, and leave it out or put the period in exclude.",
-    "主要原因是 {tag} 没有可信的读数。请检查该测点，将其去掉，或用 exclude 排除该时段。",
+    key="refused.faulty",
 )
-UNLIKE = Phrase(
-    "refused.unlike",
-    "Look for gaps or a new way of running late in the data, and export more history.",
-    "请检查数据后段是否有缺失或新的工况，并导出更长的历史数据。",
+UNLIKE = Template(
+    "Look for gaps or a new way of running late in the data, and export more history.", key="refused.unlike"
 )
-WORSE = Phrase(
-    "refused.worse",
+WORSE = Template(
     "On {rows} its error (RMSE {rmse:.4g}) is larger than that of {rival} ({rival_rmse:.4g}). {remedy}",
-    "在{rows}上，模型的误差（RMSE {rmse:.4g}）大于{rival}的误差（{rival_rmse:.4g}）。{remedy}",
+    key="refused.worse",
 )
-TIE = Phrase(
-    "refused.tie",
+TIE = Template(
     "On {rows} its error (RMSE {rmse:.4g}) is no smaller than that of {rival} ({rival_rmse:.4g}) but by "
     "chance. {remedy}",
-    "在{rows}上，模型的误差（RMSE {rmse:.4g}）与{rival}的误差（{rival_rmse:.4g}）之差可能只是偶然。{remedy}",
+    key="refused.tie",
 )
-ONE_STRETCH = Phrase(
-    "refused.one_stretch",
+ONE_STRETCH = Template(
     "Most of it arose in one stretch, {span}. If the plant or an instrument was abnormal then, put it in "
     "exclude; else export more of such running.",
-    "误差主要集中在 {span}。若当时机组或仪表异常，请用 exclude 排除该时段；否则请导出更多此类工况的数据。",
+    key="refused.one_stretch",
 )
-ADD_CAUSES = Phrase(
-    "refused.add_causes",
-    "Add the tags that cause {target} to move, or export more data.",
-    "请加入引起 {target} 变化的测点，或导出更多数据。",
+ADD_CAUSES = Template(
+    "Add the tags that cause {target} to move, or export more data.", key="refused.add_causes"
 )
-CONSTANT = Phrase(
-    "refused.constant",
+CONSTANT = Template(
     "None of the inputs explains {target}, so the model is only a constant. Add the tags that move it.",
-    "没有任何输入能解释 {target}，模型只是一个常数。请加入引起它变化的测点。",
+    key="refused.constant",
 )
-COPIES = Phrase(
-    "refused.copies",
-    "It repeats every flicker of {target} (RMSE {rmse:.2g}), as only a copy can: {tag} seems to be computed "
-    "from it, and would fail with its analyser. Take that tag out of inputs.",
-    "模型重现了 {target} 的每一次跳动（RMSE {rmse:.2g}），只有副本才能如此：{tag} 似乎由它计算得到，"
-    "分析仪故障时会一同失效。请从 inputs 中去掉该测点。",
+COPIES = Template(
+    "It repeats every flicker of {target} (RMSE {rmse:.2g}), as only a copy can: {tag} seems to be "
+    "computed from it, and would fail with its analyser. Take that tag out of inputs.",
+    key="refused.copies",
 )
-WRONG_WAY = Phrase(
-    "refused.wrong_way",
+WRONG_WAY = Template(
     "The effect of {tag} must be {sign}, but its gain at {level} load is {gain:+.3g}. Check its effect in "
     "the recipe, or train on history in which it was stepped by hand.",
-    "{tag} 的作用方向应为{sign}，但{level}负荷下的增益为 {gain:+.3g}。请核对配方中的 effect，"
-    "或用包含手动阶跃的历史数据训练。",
+    key="refused.wrong_way",
 )
 
 

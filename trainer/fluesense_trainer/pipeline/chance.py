@@ -8,7 +8,7 @@ from scipy.linalg import solve_banded
 from scipy.optimize import minimize_scalar
 from scipy.special import stdtr
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.pipeline.trial import THE_MEAN, Trial
 
 BLOCK_ROWS = 4
@@ -16,7 +16,7 @@ LEAST_BLOCKS = 20
 MOST_ORDER = 8
 ROUNDS = 3
 
-SMOOTHED = Phrase("baseline.smoothed", "a smoothed reading", "平滑后的读数")
+SMOOTHED = Template("a smoothed reading", key="baseline.smoothed")
 
 
 @dataclass(frozen=True)

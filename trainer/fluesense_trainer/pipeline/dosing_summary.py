@@ -3,69 +3,37 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, joined
 from fluesense_trainer.control.benefit import Benefit
 from fluesense_trainer.identify.reagent.effect import Effect
 from fluesense_trainer.pipeline.step_test import step_test
 from fluesense_trainer.pipeline.train import Trained
-from fluesense_trainer.wording import LEVELS, joined
+from fluesense_trainer.wording import LEVELS
 
-MODEL_REFUSED = Phrase(
-    "advice.model_refused",
-    "No advice for {reagent}: the model was not accepted.",
-    "不提供 {reagent} 的建议值：模型未通过验收。",
+MODEL_REFUSED = Template("No advice for {reagent}: the model was not accepted.", key="advice.model_refused")
+UNIDENTIFIED = Template("This history does not identify the gain of {tag}: {why}.", key="effect.unidentified")
+GAIN = Template("One unit more of {tag} changes {outlet} by {gain:+.3g} ± {margin:.2g}", key="effect.gain")
+BY_LOAD = Template("{text} ({low:+.3g} at low {tag}, {high:+.3g} at high)", key="effect.by_load")
+TIMES = Template(
+    "{text}, after a dead time of {dead:.0f} s and with a lag of {lag:.0f} s", key="effect.times"
 )
-UNIDENTIFIED = Phrase(
-    "effect.unidentified",
-    "This history does not identify the gain of {tag}: {why}.",
-    "该历史数据无法辨识 {tag} 的增益：{why}。",
-)
-GAIN = Phrase(
-    "effect.gain",
-    "One unit more of {tag} changes {outlet} by {gain:+.3g} ± {margin:.2g}",
-    "{tag} 每增加一个单位，{outlet} 变化 {gain:+.3g} ± {margin:.2g}",
-)
-BY_LOAD = Phrase(
-    "effect.by_load",
-    "{text} ({low:+.3g} at low {tag}, {high:+.3g} at high)",
-    "{text}（{tag} 低时 {low:+.3g}，高时 {high:+.3g}）",
-)
-TIMES = Phrase(
-    "effect.times",
-    "{text}, after a dead time of {dead:.0f} s and with a lag of {lag:.0f} s",
-    "{text}，纯滞后 {dead:.0f} s，惯性时间 {lag:.0f} s",
-)
-FOLLOWERS = Phrase(
-    "effect.followers",
-    "{text}. Set aside, as following from it: {tags}",
-    "{text}。以下测点只是跟随它变化，已不采用：{tags}",
-)
-STOP = Phrase("effect.stop", "{text}.", "{text}。")
-ADVISES = Phrase(
-    "advice.advises",
-    "Advises {reagent} to hold {target} at {setpoint}, {how}.",
-    "给出 {reagent} 的建议值，使 {target} 保持在 {setpoint}，{how}。",
-)
-AHEAD = Phrase("advice.ahead", "looking ahead from {tags}", "前馈取自 {tags}")
-FEEDBACK_ALONE = Phrase("advice.feedback_alone", "by feedback alone", "仅用反馈")
-SWINGS = Phrase(
-    "advice.swings",
+FOLLOWERS = Template("{text}. Set aside, as following from it: {tags}", key="effect.followers")
+STOP = Template("{text}.", key="effect.stop")
+ADVISES = Template("Advises {reagent} to hold {target} at {setpoint}, {how}.", key="advice.advises")
+AHEAD = Template("looking ahead from {tags}", key="advice.ahead")
+FEEDBACK_ALONE = Template("by feedback alone", key="advice.feedback_alone")
+SWINGS = Template(
     "Replayed on the identified plant, advice for {reagent} takes the swings (RMS) of {outlet} from "
     "{then:.3g} to {now}.",
-    "在辨识出的对象上回放，{reagent} 的建议值可使 {outlet} 的波动（均方根）由 {then:.3g} 降至 {now}。",
+    key="advice.swings",
 )
-OVER = Phrase(
-    "advice.over",
-    "Hours over the limit go from {then:.1%} to {now}.",
-    "小时均值超限的比例由 {then:.1%} 变为 {now}。",
-)
-SAVED = Phrase(
-    "advice.saved",
+OVER = Template("Hours over the limit go from {then:.1%} to {now}.", key="advice.over")
+SAVED = Template(
     "With the set point raised until the highest hours are as before, the saving of {reagent} is {share}.",
-    "若提高设定值直至最高小时均值与原来相同，{reagent} 的节省量为 {share}。",
+    key="advice.saved",
 )
-BETWEEN = Phrase("advice.between", "between {least} and {most}", "{least}～{most}")
-ABOUT = Phrase("advice.about", "about {value}", "约 {value}")
+BETWEEN = Template("between {least} and {most}", key="advice.between")
+ABOUT = Template("about {value}", key="advice.about")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
@@ -16,10 +16,8 @@ MOST_LEARNING_ROWS = 240_000
 STRETCHES = 40
 LEAD_IN_SCANS = 2000  # replayed before the test rows, so that bias and interval start as they would live
 
-THINNED = Phrase(
-    "split.thinned",
-    "Learnt from {count} stretches of {length:,} rows, spread evenly over {rows:,}.",
-    "从 {rows:,} 行中均匀选取 {count} 段、每段 {length:,} 行用于学习。",
+THINNED = Template(
+    "Learnt from {count} stretches of {length:,} rows, spread evenly over {rows:,}.", key="split.thinned"
 )
 
 

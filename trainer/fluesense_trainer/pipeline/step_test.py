@@ -3,7 +3,7 @@
 import numpy as np
 
 from fluesense.durations import format_duration
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.scaling import robust_deviation
 
@@ -12,31 +12,25 @@ STEP_SHARE = 0.05
 TIMES_NOISE = 10
 LEAST_HOLD_SCANS = 30
 
-STEP = Phrase(
-    "step_test.step",
-    "With its feedback in manual, step {tag} by {size}, hold it for {hold} and step it back. Do that {count} "
-    "times, up and down in turn, {rest}",
-    "将回路切至手动，使 {tag} 阶跃 {size}，保持 {hold} 后恢复。上下交替共做 {count} 次，{rest}",
+STEP = Template(
+    "With its feedback in manual, step {tag} by {size}, hold it for {hold} and step it back. Do that "
+    "{count} times, up and down in turn, {rest}",
+    key="step_test.step",
 )
-SWITCH = Phrase(
-    "step_test.switch",
+SWITCH = Template(
     "With the rest of the plant steady, switch {tag} between {low:g} and {high:g}, and leave it for {hold} "
     "each time. Do that {count} times, {rest}",
-    "在其他条件平稳时，将 {tag} 在 {low:g} 与 {high:g} 之间切换，每次保持 {hold}。共做 {count} 次，{rest}",
+    key="step_test.switch",
 )
-REST = Phrase(
-    "step_test.rest",
+REST = Template(
     "spread over low, middle and high load and between the analysers' purges. Stop if {target} nears its "
     "limit. Then train on history that includes the test.",
-    "覆盖低、中、高负荷，并避开分析仪反吹。{target} 接近限值时应停止试验。"
-    "之后用包含该试验的历史数据重新训练。",
+    key="step_test.rest",
 )
-CASES = Phrase(
-    "step_test.cases",
-    "Add {count} cases that differ from others only in {tag}, by {size} or more.",
-    "增加 {count} 个样本，它们与已有样本只有 {tag} 不同，且至少相差 {size}。",
+CASES = Template(
+    "Add {count} cases that differ from others only in {tag}, by {size} or more.", key="step_test.cases"
 )
-SHARE = Phrase("step_test.share", "{share:.0%} of its range", "其量程的 {share:.0%}")
+SHARE = Template("{share:.0%} of its range", key="step_test.share")
 
 
 def step_test(problem: Problem, name: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, JsonValue, TypeAdapter
 
 from fluesense.errors import InputError
-from fluesense.messages import Message, Phrase, said
+from fluesense.messages import Message, Template, said, stored
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.pipeline.dosing_summary import (
@@ -30,23 +30,17 @@ from fluesense_trainer.prepare.problem import Problem, shifted
 
 SUMMARY_VERSION = 2
 
-NOT_NEEDED = Phrase("dropped.not_needed", "the model does as well without it", "去掉后模型效果不变")
-NOT_RUNNING = Phrase("left_out.run_when", "outside run_when", "不在 run_when 范围内")
-NO_TARGET = Phrase("left_out.no_target", "the target was missing", "目标值缺失")
-DIRTY = Phrase(
-    "left_out.dirty",
-    "the target was missing, or the period does not show the running plant",
-    "目标值缺失，或该时段不能反映正常运行",
+NOT_NEEDED = Template("the model does as well without it", key="dropped.not_needed")
+NOT_RUNNING = Template("outside run_when", key="left_out.run_when")
+NO_TARGET = Template("the target was missing", key="left_out.no_target")
+DIRTY = Template(
+    "the target was missing, or the period does not show the running plant", key="left_out.dirty"
 )
-NO_INPUT = Phrase(
-    "left_out.no_input",
-    "an input was missing or invalid, or the delay buffers were filling",
-    "输入缺失、无效或延迟缓冲区未满",
+NO_INPUT = Template(
+    "an input was missing or invalid, or the delay buffers were filling", key="left_out.no_input"
 )
-TARGET_HELD = Phrase(
-    "left_out.target_held",
-    "the target's analyser was held, recovering or out of range",
-    "目标分析仪处于保持、恢复或超量程状态",
+TARGET_HELD = Template(
+    "the target's analyser was held, recovering or out of range", key="left_out.target_held"
 )
 
 
@@ -103,7 +97,7 @@ def load_summary(path: Path) -> Summary:
         content = json.loads(path.read_bytes())
         if (version := int(content["format"])) <= SUMMARY_VERSION:
             messages = {
-                english: Phrase(each["key"], *map(_literal, (english, each["zh"])))()
+                english: stored(english, each["zh"], each["key"])
                 for english, each in content.get("messages", {}).items()
             }
             for numbers in (content[key] for key in ("scores", "gains", "delays_s")):  # JSON has no NaN
@@ -115,10 +109,6 @@ def load_summary(path: Path) -> Summary:
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: is not the summary of a model; train again to write one") from error
     raise InputError(f"{path}: has format {version}, from a newer Fluesense; upgrade this one")
-
-
-def _literal(sentence: str) -> str:
-    return sentence.replace("{", "{{").replace("}", "}}")
 
 
 def _with_texts(item: Any, change: Callable[[str], str]) -> Any:

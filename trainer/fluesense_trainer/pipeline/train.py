@@ -7,7 +7,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.control.plan import plan_dosing
@@ -37,10 +37,8 @@ log = logging.getLogger(__name__)
 # By whether there is feedback. Without it nothing corrects a drift, so the newest rows matter most.
 SHORT_RECORD_ROWS = {True: 3000, False: 30_000}
 
-REPLAYING = Phrase("progress.replaying", "replaying the model file on unseen rows", "正在用检验数据回放模型")
-REFITTING = Phrase(
-    "progress.refitting", "a short record: fitting again on all rows", "数据较短：用全部数据重新拟合"
-)
+REPLAYING = Template("replaying the model file on unseen rows", key="progress.replaying")
+REFITTING = Template("a short record: fitting again on all rows", key="progress.refitting")
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import numpy as np
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from fluesense._scan import Grade
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import Problem, shifted
 from fluesense_trainer.signals import tag
 
-THE_MEAN = Phrase("baseline.mean", "the mean", "恒取平均值")
-LAST_READING = Phrase("baseline.last", "the last reading", "沿用上一读数")
+THE_MEAN = Template("the mean", "baseline", key="baseline.mean")
+LAST_READING = Template("the last reading", key="baseline.last")
 
 
 class Scores(TypedDict):

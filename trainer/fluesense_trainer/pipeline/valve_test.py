@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
@@ -12,20 +12,15 @@ from fluesense_trainer.pipeline.responses import after_step, operating_points
 STEPS = (-1.5, -1.0, -0.5, 0.5, 1.0, 1.5)  # in the valve's own unit
 VALVE_NAME = re.compile(r"valve|nh3|ammonia|urea|阀|氨|尿素", re.IGNORECASE)
 
-TITLE = Phrase("valve.title", "Valve step test", "阀门阶跃试验")
-REASON = Phrase(
-    "valve.reason",
+TITLE = Template("Valve step test", key="valve.title")
+REASON = Template(
     "The model's answer to steps of {tag} from {start:.4g}, the median of its readings. It should be even, "
     "and reverse with the step.",
-    "模型对 {tag} 自中位值 {start:.4g} 起各阶跃的响应。响应应当均匀，并随阶跃方向反向。",
+    key="valve.reason",
 )
-NO_VALVE = Phrase(
-    "valve.none",
-    'Skipped: mark the reagent\'s tag with effect = "negative".',
-    '已跳过：请为还原剂测点设置 effect = "negative"。',
-)
-STEP = Phrase("valve.step", "Step {unit}", "阶跃量 {unit}")
-CHANGE = Phrase("valve.change", "Settled change {unit}", "稳态变化量 {unit}")
+NO_VALVE = Template('Skipped: mark the reagent\'s tag with effect = "negative".', key="valve.none")
+STEP = Template("Step {unit}", key="valve.step")
+CHANGE = Template("Settled change {unit}", key="valve.change")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fluesense._scan import Evaluator
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.formula import parse_formula
 from fluesense_trainer.prepare.limits import SENTINEL
@@ -17,12 +17,6 @@ from fluesense_trainer.signals import Signal, compile_program, real, tags_of
 
 MAX_DEPTH = 100  # operations within one another, through all the formulas behind a tag
 
-_TOO_DEEP = Phrase(
-    "derived.too_deep",
-    "tags.{name}: its chain of formulas is too deep; write it with fewer derived tags",
-    "tags.{name}：公式的层层引用太深；请减少派生测点",
-)
-
 
 def derived_signal(recipe: Recipe, name: str) -> Signal:
     """A tag from raw readings alone. A member that is a sentinel or outside its `range` has failed."""
@@ -30,7 +24,12 @@ def derived_signal(recipe: Recipe, name: str) -> Signal:
     @cache
     def expanded(signal: Signal, depth: int) -> Signal:
         if depth > MAX_DEPTH:
-            raise InputError(_TOO_DEEP(name=name))
+            raise InputError(
+                _(
+                    "tags.{name}: its chain of formulas is too deep; write it with fewer derived tags",
+                    name=name,
+                )
+            )
         if not signal.name:
             return replace(signal, terms=tuple(expanded(term, depth + 1) for term in signal.terms))
         return whole(signal.name, depth + 1).within(*recipe.tag(signal.name).range or (-SENTINEL, SENTINEL))

@@ -3,16 +3,13 @@
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.recipe import Recipe
 
-INVERTED = Phrase(
-    "refused.inverted_flag",
+INVERTED = Template(
     "tags.{tag}.hold_when: {flag} is set in {share:.0%} of the rows, and {tag} stands still while it is "
-    'clear, so it seems inverted; add [tags.held] with formula = {formula!r}, and write hold_when = "held"',
-    "tags.{tag}.hold_when：{flag} 在 {share:.0%} 的行中置位，而 {tag} 在它复位时才保持不变，"
-    '该标志似乎是反的；请添加 [tags.held]，其中写 formula = {formula!r}，再写 hold_when = "held"',
+    'clear, so it seems inverted; add [tags.held] with formula = {formula!r}, and write hold_when = "held"'
 )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.dirt.stretches import quantiles
 from fluesense_trainer.recipe import Recipe
@@ -27,18 +27,10 @@ SHARED_NOISE = 0.5  # as a correlation
 WHITE = -0.6  # of second differences, lag 1 over lag 0: -2/3 for white noise, -1/2 for a random walk
 LEFT_SHARE = 0.2  # of what is unexplained without the target, the most that may be left with it
 
-_COPY = Phrase(
-    "leak.copy", "it is a copy of {source}, up to scale and offset", "它是 {source} 的副本，仅比例或偏移不同"
-)
-_AVERAGE = Phrase(
-    "leak.average", "it is an averaged or delayed copy of {source}", "它是 {source} 的平均值或延迟副本"
-)
-_FORMULA = Phrase("leak.formula", "it is computed as {formula}", "它由 {formula} 计算得到")
-_NOISE = Phrase(
-    "leak.noise",
-    "it carries the measurement noise of {source}, so it is computed from it",
-    "它带有 {source} 的测量噪声，因此是由其计算得到的",
-)
+_COPY = Template("it is a copy of {source}, up to scale and offset", key="leak.copy")
+_AVERAGE = Template("it is an averaged or delayed copy of {source}", key="leak.average")
+_FORMULA = Template("it is computed as {formula}", key="leak.formula")
+_NOISE = Template("it carries the measurement noise of {source}, so it is computed from it", key="leak.noise")
 
 # Up to scale and offset: a deviation, a removal efficiency, a mass flow, a correction to reference O2.
 _FORMS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _, joined
 from fluesense.model.manifest import Tag
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare import limits
@@ -14,32 +14,18 @@ from fluesense_trainer.prepare.dirt import DirtyPeriod
 from fluesense_trainer.prepare.leaks import leaks_of
 from fluesense_trainer.prepare.problem import LEAST_ROWS, Problem, runs_in_time
 from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.wording import joined
 
 LEAST_COMPLETE_SHARE = 0.5
 UNFLAGGED_RECOVERY_S = 60.0
 LEAST_HOLD_SCANS = 3
 
-NO_READING = Phrase("dropped.no_reading", "it has no valid reading", "它没有有效读数")
-CONSTANT = Phrase("dropped.constant", "it never changes", "它从不变化")
-MISSING = Phrase("dropped.missing", "it is missing in {share:.0%} of the rows", "它在 {share:.0%} 的行中缺失")
-COUNT_OF = Phrase("note.count_of", "{count} of {tag}", "{tag} 的 {count} 个")
-GLITCHES = Phrase(
-    "note.glitches",
+NO_READING = Template("it has no valid reading", key="dropped.no_reading")
+CONSTANT = Template("it never changes", key="dropped.constant")
+MISSING = Template("it is missing in {share:.0%} of the rows", key="dropped.missing")
+COUNT_OF = Template("{count} of {tag}", key="note.count_of")
+GLITCHES = Template(
     "Lone readings far beyond the rest were left out: {counts}. A tag's range makes them invalid.",
-    "已剔除远离其余读数的孤立值：{counts}。为测点设置 range 可使其成为无效值。",
-)
-NO_INPUT = Phrase(
-    "refused.no_input",
-    "no input can be used ({tag}: {why}); export more history, or list other inputs",
-    "没有可用的输入（{tag}：{why}）；请导出更长的历史数据，或改用其他输入",
-)
-FEW_LABELS = Phrase(
-    "refused.few_labels",
-    "the target {target!r} has {count} valid readings in the rows to learn from, and {least} are the least; "
-    "check its column and its range, or export more history",
-    "目标 {target} 在学习数据中只有 {count} 个有效读数，至少需要 {least} 个；"
-    "请检查其列和 range，或导出更长的历史数据",
+    key="note.glitches",
 )
 
 
@@ -50,7 +36,13 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
     inputs = tuple(name for name in recipe.candidates if name not in dropped)
     if not inputs:
         name, why = next(iter(dropped.items()))
-        raise InputError(NO_INPUT(tag=name, why=why))
+        raise InputError(
+            _(
+                "no input can be used ({tag}: {why}); export more history, or list other inputs",
+                tag=name,
+                why=why,
+            )
+        )
     needed = recipe.model_copy(update={"inputs": list(inputs)}).tag_names()
     flags = {flag for name in needed for flag in recipe.tag(name).flags} - {*inputs, *recipe.run_when}
     analysers = {period.tag for period in dirt if period.kind in ("purge", "calibration")}
@@ -122,7 +114,15 @@ def _unusable_inputs(recipe: Recipe, table: Table) -> dict[str, str]:
 
     labelled = valid(recipe.target)
     if labelled.sum() < LEAST_ROWS:
-        raise InputError(FEW_LABELS(target=recipe.target, count=labelled.sum(), least=LEAST_ROWS))
+        raise InputError(
+            _(
+                "the target {target!r} has {count} valid readings in the rows to learn from, and {least} "
+                "are the least; check its column and its range, or export more history",
+                target=recipe.target,
+                count=labelled.sum(),
+                least=LEAST_ROWS,
+            )
+        )
     present = {name: valid(name)[labelled] for name in recipe.candidates}
     dropped: dict[str, str] = {}
     complete, most = np.ones(labelled.sum(), bool), 0

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fluesense._scan import LONGEST_ROUND_S, SHORTEST_ROUND
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.dirt import as_the_recipe_knows_it
 from fluesense_trainer.prepare.limits import runs
@@ -23,10 +23,9 @@ RECURS = 0.15  # the least correlation of the steps with those of a round before
 LEAST_SPREAD = 0.03  # of the mean
 ABRUPT = 0.45  # the pattern's median step over its largest; a wave has 0.7
 
-SCANS = Phrase(
-    "dirt.scans",
+SCANS = Template(
     "{tag} scans several probes, in a pattern that repeats every {seconds:g} s. Their mean is estimated.",
-    "{tag} 轮流测量多个探头，每 {seconds:g} 秒重复一次。模型估计的是各探头的均值。",
+    key="dirt.scans",
 )
 
 

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from fluesense.messages import Phrase, said
+from fluesense.messages import said
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.methods.findings import Finding
@@ -38,7 +38,7 @@ SOURCES = {
     (False, False): "shared",
 }
 BOTH = Markup('<span class="en">{}</span><span class="zh">{}</span>')
-ROWS = Phrase("report.rows", "rows {first:,} to {last:,}", "第 {first:,} 至 {last:,} 行")
+ROWS = Template("rows {first:,} to {last:,}")
 
 
 @dataclass(frozen=True)

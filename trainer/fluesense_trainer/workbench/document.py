@@ -10,16 +10,9 @@ from typing import Any
 from fluesense.config import MAX_CONFIG_BYTES, encoding_of
 from fluesense.errors import InputError
 from fluesense.files import read_limited, replacing
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense.toml_text import as_meant, syntax_fault
 from fluesense_trainer.workbench.toml_edit import with_plain_comments
-
-CHANGED = Phrase(
-    "changed_elsewhere",
-    "{name} was changed elsewhere, so this was not saved. Look at that change, and enter yours again.",
-    "{name} 已在别处被修改，本次输入未保存。请查看该修改后再确认一次。",
-)
-NOT_TEXT = Phrase("not_text", "{name} is not text; save it as UTF-8", "{name} 不是文本文件；请另存为 UTF-8")
 
 
 class Conflict(InputError):
@@ -45,7 +38,7 @@ class TomlFile:
         try:
             return as_meant(with_plain_comments(self.content.decode(encoding_of(self.content) or "utf-8")))
         except UnicodeDecodeError as error:
-            raise InputError(NOT_TEXT(name=self.path.name)) from error
+            raise InputError(_("{name} is not text; save it as UTF-8", name=self.path.name)) from error
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -56,7 +49,13 @@ class TomlFile:
 
     def seen_as(self, version: str) -> "TomlFile":
         if version != self.version:
-            raise Conflict(CHANGED(name=self.path.name))
+            raise Conflict(
+                _(
+                    "{name} was changed elsewhere, so this was not saved. Look at that change, and enter "
+                    "yours again.",
+                    name=self.path.name,
+                )
+            )
         return self
 
     def save(self, text: str) -> None:

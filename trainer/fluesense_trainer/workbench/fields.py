@@ -11,26 +11,26 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 MOST_KEY_PARTS = 6
 
-UNREADABLE = Phrase("field.unreadable", "{text!r} is no key or value", "{text!r} 不是有效的键或值")
-_NUMBER = Phrase("field.number", "Write a number, such as 40 or 0.5", "请填写数字，如 40 或 0.5")
-_WHOLE = Phrase("field.whole", "Write a whole number", "请填写整数")
+UNREADABLE = Template("{text!r} is no key or value")
+_NUMBER = Template("Write a number, such as 40 or 0.5")
+_WHOLE = Template("Write a whole number")
 _REMEDIES = {
-    "missing": Phrase("field.missing", "Fill this in", "请填写此项"),
+    "missing": Template("Fill this in"),
     "float_parsing": _NUMBER,
     "finite_number": _NUMBER,
     "int_parsing": _WHOLE,
     "int_from_float": _WHOLE,
-    "too_short": Phrase("field.too_few", "Choose at least {min_length}", "至少选择 {min_length} 个"),
-    "too_long": Phrase("field.too_many", "Choose at most {max_length}", "最多选择 {max_length} 个"),
-    "greater_than": Phrase("field.above", "Must be above {gt:g}", "须大于 {gt:g}"),
-    "greater_than_equal": Phrase("field.least", "Must be at least {ge:g}", "不得小于 {ge:g}"),
-    "less_than": Phrase("field.below", "Must be below {lt:g}", "须小于 {lt:g}"),
-    "less_than_equal": Phrase("field.most", "Must be at most {le:g}", "不得大于 {le:g}"),
-    "literal_error": Phrase("field.choice", "Choose {expected}", "请选择 {expected}"),
+    "too_short": Template("Choose at least {min_length}"),
+    "too_long": Template("Choose at most {max_length}"),
+    "greater_than": Template("Must be above {gt:g}"),
+    "greater_than_equal": Template("Must be at least {ge:g}"),
+    "less_than": Template("Must be below {lt:g}"),
+    "less_than_equal": Template("Must be at most {le:g}"),
+    "literal_error": Template("Choose {expected}"),
 }
 
 

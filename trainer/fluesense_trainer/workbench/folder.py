@@ -12,7 +12,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 
 EXPORT_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".dat", ".zip", ".gz", ".parquet"),
@@ -22,21 +22,8 @@ MAX_UPLOAD_BYTES = 4_000_000_000
 MAX_NAME_BYTES = 200
 RUNS, GATEWAY = "runs", "gateway"
 
-OUTSIDE = Phrase(
-    "outside_folder",
-    "{name!r} is not a plain name inside the workbench's folder; rename the file, or copy it there",
-    "{name!r} 不是工作台文件夹内的普通文件名；请改名，或把文件复制进来",
-)
-ABSENT = Phrase("absent_file", "{name} is no longer in the folder", "文件夹中已没有 {name}")
-NO_EXPORT = Phrase(
-    "not_an_export",
-    "{name} is not an export; those end in {suffixes}",
-    "{name} 不是导出文件；扩展名应为 {suffixes}",
-)
-TOO_LARGE = Phrase(
-    "upload_too_large",
-    "{name} is over the limit of {limit:,} MB for an upload; copy it into the folder yourself",
-    "{name} 超过上传上限 {limit:,} MB；请直接复制到文件夹中",
+TOO_LARGE = Template(
+    "{name} is over the limit of {limit:,} MB for an upload; copy it into the folder yourself"
 )
 
 
@@ -48,12 +35,18 @@ class Folder:
     def path(self, name: str) -> Path:
         """Names are held to Windows' rules everywhere, so that a folder can be copied there."""
         if not all(map(_is_plain, name.split("/"))) or not self.holds(self.root / name):
-            raise InputError(OUTSIDE(name=name[:MAX_NAME_BYTES]))
+            raise InputError(
+                _(
+                    "{name!r} is not a plain name inside the workbench's folder; rename the file, or copy "
+                    "it there",
+                    name=name[:MAX_NAME_BYTES],
+                )
+            )
         return self.root / name
 
     def file(self, name: str) -> Path:
         if not (path := self.path(name)).is_file():
-            raise InputError(ABSENT(name=name))
+            raise InputError(_("{name} is no longer in the folder", name=name))
         return path
 
     def holds(self, path: Path) -> bool:
@@ -86,7 +79,13 @@ class Folder:
         """Adds to `stored` where the file ends up: under another name, if another file has this one."""
         path = self.path(name)
         if path.suffix.lower() not in EXPORT_SUFFIXES or "/" in name:
-            raise InputError(NO_EXPORT(name=name, suffixes=" ".join(EXPORT_SUFFIXES)))
+            raise InputError(
+                _(
+                    "{name} is not an export; those end in {suffixes}",
+                    name=name,
+                    suffixes=" ".join(EXPORT_SUFFIXES),
+                )
+            )
         part = self.root / f".{uuid4().hex}.part"
         try:
             with part.open("xb") as stream:

@@ -12,7 +12,7 @@ from fluesense.commissioning.register_map import map_rows
 from fluesense.drivers.protocols import DRIVERS
 from fluesense.errors import InputError
 from fluesense.files import replacing
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import advice_on, doubts, load_sensors, read_model, recipe_tags
@@ -38,8 +38,8 @@ NEW_SITE = """\
 LINK_KEYS = {key for driver in DRIVERS for key in driver.LINK_KEYS}
 PLACE_KEYS = {"ref", "address", "node"}
 
-NO_LINK = Phrase("site.no_link", "Fill in one of the four ways to reach it", "请从四种连接方式中填写一种")
-NO_PLACE = Phrase("site.no_place", "needs an address", "请填写地址")
+NO_LINK = Template("Fill in one of the four ways to reach it")
+NO_PLACE = Template("needs an address")
 
 
 @dataclass(frozen=True)

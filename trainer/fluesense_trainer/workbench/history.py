@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from fluesense.config import describe
 from fluesense.errors import InputError
-from fluesense.messages import Language, Phrase
+from fluesense.messages import Language, Template, _
 from fluesense_trainer.data.names import Names
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.data.table import Table
@@ -28,10 +28,7 @@ from fluesense_trainer.workbench.trends import MOST_TRENDS, Trends
 
 MOST_TARGETS = 8
 
-NO_TAG = Phrase(
-    "no_such_tag", "The exports have no tag {name!r}; {remedy}", "导出文件中没有测点 {name!r}；{remedy}"
-)
-CIRCULAR = Phrase("circular_formula", "{name!r} is computed from itself", "{name!r} 的公式引用了自身")
+NO_TAG = Template("The exports have no tag {name!r}; {remedy}")
 
 
 class OpenExport:
@@ -74,7 +71,7 @@ class OpenExport:
         """A tag's formula if it has one, and the column of each raw tag behind it."""
         for each in tags.with_needs([name]):
             if each in tags.with_needs(tags.tag(each).members):
-                raise InputError(CIRCULAR(name=each))
+                raise InputError(_("{name!r} is computed from itself", name=each))
         signal = derived_signal(tags, name) if tags.tag(name).formula else None
         columns = []
         for raw, column in tags.columns_of(sorted(tags_of([signal])) if signal else [name]).items():

@@ -10,18 +10,13 @@ from pathlib import Path
 from typing import Literal
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.folder import RUNS, Folder
 
 MOST_AT_ONCE = 4
 SILENCE_S = 15.0  # a training touches its progress file every second
 
-BUSY = Phrase(
-    "too_many_trainings",
-    "{count} trainings are running; wait for one, or cancel one",
-    "已有 {count} 个训练在进行；请等待或取消其中一个",
-)
 
 State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 
@@ -101,7 +96,9 @@ class Runs:
     def start(self, recipe: TomlFile, exports: list[Path]) -> Run:
         with self._folder.lock:
             if sum(self.state(run) == "running" for run in self.all()) >= MOST_AT_ONCE:
-                raise InputError(BUSY(count=MOST_AT_ONCE))
+                raise InputError(
+                    _("{count} trainings are running; wait for one, or cancel one", count=MOST_AT_ONCE)
+                )
             run = self._new(recipe.path.stem)
             run.recipe.write_bytes(recipe.content)
             run.progress.touch()

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from fluesense.config import MAX_CONFIG_BYTES
 from fluesense.errors import InputError
-from fluesense.messages import Language, Phrase
+from fluesense.messages import Language, _
 from fluesense_trainer.workbench.document import Conflict
 from fluesense_trainer.workbench.folder import TOO_LARGE, Folder
 from fluesense_trainer.workbench.guard import guarded
@@ -61,13 +61,6 @@ ACTIONS: dict[str, Handler] = {
     "/catalyst/simulate": catalyst.simulate,
 }
 
-LONG_FORM = Phrase("form_too_long", "This text is over the limit of {limit} MB", "文本超过 {limit} MB 的上限")
-PORT_TAKEN = Phrase(
-    "port_taken",
-    "--port {port}: this port is taken or not allowed; leave it out for a free one",
-    "--port {port}：端口已被占用或不允许使用；去掉此选项即可自动选择",
-)
-
 
 class TooLarge(InputError):
     """More was sent than the workbench takes."""
@@ -80,7 +73,9 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise InputError(PORT_TAKEN(port=port)) from error
+        raise InputError(
+            _("--port {port}: this port is taken or not allowed; leave it out for a free one", port=port)
+        ) from error
 
 
 def server_for(root: Path) -> uvicorn.Server:
@@ -133,7 +128,9 @@ def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
         async for chunk in request.stream():
             form += chunk
             if len(form) > MAX_CONFIG_BYTES:
-                raise TooLarge(LONG_FORM(limit=MAX_CONFIG_BYTES // 10**6))
+                raise TooLarge(
+                    _("This text is over the limit of {limit} MB", limit=MAX_CONFIG_BYTES // 10**6)
+                )
         visit = _visit(request, bytes(form))
         response = await run_in_threadpool(handler, visit)
         if visit["lang"]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.words import fold, says, split_unit
 from fluesense_trainer.workbench.fields import parse_value
 
@@ -26,33 +26,6 @@ _NUMBER = re.compile(r"(\d{1,5})(?:[.:](\d\d?))?")
 _NODE = re.compile(r"(?:nsu?=.+;)?[isgb]=.+")
 _TYPE = re.compile(r"bool|bit|l?real|float\d*|double|d?word|u?[dl]?int\d*", re.IGNORECASE)
 _SCALING = re.compile(r"offset|range|span|raw|min|max|order|swap|偏移|量程|[上下]限|字节序", re.IGNORECASE)
-
-TOO_LONG = Phrase("tag_list.too_long", "Paste at most {most:,} lines", "最多粘贴 {most:,} 行")
-NO_MATCH = Phrase(
-    "tag_list.no_match",
-    "No line names a tag of the model, such as {example!r}. Each line needs a tag's name and its address.",
-    "没有一行含有模型的测点（如 {example!r}）。每行须有测点名和地址。",
-)
-TWICE = Phrase(
-    "tag_list.twice",
-    "Lines {lines} all fit {tag!r}, at different addresses; leave one",
-    "第 {lines} 行都与 {tag!r} 相符，但地址不同；请只保留一行",
-)
-NO_ADDRESS = Phrase(
-    "tag_list.no_address",
-    "Line {line}, {text!r}: found no one Modbus address or OPC UA node; paste a header that names its column",
-    "第 {line} 行 {text!r}：无法确定 Modbus 地址或 OPC UA 节点；请连同表头（如“地址”）一起粘贴",
-)
-WHICH_BASE = Phrase(
-    "tag_list.which_base",
-    "Line {line}: the address {text} may count from 0 or from 1; choose how the list counts",
-    "第 {line} 行：地址 {text} 可能从 0 或从 1 起算；请选择地址的起算方式",
-)
-BIT_OR_NUMBER = Phrase(
-    "tag_list.bit_or_number",
-    "Line {line}: {text} may be a whole register or its bit 0; remove the .0, or give the type BOOL",
-    "第 {line} 行：{text} 可能指整个寄存器，也可能指其第 0 位；请去掉 .0，或把类型写为 BOOL",
-)
 
 
 def read_tag_list(text: str, wanted: Sequence[str], first_address: int | None) -> dict[str, dict[str, Any]]:
@@ -72,11 +45,23 @@ def read_tag_list(text: str, wanted: Sequence[str], first_address: int | None) -
         lines = naming.get(name, [])
         entries = [_entry(line + 1, rows[line], name, columns, first_address) for line in lines]
         if any(entry != entries[0] for entry in entries):
-            raise InputError(TWICE(lines=", ".join(str(line + 1) for line in lines), tag=tag))
+            raise InputError(
+                _(
+                    "Lines {lines} all fit {tag!r}, at different addresses; leave one",
+                    lines=", ".join(str(line + 1) for line in lines),
+                    tag=tag,
+                )
+            )
         if entries:
             found[tag] = entries[0]
     if not found:
-        raise InputError(NO_MATCH(example=wanted[0] if wanted else ""))
+        raise InputError(
+            _(
+                "No line names a tag of the model, such as {example!r}. Each line needs a tag's name and "
+                "its address.",
+                example=wanted[0] if wanted else "",
+            )
+        )
     return found
 
 
@@ -92,7 +77,7 @@ def _header(rows: list[list[str]]) -> list[str]:
 def _rows(text: str) -> list[list[str]]:
     lines = unicodedata.normalize("NFKC", text).splitlines()
     if len(lines) > MOST_LINES:
-        raise InputError(TOO_LONG(most=MOST_LINES))
+        raise InputError(_("Paste at most {most:,} lines", most=MOST_LINES))
     # A node's own semicolon separates nothing; it hides as the wide one, which normalising has freed.
     lines = [re.sub(r"\b(nsu?=[^;\s]+);", r"\1；", line[:MOST_CHARACTERS]) for line in lines]
     marks = (mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) >= sum(map(bool, lines)))
@@ -129,14 +114,34 @@ def _entry(
     if first_address is None and (match := _REFERENCE.fullmatch(place)):
         where: dict[str, Any] = {"ref": parse_value("reference", [match[1]], None)}
     elif not (match := _NUMBER.fullmatch(place)):
-        raise InputError(NO_ADDRESS(line=line, text=" ".join(row)[:80]))
+        raise InputError(
+            _(
+                "Line {line}, {text!r}: found no one Modbus address or OPC UA node; paste a header that "
+                "names its column",
+                line=line,
+                text=" ".join(row)[:80],
+            )
+        )
     elif first_address is None:
-        raise InputError(WHICH_BASE(line=line, text=place))
+        raise InputError(
+            _(
+                "Line {line}: the address {text} may count from 0 or from 1; choose how the list counts",
+                line=line,
+                text=place,
+            )
+        )
     else:
         where = {"address": int(match[1]) - first_address}
     kind = str(entry.get("type")).lower()
     if match[2] == "0" and kind not in ("bool", "bit"):  # which is also how programs spell a whole number
-        raise InputError(BIT_OR_NUMBER(line=line, text=place))
+        raise InputError(
+            _(
+                "Line {line}: {text} may be a whole register or its bit 0; remove the .0, or give the type "
+                "BOOL",
+                line=line,
+                text=place,
+            )
+        )
     return where | entry | ({"bit": int(match[2])} if match[2] else {})
 
 

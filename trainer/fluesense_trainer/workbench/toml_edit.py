@@ -13,15 +13,10 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, InlineTable
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 
 Key = Sequence[str]
 
-ODD_LAYOUT = Phrase(
-    "odd_layout",
-    "{key} cannot be set as this file is laid out; change it in the text, at the foot of the page",
-    "按此文件现有的写法无法设置 {key}；请在页面底部的文本中修改",
-)
 _STRING_OR_COMMENT = re.compile(r"""(?s:"{3}.*?"{3}|'{3}.*?'{3})|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(\#.*)""")
 
 
@@ -49,7 +44,12 @@ def changed(text: str, key: Key, value: Any, section_depth: int = 2) -> str:
             new = _with_comments_of(text, _edited(text, key, value, depth))
             if lookup(tomllib.loads(new), key) == value:
                 return new
-    raise InputError(ODD_LAYOUT(key=".".join(key)))
+    raise InputError(
+        _(
+            "{key} cannot be set as this file is laid out; change it in the text, at the foot of the page",
+            key=".".join(key),
+        )
+    )
 
 
 def _edited(text: str, key: Key, value: Any, section_depth: int) -> str:

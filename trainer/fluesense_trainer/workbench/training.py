@@ -9,17 +9,10 @@ from pathlib import Path
 from threading import Thread
 
 from fluesense.errors import InputError
-from fluesense.messages import Message, Phrase, said
+from fluesense.messages import Message, _, said
 from fluesense_trainer.workbench.runs import Run
 
 log = logging.getLogger("fluesense_trainer")
-
-READING = Phrase("reading_exports", "reading the exports", "正在读取导出文件")
-CRASHED = Phrase(
-    "training_crashed",
-    "The training ended with an error of its own ({cause}); log.txt in the run's folder has the details",
-    "训练因内部错误而终止（{cause}）；详情见该次训练文件夹中的 log.txt",
-)
 
 
 class ProgressFile(logging.Handler):
@@ -47,7 +40,7 @@ def train_run(run: Run, exports: list[Path]) -> None:
     Thread(target=keep_watch, args=[run], daemon=True).start()
     log.setLevel(logging.INFO)
     log.addHandler(ProgressFile(run))
-    log.info(READING())
+    log.info(_("reading the exports"))
     try:
         from fluesense_trainer.job import make_files, write_files
         from fluesense_trainer.recipe import load_recipe
@@ -57,7 +50,13 @@ def train_run(run: Run, exports: list[Path]) -> None:
     except InputError as error:
         log.error("%s", error.message)
     except Exception as error:
-        log.error(CRASHED(cause=type(error).__name__))
+        log.error(
+            _(
+                "The training ended with an error of its own ({cause}); log.txt in the run's folder has "
+                "the details",
+                cause=type(error).__name__,
+            )
+        )
         raise
 
 

@@ -14,7 +14,7 @@ from starlette.datastructures import QueryParams
 from starlette.responses import HTMLResponse, Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Language, Phrase, said
+from fluesense.messages import Language, _, said
 from fluesense_trainer.report.numbers import amount, duration, percent
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import as_list, as_typed
@@ -23,10 +23,6 @@ from fluesense_trainer.workbench.history import OpenExport
 from fluesense_trainer.workbench.memory import Memory
 from fluesense_trainer.workbench.runs import Runs
 from fluesense_trainer.workbench.toml_edit import lookup
-
-NO_FILES = Phrase("no_files_chosen", "Choose at least one export", "请至少选择一个导出文件")
-NO_RECIPE = Phrase("not_a_recipe", "{name} is not a recipe", "{name} 不是配方文件")
-NO_NUMBER = Phrase("not_a_number", "{name} = {text!r} is not a number", "{name} = {text!r} 不是数字")
 
 
 @dataclass
@@ -57,16 +53,18 @@ class PageVisit:
         try:
             return float(int(float(self[name]))) if self[name] else default
         except (ValueError, OverflowError):
-            raise InputError(NO_NUMBER(name=name, text=self[name][:80])) from None
+            raise InputError(
+                _("{name} = {text!r} is not a number", name=name, text=self[name][:80])
+            ) from None
 
     def files(self, names: list[str] | None = None) -> list[Path]:
         if not (names := self.asked.getlist("file") if names is None else names):
-            raise InputError(NO_FILES())
+            raise InputError(_("Choose at least one export"))
         return [self.folder.file(name) for name in dict.fromkeys(names)]
 
     def recipe(self) -> TomlFile:
         if not self["recipe"].lower().endswith(".toml"):
-            raise InputError(NO_RECIPE(name=self["recipe"][:80]))
+            raise InputError(_("{name} is not a recipe", name=self["recipe"][:80]))
         return TomlFile.read(self.folder.file(self["recipe"]))
 
     def say(self, text: Any) -> str:

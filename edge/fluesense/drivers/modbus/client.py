@@ -20,7 +20,7 @@ from fluesense.drivers.modbus.messages import (
 )
 from fluesense.drivers.modbus.streams import SocketStream, Stream
 from fluesense.drivers.modbus.unanswered import Unanswered
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.uptime import uptime_s
 
 # A silent stream is reopened, but not one this new: some devices ignore a connection's first moments.
@@ -31,23 +31,11 @@ MAX_REST_S = 3.0
 # Some converters answer exception 10 or 11 until the connection is opened again.
 PATHLESS_BEFORE_REOPENING = 3
 
-EARLIER_REPLY = Phrase(
-    "modbus.earlier_reply",
-    "a reply came that may belong to an earlier request",
-    "收到的应答可能属于更早的请求",
-)
-STILL_AWAITED = Phrase(
-    "modbus.still_awaited", "no reply to the last request, which may still come", "上一个请求无应答，仍在等待"
-)
-NEVER_QUIET = Phrase(
-    "modbus.never_quiet",
-    "the line is never quiet: noise, or another master",
-    "线路始终不空闲：有干扰或另一个主站",
-)
-ONLY_NOISE = Phrase(
-    "modbus.noise", "only noise or a wrong reply within {ms:.0f} ms", "{ms:.0f} 毫秒内只有干扰或错误的应答"
-)
-MISFIT = Phrase("modbus.misfit", "the reply does not fit the request", "应答与请求不符")
+EARLIER_REPLY = Template("a reply came that may belong to an earlier request")
+STILL_AWAITED = Template("no reply to the last request, which may still come")
+NEVER_QUIET = Template("the line is never quiet: noise, or another master")
+ONLY_NOISE = Template("only noise or a wrong reply within {ms:.0f} ms")
+MISFIT = Template("the reply does not fit the request")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pymodbus.pdu import DecodePDU
 
 from fluesense.drivers.modbus.messages import EXCEPTION_FLAG
 from fluesense.drivers.modbus.unanswered import Unanswered
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 
 TCP_FRAMER = FramerSocket(DecodePDU(is_server=False))
 _RTU_FRAMER = FramerRTU(DecodePDU(is_server=False))
@@ -17,25 +17,11 @@ MAX_RTU_FRAME_BYTES = 256
 _CRC_BYTES, _HEADER_BYTES = 2, 7
 TCP_QUIRKS = ("pad_byte", "long_length", "any_unit")
 
-NOT_TCP = Phrase(
-    "modbus.not_tcp",
-    "what came is not Modbus TCP; is this an rtu_over_tcp device?",
-    "收到的不是 Modbus TCP 报文；该设备是否应设为 rtu_over_tcp？",
-)
-PAD_BYTE = Phrase(
-    "modbus.pad_byte",
-    "the reply has one byte too many; add quirks = {{ pad_byte = true }}",
-    "应答多出一个字节；请加上 quirks = {{ pad_byte = true }}",
-)
-LONG_LENGTH = Phrase(
-    "modbus.long_length",
-    "the reply's length field is one too large; add quirks = {{ long_length = true }}",
-    "应答的长度字段大了 1；请加上 quirks = {{ long_length = true }}",
-)
-OTHER_UNIT = Phrase(
-    "modbus.other_unit",
-    "unit {sender} answered for unit {unit}; check `unit`, or add quirks = {{ any_unit = true }}",
-    "询问的是站号 {unit}，应答的却是站号 {sender}；请检查 `unit`，或加上 quirks = {{ any_unit = true }}",
+NOT_TCP = Template("what came is not Modbus TCP; is this an rtu_over_tcp device?")
+PAD_BYTE = Template("the reply has one byte too many; add quirks = {{ pad_byte = true }}")
+LONG_LENGTH = Template("the reply's length field is one too large; add quirks = {{ long_length = true }}")
+OTHER_UNIT = Template(
+    "unit {sender} answered for unit {unit}; check `unit`, or add quirks = {{ any_unit = true }}"
 )
 
 

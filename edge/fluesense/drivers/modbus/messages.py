@@ -9,7 +9,7 @@ from pymodbus.pdu.register_message import ReadHoldingRegistersRequest, ReadInput
 
 from fluesense.drivers.failures import LinkError
 from fluesense.drivers.modbus.fields import BIT_TABLES, MAX_WRITE_REGISTERS, Table
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 READS: dict[Table, type[ModbusPDU]] = {
     "coil": ReadCoilsRequest,
@@ -24,20 +24,18 @@ DEVICE_FAILURE = 4
 GATEWAY_CODES = (10, 11)
 # Modbus Application Protocol V1.1b3, section 7.
 _EXCEPTIONS = {
-    ILLEGAL_FUNCTION: Phrase("modbus.illegal_function", "illegal function", "非法功能码"),
-    ILLEGAL_ADDRESS: Phrase("modbus.illegal_address", "illegal address", "非法地址"),
-    ILLEGAL_VALUE: Phrase("modbus.illegal_value", "illegal value", "非法数值"),
-    DEVICE_FAILURE: Phrase("modbus.device_failure", "device failure", "设备故障"),
-    5: Phrase("modbus.acknowledge", "acknowledged, but not finished", "已确认，尚未完成"),
-    6: Phrase("modbus.busy", "device busy", "设备忙"),
-    8: Phrase("modbus.memory_parity", "memory parity error", "存储器校验错误"),
-    10: Phrase("modbus.no_path", "no path through the gateway", "转换器无可用路径"),
-    11: Phrase("modbus.no_target", "no reply behind the gateway", "转换器后的设备无应答"),
+    ILLEGAL_FUNCTION: Template("illegal function"),
+    ILLEGAL_ADDRESS: Template("illegal address"),
+    ILLEGAL_VALUE: Template("illegal value"),
+    DEVICE_FAILURE: Template("device failure"),
+    5: Template("acknowledged, but not finished"),
+    6: Template("device busy"),
+    8: Template("memory parity error"),
+    10: Template("no path through the gateway"),
+    11: Template("no reply behind the gateway"),
 }
-_UNKNOWN = Phrase("modbus.unknown", "unknown", "未知")
-REFUSED = Phrase(
-    "modbus.refused", "refused with exception {code} ({name})", "被拒绝，异常码 {code}（{name}）"
-)
+_UNKNOWN = Template("unknown")
+REFUSED = Template("refused with exception {code} ({name})")
 
 
 class Refused(LinkError):

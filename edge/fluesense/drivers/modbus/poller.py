@@ -23,7 +23,7 @@ from fluesense.drivers.modbus.messages import (
     write_request,
 )
 from fluesense.drivers.modbus.tags import ModbusTag, ModbusWrite
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense.uptime import uptime_s
 
 # Some devices say "device failure" to a hole in their map, and others when they are only busy.
@@ -31,9 +31,7 @@ FAILURES_BEFORE_SPLIT = 3
 MERGE_AGAIN_S = 600.0
 WRITE_REGISTERS = MAX_WRITE_REGISTERS // BLOCK_REGISTERS * BLOCK_REGISTERS  # no block is cut in two
 
-AT_ADDRESS = Phrase(
-    "modbus.at_address", "{table} address {address} is {cause}", "{table} 地址 {address} {cause}"
-)
+AT_ADDRESS = Template("{table} address {address} is {cause}")
 
 
 class Read:

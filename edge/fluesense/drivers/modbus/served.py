@@ -13,12 +13,10 @@ from fluesense.drivers.keys import Extent
 from fluesense.drivers.modbus.tags import LIKE_REFERENCES, member_at, ref_of, span
 from fluesense.drivers.words import AnyOrder
 from fluesense.listening import Listener
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
-SERVED_AT = Phrase(
-    "modbus.served_at",
-    "sensors.{name}.serve = {start} counts from 0, so a PLC finds it at {ref}; 40001 is serve = 0",
-    "sensors.{name}.serve = {start} 从 0 起算，PLC 须按 {ref} 读取；40001 对应 serve = 0",
+SERVED_AT = Template(
+    "sensors.{name}.serve = {start} counts from 0, so a PLC finds it at {ref}; 40001 is serve = 0"
 )
 
 

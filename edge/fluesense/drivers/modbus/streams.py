@@ -11,7 +11,7 @@ import serial
 from serial.rs485 import RS485Settings
 
 from fluesense.drivers.failures import NO_CONNECTION, discard_unsent
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 if sys.platform == "win32":
     _PORT_ERRORS = (ValueError,)
@@ -23,12 +23,8 @@ else:
 CHUNK_BYTES = 4096
 SERIAL_WAIT_S = 0.005
 
-PORT_LOST = Phrase(
-    "serial.lost", "the port has failed or is unplugged ({detail})", "串口故障或已被拔出（{detail}）"
-)
-BAD_SETTINGS = Phrase(
-    "serial.settings", "the port refuses these settings ({detail})", "串口不接受这些设置（{detail}）"
-)
+PORT_LOST = Template("the port has failed or is unplugged ({detail})")
+BAD_SETTINGS = Template("the port refuses these settings ({detail})")
 
 
 class Stream(Protocol):

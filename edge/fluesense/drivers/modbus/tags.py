@@ -14,7 +14,7 @@ from fluesense.drivers.keys import Extent, TagKeys, WriteKeys
 from fluesense.drivers.modbus import fields
 from fluesense.drivers.modbus.words import Address, Table, Type
 from fluesense.drivers.words import AnyOrder, Whole
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 
 if TYPE_CHECKING:
     from fluesense.drivers.modbus.devices import ModbusDevice
@@ -24,49 +24,21 @@ LIKE_REFERENCES = range(30_001, 50_000)
 REF_DIGITS: dict[fields.Table, str] = {"coil": "0", "discrete": "1", "input": "3", "holding": "4"}
 _REF_TABLES = {digit: table for table, digit in REF_DIGITS.items()}
 
-NO_TABLE = Phrase(
-    "modbus.no_table",
-    "ref = {ref!r} names no table; write it in full (40001), or add `table`",
-    "ref = {ref!r} 未指明寄存器区；请写完整（40001），或加上 `table`",
-)
-NO_REFERENCE = Phrase(
-    "modbus.no_reference",
+NO_TABLE = Template("ref = {ref!r} names no table; write it in full (40001), or add `table`")
+NO_REFERENCE = Template(
     'ref = {ref!r}: references start at "00001" (coil), 10001 (discrete), 30001 (input) or 40001 '
-    "(holding); for a 0-based number, write `address` instead",
-    'ref = {ref!r}：编号从 "00001"、10001、30001 或 40001 开始；从 0 起算的地址请写作 `address`',
+    "(holding); for a 0-based number, write `address` instead"
 )
-PAST_THE_END = Phrase(
-    "modbus.past_the_end",
-    "{width} registers from address {start} end past 65535; move it down",
-    "从地址 {start} 起的 {width} 个寄存器超出 65535；请前移",
+PAST_THE_END = Template("{width} registers from address {start} end past 65535; move it down")
+ADDRESS_OR_REF = Template("give either `address` (0-based) or `ref` (such as 40001)")
+NO_TYPE = Template('say what the register holds, such as type = "float32" or "int16", or bit = 0')
+NOT_HOLDING = Template("the {table} table cannot take a block; use holding registers")
+LIKE_A_REFERENCE = Template(
+    "{place}.address = {address} counts from 0, as on the wire; if the device's manual counts from 30001 "
+    "or 40001, write ref = {address}"
 )
-ADDRESS_OR_REF = Phrase(
-    "modbus.address_or_ref",
-    "give either `address` (0-based) or `ref` (such as 40001)",
-    "请给出 `address`（从 0 起）或 `ref`（如 40001）之一",
-)
-NO_TYPE = Phrase(
-    "modbus.no_type",
-    'say what the register holds, such as type = "float32" or "int16", or bit = 0',
-    '请写明数据类型，如 type = "float32"、"int16"，或 bit = 0',
-)
-NOT_HOLDING = Phrase(
-    "modbus.not_holding",
-    "the {table} table cannot take a block; use holding registers",
-    "{table} 区不能写入寄存器块；请用保持寄存器",
-)
-LIKE_A_REFERENCE = Phrase(
-    "modbus.like_a_reference",
-    "{place}.address = {address} counts from 0, as on the wire; if the device's manual counts "
-    "from 30001 or 40001, write ref = {address}",
-    "{place}.address = {address} 从 0 起算；如果设备手册从 30001 或 40001 起算，请写 ref = {address}",
-)
-SHARED = Phrase(
-    "modbus.shared",
-    "tags.{name} and tags.{other} both read {table} address {start} of {device}",
-    "tags.{name} 和 tags.{other} 都读取 {device} 的 {table} 地址 {start}",
-)
-ADDRESSES = Phrase("modbus.addresses", "addresses {first} to {last}", "地址 {first} 至 {last}")
+SHARED = Template("tags.{name} and tags.{other} both read {table} address {start} of {device}")
+ADDRESSES = Template("addresses {first} to {last}")
 
 
 def ref_of(table: fields.Table, address: int) -> str:

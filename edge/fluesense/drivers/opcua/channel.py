@@ -15,14 +15,12 @@ from fluesense.drivers.opcua.keys import Node, OpcUaDevice, OpcUaTag, OpcUaWrite
 from fluesense.drivers.opcua.session import Session
 from fluesense.drivers.opcua.values import reading_of
 from fluesense.drivers.opcua.writer import AT_NODE, Writer
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 
 _STATE = ua.ReadValueId(ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_State)), ua.AttributeIds.Value)
 _NOT_RUNNING = {state.value: state.name for state in ua.ServerState if state != ua.ServerState.Running}
 
-NOT_RUNNING = Phrase(
-    "opcua.not_running", "the server's state is {state}, not Running", "服务器状态为 {state}，未在运行"
-)
+NOT_RUNNING = Template("the server's state is {state}, not Running")
 
 
 class PollPlan:

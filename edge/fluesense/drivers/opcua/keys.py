@@ -18,26 +18,16 @@ from fluesense.drivers.failures import LinkError
 from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, Wiring, WriteKeys
 from fluesense.drivers.words import FilePath, OneOrMore, Timeout, Whole, host_and_port, is_loopback, one_of
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 
 DEFAULT_PORT = 4840
 MAX_ELEMENTS = 2**31 - 1
 _NODE = re.compile(r"(?:ns\s*=\s*(\d{1,5})\s*[;；]|nsu\s*=\s*([^;]+);)?\s*([isgb])\s*=(.+)", re.IGNORECASE)
 
-NO_NODE_ID = Phrase(
-    "opcua.no_node_id",
-    'write a node id such as "ns=2;s=Unit1.Load" or "ns=3;i=1001"; `probe` lists them',
-    '请写节点标识，如 "ns=2;s=Unit1.Load" 或 "ns=3;i=1001"；`probe` 可列出节点',
-)
-NO_URL = Phrase(
-    "opcua.no_url",
-    'write "opc.tcp://host:port", such as "opc.tcp://192.0.2.10:4840"',
-    '请写成 "opc.tcp://主机:端口"，如 "opc.tcp://192.0.2.10:4840"',
-)
-NO_PIN = Phrase(
-    "opcua.no_pin",
-    "devices.{name} has no pinned certificate, so it is not read; run `fluesense trust SITE {name}`",
-    "devices.{name} 尚未固定证书，因此不会被读取；请运行 `fluesense trust 站点文件 {name}`",
+NO_NODE_ID = Template('write a node id such as "ns=2;s=Unit1.Load" or "ns=3;i=1001"; `probe` lists them')
+NO_URL = Template('write "opc.tcp://host:port", such as "opc.tcp://192.0.2.10:4840"')
+NO_PIN = Template(
+    "devices.{name} has no pinned certificate, so it is not read; run `fluesense trust SITE {name}`"
 )
 
 

@@ -19,7 +19,7 @@ from fluesense.drivers.opcua.certificates import (
 from fluesense.drivers.opcua.keys import OpcUaDevice
 from fluesense.errors import InputError
 from fluesense.files import read_limited, stamp
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense.uptime import uptime_s
 
 MAX_PASSWORD_BYTES = 4096
@@ -40,31 +40,15 @@ _POLICIES = {
 }
 _NO_POLICY = policies.SecurityPolicyNone.URI
 
-NOT_OFFERED = Phrase(
-    "opcua.not_offered",
-    'the server has no endpoint for security = "{security}"; it offers {offers}',
-    '服务器没有符合 security = "{security}" 的端点；它提供 {offers}',
+NOT_OFFERED = Template('the server has no endpoint for security = "{security}"; it offers {offers}')
+NOT_PINNED = Template("its certificate is not pinned; run `fluesense trust` on the site file")
+OTHER_CERTIFICATE = Template(
+    "the server's certificate ({thumbprint}) is not the pinned one; if it was renewed, run `fluesense trust`"
 )
-NOT_PINNED = Phrase(
-    "opcua.not_pinned",
-    "its certificate is not pinned; run `fluesense trust` on the site file",
-    "尚未固定其证书；请对站点文件运行 `fluesense trust`",
-)
-OTHER_CERTIFICATE = Phrase(
-    "opcua.other_certificate",
-    "the server's certificate ({thumbprint}) is not the pinned one; if it was renewed, run `fluesense trust`",
-    "服务器证书（{thumbprint}）与固定的证书不符；如已更换证书，请运行 `fluesense trust`",
-)
-BAD_CERTIFICATES = Phrase(
-    "opcua.bad_certificates", "the certificates cannot be used ({detail})", "证书无法使用（{detail}）"
-)
-NO_PASSWORD = Phrase(
-    "opcua.no_password", "its password_file cannot be read as text", "无法读取 password_file"
-)
-OPEN_PASSWORD = Phrase(
-    "opcua.open_password",
-    "the server wants the password unencrypted, so it is not sent; use the default `security`",
-    "服务器要求明文密码，因此未发送；请使用默认的 `security`",
+BAD_CERTIFICATES = Template("the certificates cannot be used ({detail})")
+NO_PASSWORD = Template("its password_file cannot be read as text")
+OPEN_PASSWORD = Template(
+    "the server wants the password unencrypted, so it is not sent; use the default `security`"
 )
 
 

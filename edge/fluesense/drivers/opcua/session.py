@@ -18,7 +18,7 @@ from asyncua import Client, ua
 from fluesense.drivers.failures import CONNECTION_CLOSED, LinkError, cause_of, discard_unsent
 from fluesense.drivers.opcua import security
 from fluesense.drivers.opcua.keys import Node, OpcUaDevice
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense.uptime import uptime_s
 
 # It would repeat every failure in the log, without limit, and at debug level a password too.
@@ -39,23 +39,13 @@ _OF_SESSION = (
 _OF_PASSWORD = ("BadUserAccessDenied", "BadIdentityToken")
 _IDENTIFIERS: dict[str, Callable[[str], Any]] = {"i": int, "s": str, "g": UUID, "b": b64decode}
 
-FAULT = Phrase("opcua.fault", "the server answered {status}", "服务器返回 {status}")
-UNTRUSTED = Phrase(
-    "opcua.untrusted",
-    "the server refused the secure connection ({status}); does it trust fluesense.der?",
-    "服务器拒绝了安全连接（{status}）；它是否已信任 fluesense.der？",
-)
-NOT_ADMITTED = Phrase(
-    "opcua.not_admitted",
-    "the server refused the login ({status}); check `user` and `password_file`",
-    "服务器拒绝登录（{status}）；请检查 `user` 和 `password_file`",
-)
-GARBLED = Phrase("opcua.garbled", "what came is no valid OPC UA reply", "收到的不是有效的 OPC UA 应答")
-NO_NAMESPACE = Phrase("opcua.no_namespace", "the server has no such namespace", "服务器没有该命名空间")
-MOVED_NAMESPACE = Phrase(
-    "opcua.moved_namespace",
-    "the server has given its namespace another index; write nsu={uri} in place of ns={index}",
-    "服务器改变了该命名空间的序号；请把 ns={index} 改为 nsu={uri}",
+FAULT = Template("the server answered {status}")
+UNTRUSTED = Template("the server refused the secure connection ({status}); does it trust fluesense.der?")
+NOT_ADMITTED = Template("the server refused the login ({status}); check `user` and `password_file`")
+GARBLED = Template("what came is no valid OPC UA reply")
+NO_NAMESPACE = Template("the server has no such namespace")
+MOVED_NAMESPACE = Template(
+    "the server has given its namespace another index; write nsu={uri} in place of ns={index}"
 )
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from asyncua import ua
 
 from fluesense.drivers.block import BlockMember
 from fluesense.drivers.opcua.keys import OpcUaTag
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 
 Kind = ua.VariantType
 # OPC 10000-4, section 7.38.1: the lower half of a status only adds details, such as a limit that is reached.
@@ -22,12 +22,12 @@ USUAL_KINDS = {"float32": Kind.Float, "uint16": Kind.UInt16, "int16": Kind.Int16
 _CODES = {"float32": ">f", "uint16": ">H", "int16": ">h"}
 _SMALL = {"advice_usable": (Kind.Boolean, Kind.Byte, Kind.SByte), "quality": (Kind.Byte, Kind.SByte)}
 
-STATUS = Phrase("opcua.status", "its status is {status}", "状态为 {status}")
-NO_NUMBER = Phrase("opcua.no_number", "it holds {kind}, not a number", "其内容是 {kind}，不是数值")
-IS_ARRAY = Phrase("opcua.is_array", "it is an array; add `index`", "它是数组；请加上 `index`")
-NO_ELEMENT = Phrase("opcua.no_element", "it has no element {index}", "它没有第 {index} 个元素")
-NO_BIT = Phrase("opcua.no_bit", "a {kind} has no bit {bit}", "{kind} 没有第 {bit} 位")
-CANNOT_HOLD = Phrase("opcua.cannot_hold", "a {kind} cannot hold {name}", "{kind} 无法容纳 {name}")
+STATUS = Template("its status is {status}")
+NO_NUMBER = Template("it holds {kind}, not a number")
+IS_ARRAY = Template("it is an array; add `index`")
+NO_ELEMENT = Template("it has no element {index}")
+NO_BIT = Template("a {kind} has no bit {bit}")
+CANNOT_HOLD = Template("a {kind} cannot hold {name}")
 
 
 def reading_of(data: ua.DataValue, tag: OpcUaTag) -> float | Message:

@@ -13,7 +13,7 @@ from fluesense.drivers.opcua import values
 from fluesense.drivers.opcua.batches import Batches
 from fluesense.drivers.opcua.keys import Node, OpcUaWrite
 from fluesense.drivers.opcua.session import FAULT, Session
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense.uptime import uptime_s
 
 BLOCK_BYTES = 2 * BLOCK_REGISTERS
@@ -24,7 +24,7 @@ _VOUCHING = {"quality": int(Grade.GOOD), "advice_usable": 1}
 _FIRST = ("heartbeat_again", *_VOUCHING)
 _MEMBERS = sorted(BLOCK, key=lambda member: member.name not in _FIRST)
 
-AT_NODE = Phrase("opcua.at_node", "node {node}: {cause}", "节点 {node}：{cause}")
+AT_NODE = Template("node {node}: {cause}")
 
 
 class WriteNode(NamedTuple):

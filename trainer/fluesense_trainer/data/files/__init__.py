@@ -13,7 +13,7 @@ import polars as pl
 
 from fluesense.config import encoding_of
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.files.lines import line_blocks
 from fluesense_trainer.data.files.parquet import ParquetSheet
@@ -25,42 +25,6 @@ from fluesense_trainer.data.reading import Reading
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 UTF_8_NAME = 0x800  # among the flags of a zip's member
-
-_DAMAGED = Phrase(
-    "data.damaged",
-    "{place}: damaged or cut short ({cause}); export or copy it again",
-    "{place}：文件已损坏或不完整（{cause}）；请重新导出或复制",
-)
-_UNREADABLE = Phrase(
-    "data.unreadable",
-    "{place}: cannot be read ({cause}); check the path",
-    "{place}：无法读取（{cause}）；请检查路径",
-)
-_OLD_EXCEL = Phrase(
-    "data.old_excel",
-    "{place}: a worksheet in the format of Excel 4 or the like, which is not read; save it as xlsx or CSV",
-    "{place}：这是 Excel 4 一类的旧格式工作表，无法读取；请另存为 xlsx 或 CSV",
-)
-_OTHER_ARCHIVE = Phrase(
-    "data.other_archive",
-    "{place}: a rar or 7z archive; unpack it first",
-    "{place}：这是 rar 或 7z 压缩包；请先解压",
-)
-_NESTED = Phrase(
-    "data.nested_zip",
-    "{place}: a zip that holds further zips or other archives; unpack it first, and give those",
-    "{place}：压缩包里还有压缩包；请先解压，再使用其中的文件",
-)
-_NO_CSV = Phrase(
-    "data.zip_without_csv",
-    "{place}: only CSV files are read from inside a zip; unpack it first",
-    "{place}：压缩包中只能读取 CSV 文件；请先解压",
-)
-_NO_FILE = Phrase(
-    "data.no_file",
-    "{place}: not a file; name the export's files themselves",
-    "{place}：不是文件；请指定导出的文件本身",
-)
 
 
 @contextmanager
@@ -78,9 +42,13 @@ def refusing_damage(place: str) -> Iterator[None]:
         zlib.error,
     ) as error:
         cause = str(error).partition("\n")[0][:120]
-        raise InputError(_DAMAGED(place=place, cause=cause)) from error
+        raise InputError(
+            _("{place}: damaged or cut short ({cause}); export or copy it again", place=place, cause=cause)
+        ) from error
     except OSError as error:
-        raise InputError(_UNREADABLE(place=place, cause=error.strerror or error)) from error
+        raise InputError(
+            _("{place}: cannot be read ({cause}); check the path", place=place, cause=error.strerror or error)
+        ) from error
 
 
 def open_sheets(path: Path, reading: Reading) -> list[Sheet]:
@@ -107,13 +75,19 @@ def _unfolded(sheet: Sheet) -> Sheet:
 
 def _sheets(path: Path, reading: Reading) -> list[Sheet]:
     if path.exists() and not path.is_file():
-        raise InputError(_NO_FILE(place=path))
+        raise InputError(_("{place}: not a file; name the export's files themselves", place=path))
     with path.open("rb") as stream:
         magic = stream.read(4)
     if re.fullmatch(rb"\x09[\0\x02\x04\x08][\x04\x06\x08\x10]\0", magic):  # a bare BIFF stream's first record
-        raise InputError(_OLD_EXCEL(place=path))
+        raise InputError(
+            _(
+                "{place}: a worksheet in the format of Excel 4 or the like, which is not read; save it as "
+                "xlsx or CSV",
+                place=path,
+            )
+        )
     if magic in (b"Rar!", b"7z\xbc\xaf"):
-        raise InputError(_OTHER_ARCHIVE(place=path))
+        raise InputError(_("{place}: a rar or 7z archive; unpack it first", place=path))
     if magic == b"PAR1":
         return [ParquetSheet(path)]
     if magic == b"\xd0\xcf\x11\xe0":
@@ -132,9 +106,14 @@ def _zipped_sheets(path: Path, reading: Reading) -> list[Sheet]:
     names = {member: name.lower() for member in members if "__MACOSX" not in (name := member.filename)}
     texts = [member for member, name in names.items() if name.endswith(TEXT_SUFFIXES)]
     if any(name.endswith((".zip", ".rar", ".7z")) for name in names.values()):
-        raise InputError(_NESTED(place=path))
+        raise InputError(
+            _(
+                "{place}: a zip that holds further zips or other archives; unpack it first, and give those",
+                place=path,
+            )
+        )
     if not texts and any(name.endswith((".xls", ".xlsx", ".parquet", ".gz")) for name in names.values()):
-        raise InputError(_NO_CSV(place=path))
+        raise InputError(_("{place}: only CSV files are read from inside a zip; unpack it first", place=path))
     if not texts:
         return workbook_sheets(path, reading.sheet, has_errors)
     # Windows packs names in its own code page, and zipfile reads them as DOS's.

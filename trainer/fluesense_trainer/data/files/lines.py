@@ -8,35 +8,25 @@ from typing import Any, BinaryIO
 
 from fluesense.config import encoding_of
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.files.markup import as_tab_separated, is_markup
 from fluesense_trainer.data.limits import MAX_LINE_BYTES, check_packing
 
 SAMPLE_BYTES = 8192
 Opener = Callable[[], AbstractContextManager[Any]]
 
-_NO_TEXT = Phrase(
-    "data.no_text",
-    '{place}: not text in a known encoding; export it as CSV, or set one, such as encoding = "big5"',
-    '{place}：不是已知编码的文本；请导出为 CSV，或指定编码，如 encoding = "big5"',
-)
-_OTHER_ENCODING = Phrase(
-    "data.other_encoding",
-    "{place}: not {encoding} ({cause}); correct the key encoding",
-    "{place}：不是 {encoding} 编码（{cause}）；请改正 encoding 键",
-)
-_LONG_LINE = Phrase(
-    "data.long_line",
-    "{place}: a line is over the limit of {most:,} bytes; is this an export of a table?",
-    "{place}：有一行超过了 {most:,} 字节的上限；这是表格的导出文件吗？",
-)
-
 
 def _encoding(place: str, chunk: bytes) -> str:
     """Judged where the first letter outside ASCII stands, since digits tell nothing."""
     first = next(re.finditer(rb"[\x80-\xff]", chunk)).start()
     if (encoding := encoding_of(chunk[max(first - 64, 0) :][:SAMPLE_BYTES])) is None:
-        raise InputError(_NO_TEXT(place=place))
+        raise InputError(
+            _(
+                "{place}: not text in a known encoding; export it as CSV, or set one, such as encoding = "
+                '"big5"',
+                place=place,
+            )
+        )
     return encoding
 
 
@@ -67,7 +57,14 @@ def _in_utf_8(
             try:
                 chunk = decoder.decode(chunk).encode(errors="replace")
             except UnicodeError as error:
-                raise InputError(_OTHER_ENCODING(place=place, encoding=encoding, cause=error)) from error
+                raise InputError(
+                    _(
+                        "{place}: not {encoding} ({cause}); correct the key encoding",
+                        place=place,
+                        encoding=encoding,
+                        cause=error,
+                    )
+                ) from error
         yield chunk.removeprefix(codecs.BOM_UTF8) if at_start else chunk
 
 
@@ -81,7 +78,13 @@ def _whole_lines(place: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
             yield b"".join((rest, memoryview(chunk)[:end]))
         rest = chunk[end:] if end else rest + chunk
         if len(rest) > MAX_LINE_BYTES:
-            raise InputError(_LONG_LINE(place=place, most=MAX_LINE_BYTES))
+            raise InputError(
+                _(
+                    "{place}: a line is over the limit of {most:,} bytes; is this an export of a table?",
+                    place=place,
+                    most=MAX_LINE_BYTES,
+                )
+            )
     # DOS ends a file with Ctrl-Z, and a logger that loses power leaves zeros.
     if rest := rest.rstrip(b"\x1a\0"):
         yield rest + b"\n"

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.files.parse import (
     SPACED_CELL,
@@ -32,26 +32,6 @@ HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
 ENOUGH_ROWS = 60  # of the head, if by then the rows have times
 SPACES = " "
-
-_NO_FORMAT = Phrase(
-    "data.no_format",
-    "{place}: not a table in text, Excel or Parquet; export it as CSV, or if it is UTF-16 without a mark, "
-    'set encoding = "utf-16-le"',
-    "{place}：不是文本、Excel 或 Parquet 表格；请导出为 CSV；若是不带标记的 UTF-16，请设置 encoding = "
-    '"utf-16-le"',
-)
-_NO_TABLE = Phrase(
-    "data.no_table",
-    "{place}: not a table ({cause}); export it as CSV",
-    "{place}：不是表格（{cause}）；请导出为 CSV",
-)
-_SHIFTED = Phrase(
-    "data.shifted",
-    "{place}, line {line}: {cell!r} stands beyond the table's {width} columns; look for a decimal comma, a "
-    "thousands comma or two lines run together",
-    "{place} 第 {line} 行：{cell!r} 超出了表的 {width} 列；请检查是否有作小数点或千位分隔符的逗号，"
-    "或两行连在了一起",
-)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -94,7 +74,13 @@ class TextSheet(Sheet):
                 break
         self._plain_path = path if path and _starts_with(path, opening) else None
         if b"\0" in opening[:64]:
-            raise InputError(_NO_FORMAT(place=place))
+            raise InputError(
+                _(
+                    "{place}: not a table in text, Excel or Parquet; export it as CSV, or if it is UTF-16 "
+                    'without a mark, set encoding = "utf-16-le"',
+                    place=place,
+                )
+            )
         self._read_head(opening.decode())
 
     def _read_head(self, text: str) -> None:
@@ -105,7 +91,9 @@ class TextSheet(Sheet):
             self.separator = _separator(lines)
             self.head, self._starts = self._rows(lines)
         except csv.Error as error:
-            raise InputError(_NO_TABLE(place=self.place, cause=error)) from error
+            raise InputError(
+                _("{place}: not a table ({cause}); export it as CSV", place=self.place, cause=error)
+            ) from error
 
     def _rows(self, lines: list[str]) -> tuple[list[list[str]], Sequence[int]]:
         """The cells, and the number of lines above each row: a quoted name may span lines."""
@@ -167,5 +155,14 @@ class TextSheet(Sheet):
         beyond = frame.drop_in_place(str(width))
         if beyond.count() and (shifted := beyond.str.contains(r"^\s*[-+]?[\d.]+\s*$")).any():
             line, cell = frame["line"].filter(shifted)[0], beyond.filter(shifted)[0]
-            raise InputError(_SHIFTED(place=self.place, line=line, cell=cell, width=width))
+            raise InputError(
+                _(
+                    "{place}, line {line}: {cell!r} stands beyond the table's {width} columns; look for a "
+                    "decimal comma, a thousands comma or two lines run together",
+                    place=self.place,
+                    line=line,
+                    cell=cell,
+                    width=width,
+                )
+            )
         return frame

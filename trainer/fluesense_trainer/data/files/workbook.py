@@ -10,41 +10,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.files.sheet import Sheet, as_head
 from fluesense_trainer.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_memory, check_packing
 from fluesense_trainer.data.words import fold
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
-
-_NO_SHEET = Phrase(
-    "data.no_sheet",
-    "{place}: no sheet {sheet!r}; {remedy}",
-    "{place}：没有工作表 {sheet!r}；{remedy}",
-)
-_NO_WORKBOOK = Phrase(
-    "data.no_workbook",
-    "{place}: not a workbook that can be read ({cause}); save it again as xlsx or CSV, without a password",
-    "{place}：无法作为工作簿读取（{cause}）；请另存为不带密码的 xlsx 或 CSV",
-)
-_LOCKED = Phrase(
-    "data.locked",
-    "{place}: locked with a password; unpack it first",
-    "{place}：有密码保护；请先解压",
-)
-_LARGE_WORKBOOK = Phrase(
-    "data.large_workbook",
-    "{place}: unpacks to over the limit of {most:,} bytes; export it as CSV",
-    "{place}：解压后超过了 {most:,} 字节的上限；请导出为 CSV",
-)
-_FAR_CELL = Phrase(
-    "data.far_cell",
-    "{place}: a sheet reaches column {column} and row {row:,}, over the limit of {most:,} cells; delete "
-    "the stray cells, or export it as CSV",
-    "{place}：工作表延伸到 {column} 列、第 {row:,} 行，超过了 {most:,} 个单元格的上限；请删除多余的单元格，"
-    "或导出为 CSV",
-)
 
 
 class WorkbookSheet(Sheet):
@@ -83,14 +55,28 @@ def workbook_sheets(path: Path, wanted: str | None, has_errors: bool = False) ->
         book = fastexcel.read_excel(_errors_as_text(path) if has_errors else path.read_bytes())
         names = [name for name in book.sheet_names if wanted and fold(name) == fold(wanted)]
         if wanted and not names and len(book.sheet_names) > 1:
-            raise InputError(_NO_SHEET(place=path, sheet=wanted, remedy=nearest(wanted, book.sheet_names)))
+            raise InputError(
+                _(
+                    "{place}: no sheet {sheet!r}; {remedy}",
+                    place=path,
+                    sheet=wanted,
+                    remedy=nearest(wanted, book.sheet_names),
+                )
+            )
         sheets = [WorkbookSheet(path, book, name) for name in names or book.sheet_names]
     except BaseException as error:
         # A damaged workbook can also make the library panic, which has no class to import.
         if not isinstance(error, fastexcel.FastExcelError) and type(error).__name__ != "PanicException":
             raise
         cause = str(error).partition("\n")[0][:120]
-        raise InputError(_NO_WORKBOOK(place=path, cause=cause)) from error
+        raise InputError(
+            _(
+                "{place}: not a workbook that can be read ({cause}); save it again as xlsx or CSV, without "
+                "a password",
+                place=path,
+                cause=cause,
+            )
+        ) from error
     return [sheet for sheet in sheets if sheet.visible or names]
 
 
@@ -112,10 +98,16 @@ def check_archive(path: Path, archive: zipfile.ZipFile) -> bool:
     members = archive.infolist()
     check_packing(str(path), path.stat().st_size, sum(member.file_size for member in members))
     if any(member.flag_bits & 1 for member in members):
-        raise InputError(_LOCKED(place=path))
+        raise InputError(_("{place}: locked with a password; unpack it first", place=path))
     parts = [member for member in members if member.filename.endswith(".xml")]
     if sum(member.file_size for member in parts) > MAX_WORKBOOK_BYTES:
-        raise InputError(_LARGE_WORKBOOK(place=path, most=MAX_WORKBOOK_BYTES))
+        raise InputError(
+            _(
+                "{place}: unpacks to over the limit of {most:,} bytes; export it as CSV",
+                place=path,
+                most=MAX_WORKBOOK_BYTES,
+            )
+        )
     has_errors = False
     for member in parts:
         rows, letters = 1, b"Z"
@@ -129,6 +121,15 @@ def check_archive(path: Path, archive: zipfile.ZipFile) -> bool:
                 rows = max(rows, *map(int, re.findall(rb'row r="(\d{1,10})"', chunk)), 0)
         columns = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
         if rows * columns > MAX_SHEET_CELLS:
-            raise InputError(_FAR_CELL(place=path, column=letters.decode(), row=rows, most=MAX_SHEET_CELLS))
+            raise InputError(
+                _(
+                    "{place}: a sheet reaches column {column} and row {row:,}, over the limit of {most:,} "
+                    "cells; delete the stray cells, or export it as CSV",
+                    place=path,
+                    column=letters.decode(),
+                    row=rows,
+                    most=MAX_SHEET_CELLS,
+                )
+            )
         check_memory(member.file_size // 4)  # a cell takes about twice its XML
     return has_errors

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.identify.paths import Dynamics
 from fluesense_trainer.identify.reagent.moments import DELAY_BLOCKS
 from fluesense_trainer.identify.reagent.record import (
@@ -29,32 +29,20 @@ MOST_DISAGREEMENT = 0.5  # of the gain, between the whole history and either hal
 # The gain over the mass balance's. The last of the reagent does less than the first.
 BALANCE_SHARES, USUAL_BALANCE_SHARE, BALANCE_DOUBT = (0.15, 1.4), 0.8, 0.3
 
-TOO_FEW = Phrase(
-    "doubt.too_few",
-    "there are too few unbroken rows in which {tag} and the other inputs were all read",
-    "{tag} 与其他输入同时有效的连续数据太少",
+TOO_FEW = Template(
+    "there are too few unbroken rows in which {tag} and the other inputs were all read", key="doubt.too_few"
 )
-FOLLOWED = Phrase(
-    "doubt.followed",
-    "{tag} hardly moved except in answer to the other inputs or to {target}",
-    "{tag} 几乎只是跟随其他输入或 {target} 而变化",
+FOLLOWED = Template(
+    "{tag} hardly moved except in answer to the other inputs or to {target}", key="doubt.followed"
 )
-UNCERTAIN = Phrase(
-    "doubt.uncertain",
-    "its estimate, {gain:+.3g} ± {margin:.2g}, is too uncertain",
-    "其估计值 {gain:+.3g} ± {margin:.2g} 的不确定度太大",
+UNCERTAIN = Template("its estimate, {gain:+.3g} ± {margin:.2g}, is too uncertain", key="doubt.uncertain")
+WRONG_WAY = Template(
+    "it must be {sign}, but from low to high load the data give {gains}", key="doubt.wrong_way"
 )
-WRONG_WAY = Phrase(
-    "doubt.wrong_way",
-    "it must be {sign}, but from low to high load the data give {gains}",
-    "它应为{sign}，但数据给出的低、中、高负荷增益为 {gains}",
+DISAGREES = Template(
+    "one half of the history puts it {share:.0%} away from {gain:+.3g}", key="doubt.disagrees"
 )
-DISAGREES = Phrase(
-    "doubt.disagrees",
-    "one half of the history puts it {share:.0%} away from {gain:+.3g}",
-    "仅用一半历史数据得到的增益与 {gain:+.3g} 相差 {share:.0%}",
-)
-ONE_SIGN = Phrase("doubt.one_sign", "of one sign", "同一符号")
+ONE_SIGN = Template("of one sign", key="doubt.one_sign")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, joined
 from fluesense_trainer.estimators.ensemble import Ensemble, Member
 from fluesense_trainer.identify.bank import filter_bank
 from fluesense_trainer.identify.basis import Source
@@ -22,7 +22,6 @@ from fluesense_trainer.regression.least_squares import ridge
 from fluesense_trainer.regression.scaling import rms
 from fluesense_trainer.regression.stacking import stack
 from fluesense_trainer.signals import Signal, tags_of
-from fluesense_trainer.wording import joined
 
 log = logging.getLogger(__name__)
 
@@ -31,21 +30,19 @@ MOST_CURVED_FEATURES = 14
 BANK_ROWS = 6000
 IDLE = 0.002  # of the squared error
 
-SHARE = Phrase("family.share", "{family} ({share:.0%})", "{family}（{share:.0%}）")
-AND = Phrase("family.and", "{first} and {second}", "{first}与{second}")
-TITLE = Phrase("finding.contest", "The models that were tried", "尝试过的模型")
-REASON = Phrase(
-    "finding.contest_reason",
+SHARE = Template("{family} ({share:.0%})", key="family.share")
+AND = Template("{first} and {second}", key="family.and")
+TITLE = Template("The models that were tried", key="finding.contest")
+REASON = Template(
     "A less simple model joined only if it lowered the error on unseen rows by more than chance.",
-    "较复杂的模型只有在未见数据上显著降低误差时才被采用。",
+    key="finding.contest_reason",
 )
-IMPOSED_TITLE = Phrase("finding.imposed", "Effects that were imposed", "强制施加的作用方向")
-IMPOSED = Phrase(
-    "finding.imposed_reason",
+IMPOSED_TITLE = Template("Effects that were imposed", key="finding.imposed")
+IMPOSED = Template(
     "The data did not show the stated effect of {tags}, so the model was moved to obey it.",
-    "数据未体现 {tags} 所声明的作用方向，模型已被调整为符合该方向。",
+    key="finding.imposed_reason",
 )
-MODEL = Phrase("finding.model", "Model", "模型")
+MODEL = Template("Model", key="finding.model")
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import Model
 from fluesense_trainer.estimators.kernel import fit_kernel, likeliest_shape, unbent
 from fluesense_trainer.estimators.levenberg import Samples, TanhNet, descend, settle
@@ -34,13 +34,11 @@ LEAST_TREE_ROWS, FIRST_LOOK_ROWS = 100, 4000
 TREE_SAVINGS = 0.98  # trees keep the features that saved this share at the first look
 MOST_KERNEL_ROWS, KNOTS = 2500, 65
 
-MEAN = Phrase("family.mean", "the mean", "平均值")
-LINEAR = Phrase("family.linear", "the {count}-feature linear model", "{count} 个特征的线性模型")
-NETS = Phrase(
-    "family.nets", "{count} neural nets of {units} units", "{count} 个各含 {units} 个单元的神经网络"
-)
-KERNEL = Phrase("family.kernel", "a Gaussian process", "高斯过程模型")
-TREES = Phrase("family.trees", "boosted trees", "提升树")
+MEAN = Template("the mean", key="family.mean")
+LINEAR = Template("the {count}-feature linear model", key="family.linear")
+NETS = Template("{count} neural nets of {units} units", key="family.nets")
+KERNEL = Template("a Gaussian process", key="family.kernel")
+TREES = Template("boosted trees", key="family.trees")
 
 
 def mean(task: Task) -> Candidate:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.validation import Expected
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.sources import Sources
@@ -33,12 +33,8 @@ SHOWN = 0.1  # of the squared error
 LEAST_LONGER_ROWS = 2000  # and this many horizons; in fewer, a fit to long changes follows the drift
 LEAST_HORIZONS = 100
 
-CORRECTED = Phrase("family.corrected", "{family}, corrected from the analyser", "{family}，由分析仪校正")
-BLENDED = Phrase(
-    "family.blended",
-    "{family}, and blended with a direct forecast by {direct}",
-    "{family}，并与直接预测（{direct}）加权",
-)
+CORRECTED = Template("{family}, corrected from the analyser", key="family.corrected")
+BLENDED = Template("{family}, and blended with a direct forecast by {direct}", key="family.blended")
 
 
 def design_with_feedback(plant: PlantModel) -> Design:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import to_power
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import Task
@@ -37,9 +37,7 @@ MOST_ROUNDS = 2  # a model of fewer inputs can show that one more is needless
 GROSS_DEVIATIONS = 5.0
 MOST_GROSS_SHARE = 0.1
 
-GROSS = Phrase(
-    "left_out.gross", "the target was far from what every model expected", "目标值远离所有模型的预期"
-)
+GROSS = Template("the target was far from what every model expected", key="left_out.gross")
 
 
 def design_from_inputs(problem: Problem, sources: Sources) -> Design:

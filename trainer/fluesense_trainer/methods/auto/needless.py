@@ -3,7 +3,7 @@
 import numpy as np
 
 from fluesense._scan import Evaluator
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.identify.collinear import REPEATS
 from fluesense_trainer.methods.auto.contest import Contest
 from fluesense_trainer.regression.folds import independent_rows
@@ -13,12 +13,8 @@ from fluesense_trainer.signals import compile_program, tag
 LEAST_GAIN = 0.004  # of the squared error
 TWINS = 0.95  # correlation
 
-AGAINST = Phrase(
-    "dropped.against_effect",
-    "in these data it acts against its stated effect",
-    "在这些数据中，它的作用与所声明的 effect 相反",
-)
-IDLE = Phrase("dropped.idle", "it does not lower the error on unseen rows", "它不能降低未见数据上的误差")
+AGAINST = Template("in these data it acts against its stated effect", key="dropped.against_effect")
+IDLE = Template("it does not lower the error on unseen rows", key="dropped.idle")
 
 
 def needless_inputs(contest: Contest, names: list[str]) -> dict[str, str]:

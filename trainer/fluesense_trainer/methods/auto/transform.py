@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import Model, restored
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.identify.basis import Source, rough_errors
@@ -23,8 +23,8 @@ WORTH = 0.1  # of the squared error
 LONG_TAIL = 0.5  # skewness
 
 NAMES = {
-    0.0: Phrase("family.logarithm", "{family}, of the target's logarithm", "{family}，拟合目标的对数"),
-    0.5: Phrase("family.root", "{family}, of the target's square root", "{family}，拟合目标的平方根"),
+    0.0: Template("{family}, of the target's logarithm", key="family.logarithm"),
+    0.5: Template("{family}, of the target's square root", key="family.root"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import restored, to_power
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.estimators.lm_net import fit_net
@@ -17,24 +17,15 @@ from fluesense_trainer.threads import in_threads
 SEEDS = 6
 COPY = 0.995  # correlation
 
-TITLE = Phrase("miv.title", "Mean impact values", "平均影响值（MIV）")
-REASON = Phrase(
-    "miv.reason",
+TITLE = Template("Mean impact values", key="miv.title")
+REASON = Template(
     "Each input was moved by a tenth. Those that move the estimate by under {least} of the average input's "
     "effect were dropped.",
-    "将各输入增减十分之一，对估计值的影响不足平均水平 {least} 倍的输入被舍弃。",
+    key="miv.reason",
 )
-IMPACT = Phrase("miv.impact", "Impact, times the average input's", "影响值（各输入均值的倍数）")
-WEAK = Phrase(
-    "miv.weak",
-    "its mean impact is {impact:.2f} of the average input's, under {least}",
-    "平均影响值为各输入均值的 {impact:.2f} 倍，低于 {least}",
-)
-REPEATS = Phrase(
-    "miv.repeats",
-    "it repeats {tag} (correlation {correlation:.3f})",
-    "与 {tag} 重复（相关系数 {correlation:.3f}）",
-)
+IMPACT = Template("Impact, times the average input's", key="miv.impact")
+WEAK = Template("its mean impact is {impact:.2f} of the average input's, under {least}", key="miv.weak")
+REPEATS = Template("it repeats {tag} (correlation {correlation:.3f})", key="miv.repeats")
 
 
 def select_by_impact(dataset: Dataset) -> Dataset:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.methods.published.dataset import Dataset
 from fluesense_trainer.prepare.problem import LEAST_ROWS
@@ -13,21 +13,19 @@ MOST_ISLAND_SHARE = 0.005  # more rows than this beyond a gap are a way of runni
 MOST_DROPPED_SHARE = 0.2
 LEAST_BIN = 0.1  # of the body's span
 
-TITLE = Phrase("isolated.title", "Isolated readings", "孤立点")
-REASON = Phrase(
-    "isolated.reason",
+TITLE = Template("Isolated readings", key="isolated.title")
+REASON = Template(
     "A few readings beyond an empty bin of a tag's histogram were left out. A normal distribution has "
     "skewness 0 and kurtosis 3.",
-    "直方图中被空区间隔开的少量读数已剔除。正态分布的偏度为 0，峰度为 3。",
+    key="isolated.reason",
 )
-TAG = Phrase("isolated.tag", "Tag", "测点")
-COUNT = Phrase("isolated.count", "Readings left out", "剔除的读数个数")
-SHAPE = Phrase(
-    "isolated.shape",
+TAG = Template("Tag", key="isolated.tag")
+COUNT = Template("Readings left out", key="isolated.count")
+SHAPE = Template(
     "skewness {skew[0]:.2f} → {skew[1]:.2f}, kurtosis {kurtosis[0]:.1f} → {kurtosis[1]:.1f}",
-    "偏度 {skew[0]:.2f} → {skew[1]:.2f}，峰度 {kurtosis[0]:.1f} → {kurtosis[1]:.1f}",
+    key="isolated.shape",
 )
-ISOLATED = Phrase("isolated.left_out", "a reading was isolated", "读数为孤立点")
+ISOLATED = Template("a reading was isolated", key="isolated.left_out")
 
 
 def body_of(readings: np.ndarray) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, joined
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.dataset import Dataset, Feature
 from fluesense_trainer.methods.published.mi_delays import with_delays
@@ -13,7 +13,6 @@ from fluesense_trainer.methods.published.relu_net import (
     cheapest_good,
     training_on,
 )
-from fluesense_trainer.wording import joined
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +20,13 @@ PAPERS_COUNT = 3
 GROWTH = 1.4
 MOST_FEATURES = 200
 
-TITLE = Phrase("lags.title", "Lags", "历史阶次")
-FIXED = Phrase(
-    "lags.fixed",
-    "Each tag is read {lags} s ago, as in the paper.",
-    "按论文的做法，读取各测点 {lags} 秒前的值。",
-)
-SEARCHED = Phrase(
-    "lags.searched",
+TITLE = Template("Lags", key="lags.title")
+FIXED = Template("Each tag is read {lags} s ago, as in the paper.", key="lags.fixed")
+SEARCHED = Template(
     "Each tag is read {lags} s ago, and at its own delay: the fewest lags within 1% of the least error.",
-    "读取各测点 {lags} 秒前及其自身延迟处的值：在误差与最小值相差 1% 以内的方案中，阶次最少。",
+    key="lags.searched",
 )
-COUNT = Phrase("lags.count", "Number of lags", "阶次数")
+COUNT = Template("Number of lags", key="lags.count")
 
 
 def ladder(max_delay: int, most: int) -> list[int]:

@@ -1,11 +1,11 @@
 """The linear model stage."""
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.linear import fit_ridge
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.published.dataset import Dataset
 
-FAMILY = Phrase("linear.family", "a linear model", "线性模型")
+FAMILY = Template("a linear model", key="linear.family")
 
 
 def fit_linear(dataset: Dataset) -> Design:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import restored, to_power
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.estimators.lm_net import fit_net, hidden_sizes
@@ -31,26 +31,18 @@ STARTS = 4
 STRETCHES = 40
 WIDE_RATIO = 4.0
 
-TITLE = Phrase("lm.title", "Hidden size", "隐层节点数")
-REASON = Phrase(
-    "lm.reason",
-    "{units} units: the fewest within 1% of the least error.",
-    "取 {units} 个节点：在误差与最小值相差 1% 以内的方案中最少。",
-)
-UNITS = Phrase("lm.units", "Hidden units", "隐层节点数")
-RELATIVE = Phrase("lm.relative", "RMSE in validation, as a share of the value", "验证误差（RMSE，相对值）")
-SPLIT = Phrase("lm.split", "The 2:1:1 split", "2:1:1 划分")
-SPLIT_REASON = Phrase(
-    "lm.split_reason",
+TITLE = Template("Hidden size", key="lm.title")
+REASON = Template("{units} units: the fewest within 1% of the least error.", key="lm.reason")
+UNITS = Template("Hidden units", key="lm.units")
+RELATIVE = Template("RMSE in validation, as a share of the value", key="lm.relative")
+SPLIT = Template("The 2:1:1 split", key="lm.split")
+SPLIT_REASON = Template(
     "{fitted:,} rows were fitted, {validated:,} said when to stop, and on the other {tested:,} the mean "
     "absolute error was {mae:.3g} {unit}",
-    "{fitted:,} 行用于拟合，{validated:,} 行用于决定何时停止；其余 {tested:,} 行的平均绝对误差为 {mae:.3g} "
-    "{unit}",
+    key="lm.split_reason",
 )
-FAMILY = Phrase(
-    "lm.family", "{count} nets of {units} tanh units", "{count} 个网络，各有 {units} 个 tanh 节点"
-)
-OF_LOGARITHM = Phrase("lm.logarithm", "{family} of the target's logarithm", "{family}，拟合目标的对数")
+FAMILY = Template("{count} nets of {units} tanh units", key="lm.family")
+OF_LOGARITHM = Template("{family} of the target's logarithm", key="lm.logarithm")
 
 
 def usual_size(dataset: Dataset) -> int:

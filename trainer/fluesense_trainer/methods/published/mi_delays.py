@@ -4,21 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.findings import INPUT, Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.delays import find_delays
 from fluesense_trainer.methods.published.dataset import Dataset, Feature
 from fluesense_trainer.signals import tag
 
-TITLE = Phrase("mi.title", "Delays by mutual information", "互信息法求延迟")
-REASON = Phrase(
-    "mi.reason",
+TITLE = Template("Delays by mutual information", key="mi.title")
+REASON = Template(
     "Each input is read at the lag at which its changes tell most of the target's, if most of the record "
     "agrees on that lag.",
-    "若某一滞后下输入变化与目标变化的互信息最大，且多数时段一致，则按该滞后读取此输入。",
+    key="mi.reason",
 )
-DELAY = Phrase("mi.delay", "Delay, s", "延迟（秒）")
-NO_PEAK = Phrase("mi.no_peak", "no lag stands out", "没有突出的滞后")
+DELAY = Template("Delay, s", key="mi.delay")
+NO_PEAK = Template("no lag stands out", key="mi.no_peak")
 
 
 def with_delays(dataset: Dataset) -> tuple[Dataset, dict[str, int]]:

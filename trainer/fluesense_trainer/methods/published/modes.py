@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, joined
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.selectors import beyond_chance
 from fluesense_trainer.methods.published.algorithms.vmd import causal_taps, decompose_by_snr
@@ -12,32 +12,22 @@ from fluesense_trainer.methods.published.dataset import Dataset, Feature
 from fluesense_trainer.methods.published.selection import LEAST_ROWS, TOO_FEW_ROWS, evidence_of
 from fluesense_trainer.signals import fir, reach
 from fluesense_trainer.threads import in_threads
-from fluesense_trainer.wording import joined
 
 MOST_POINTS = 3600
 LONGEST_WINDOW = 48  # scans; at α = 2000 the slowest mode forgets by e in seven
 SHORTEST_WINDOW = 4
 LEAST_SHARE_OF_BEST = 0.5
 
-TITLE = Phrase("vmd.title", "Modes (VMD)", "变分模态分解（VMD）")
-REASON = Phrase(
-    "vmd.reason",
+TITLE = Template("Modes (VMD)", key="vmd.title")
+REASON = Template(
     "Each tag was split into the fewest bands that set its noise apart. A band became an input if it tells "
     "of the target beyond chance, and half as much as the tag's best. {left}",
-    "各测点被分解为足以分离噪声的最少频带。与目标的互信息显著、且达到该测点最佳频带一半的，加入输入。{left}",
+    key="vmd.reason",
 )
-NO_ROOM = Phrase(
-    "vmd.no_room",
-    "For {tags}, max_delay leaves no room for a window after the delay.",
-    "{tags} 的延迟之后，max_delay 内已容不下分解窗口。",
-)
-BANDS = Phrase(
-    "vmd.bands",
-    "Bands of {tag}, by period (signal to noise {snr:.0f} dB)",
-    "{tag} 的频带，按周期（信噪比 {snr:.0f} dB）",
-)
-INFORMATION = Phrase("vmd.information", "Mutual information with the target, nats", "与目标的互信息（奈特）")
-TREND = Phrase("vmd.trend", "trend", "趋势")
+NO_ROOM = Template("For {tags}, max_delay leaves no room for a window after the delay.", key="vmd.no_room")
+BANDS = Template("Bands of {tag}, by period (signal to noise {snr:.0f} dB)", key="vmd.bands")
+INFORMATION = Template("Mutual information with the target, nats", key="vmd.information")
+TREND = Template("trend", key="vmd.trend")
 
 
 def add_modes(dataset: Dataset) -> Dataset:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template, joined
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
@@ -27,7 +27,6 @@ from fluesense_trainer.methods.published.voting import drop_voted_bad
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.recipe import Recipe, Stages
 from fluesense_trainer.signals import tag
-from fluesense_trainer.wording import joined
 
 log = logging.getLogger(__name__)
 
@@ -67,14 +66,12 @@ SEARCHES = {
 }
 NEED_THE_PAST = ("delays", "decomposition")
 
-TITLE = Phrase("stages.title", "Stages", "建模步骤")
-USED = Phrase("stages.used", "{stages}. {skipped}", "{stages}。{skipped}")
-NO_PAST = Phrase(
-    "stages.no_past",
-    "Skipped, since the rows are independent cases or max_delay is 0: {keys}.",
-    "各行相互独立或 max_delay 为 0，因此跳过：{keys}。",
+TITLE = Template("Stages", key="stages.title")
+USED = Template("{stages}. {skipped}", key="stages.used")
+NO_PAST = Template(
+    "Skipped, since the rows are independent cases or max_delay is 0: {keys}.", key="stages.no_past"
 )
-HELD = Phrase("stages.held", "an analyser that the model reads was held", "模型读取的分析仪处于保持状态")
+HELD = Template("an analyser that the model reads was held", key="stages.held")
 
 
 def stages_of(recipe: Recipe) -> Stages:

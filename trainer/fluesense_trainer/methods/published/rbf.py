@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.algorithms.rbf import RBFRows, RBFUnits, clustered_place
@@ -25,15 +25,14 @@ SEARCH_ROWS = 2400
 TRIALS = 3000
 CHECKS = 10
 
-FAMILY = Phrase("rbf.family", "a net of {units} radial basis functions", "含 {units} 个径向基函数的网络")
-TITLE = Phrase("rbf.title", "Centres and widths", "中心与宽度")
-REASON = Phrase(
-    "rbf.reason",
+FAMILY = Template("a net of {units} radial basis functions", key="rbf.family")
+TITLE = Template("Centres and widths", key="rbf.title")
+REASON = Template(
     'They start from k-means. Of the places that search = "{search}" then passed, the one with the least '
     "error was taken.",
-    '以 k 均值聚类为起点，在 search = "{search}" 经过的各位置中取误差最小者。',
+    key="rbf.reason",
 )
-PLACE = Phrase("rbf.place", "Checkpoint of the search; 0 is its start", "搜索的检查点（0 为起点）")
+PLACE = Template("Checkpoint of the search; 0 is its start", key="rbf.place")
 
 
 def fit_rbf(dataset: Dataset) -> Design:

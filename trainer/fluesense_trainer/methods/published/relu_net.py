@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import cache
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.algorithms.relu_net import Architecture, ReluFit, ReluTraining
@@ -15,30 +15,23 @@ from fluesense_trainer.threads import in_threads
 log = logging.getLogger(__name__)
 
 GRID = {  # in turn, and cheapest first
-    "depth": (Phrase("relu.depth", "Hidden layers", "隐层数"), (1, 2, 3)),
-    "width": (Phrase("relu.width", "Units in a layer", "每层节点数"), (3, 5, 8, 16)),
-    "batch": (Phrase("relu.batch", "Rows in a batch", "每批行数"), (512, 128, 32)),
+    "depth": (Template("Hidden layers", key="relu.depth"), (1, 2, 3)),
+    "width": (Template("Units in a layer", key="relu.width"), (3, 5, 8, 16)),
+    "batch": (Template("Rows in a batch", key="relu.batch"), (512, 128, 32)),
 }
 SEARCH_SHAPE = Architecture(depth=2, width=5)
 SEARCH_SEEDS = 2
 FINAL_SEEDS = 6
 AS_GOOD = 1.01
 
-FAMILY = Phrase(
-    "relu.family", "a net of {depth} × {width} ReLU units", "{depth} × {width} 个 ReLU 节点的网络"
-)
-TITLE = Phrase("relu.title", "Size of the net", "网络规模")
-SEARCHED = Phrase(
-    "relu.searched",
+FAMILY = Template("a net of {depth} × {width} ReLU units", key="relu.family")
+TITLE = Template("Size of the net", key="relu.title")
+SEARCHED = Template(
     "Each setting in turn is the cheapest within 1% of the least error. The net was best after {epochs} "
     "passes over the data.",
-    "各项设置依次取误差与最小值相差 1% 以内、计算量最小的值。网络在第 {epochs} 轮训练后最优。",
+    key="relu.searched",
 )
-FIXED = Phrase(
-    "relu.fixed",
-    "It is the paper's. The net was best after {epochs} passes over the data.",
-    "采用论文的设置。网络在第 {epochs} 轮训练后最优。",
-)
+FIXED = Template("It is the paper's. The net was best after {epochs} passes over the data.", key="relu.fixed")
 
 
 def training_on(dataset: Dataset) -> ReluTraining:

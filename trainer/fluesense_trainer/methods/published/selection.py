@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.findings import INPUT, Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.selectors import (
     Evidence,
@@ -20,43 +20,25 @@ LEAST_ROWS = 50
 SLOW_CHANGES = 200  # how many of them the record must hold
 ALIKE_LEVELS, ALIKE_CHANGES = 0.995, 0.95  # correlations
 
-TITLE = Phrase("selection.title", "Input selection", "输入筛选")
-TOO_FEW_ROWS = Phrase(
-    "selection.too_few",
-    "Skipped: mutual information needs {rows} rows.",
-    "已跳过：计算互信息至少需要 {rows} 行。",
-)
-INFORMATION = Phrase(
-    "selection.information",
+TITLE = Template("Input selection", key="selection.title")
+TOO_FEW_ROWS = Template("Skipped: mutual information needs {rows} rows.", key="selection.too_few")
+INFORMATION = Template(
     "Mutual information with the target, nats (0 is none; 1 is like a correlation of 0.93)",
-    "与目标的互信息（奈特；0 为无关，1 约相当于相关系数 0.93）",
+    key="selection.information",
 )
-BY_BLOCK = Phrase(
-    "selection.block",
+BY_BLOCK = Template(
     "Inputs joined while they told more of the target than those already chosen, by more than chance.",
-    "逐个加入输入，直到其余输入不再显著增加关于目标的信息。",
+    key="selection.block",
 )
-ADDED = Phrase(
-    "selection.added", "Information added to the inputs above it, nats", "在上方各输入之外增加的信息（奈特）"
+ADDED = Template("Information added to the inputs above it, nats", key="selection.added")
+BY_MRMR = Template(
+    "The inputs that tell most of the target and least of each other were taken (mRMR).", key="selection.mrmr"
 )
-BY_MRMR = Phrase(
-    "selection.mrmr",
-    "The inputs that tell most of the target and least of each other were taken (mRMR).",
-    "选取与目标最相关、彼此最不冗余的输入（mRMR）。",
-)
-MERIT = Phrase("selection.merit", "Relevance less redundancy, nats", "相关性减冗余度（奈特）")
-BY_FOREST = Phrase(
-    "selection.forest",
-    "The inputs that a random forest leans on most were taken.",
-    "选取随机森林最依赖的输入。",
-)
-SHARE = Phrase("selection.share", "Share of the forest's fit, 0 to 1", "在森林拟合中所占份额（0 至 1）")
-REPEATS = Phrase("selection.repeats", "it repeats {tag}", "与 {tag} 重复")
-TELLS_LITTLE = Phrase(
-    "selection.little",
-    "it tells too little of the target beyond the chosen inputs",
-    "在已选输入之外提供的信息太少",
-)
+MERIT = Template("Relevance less redundancy, nats", key="selection.merit")
+BY_FOREST = Template("The inputs that a random forest leans on most were taken.", key="selection.forest")
+SHARE = Template("Share of the forest's fit, 0 to 1", key="selection.share")
+REPEATS = Template("it repeats {tag}", key="selection.repeats")
+TELLS_LITTLE = Template("it tells too little of the target beyond the chosen inputs", key="selection.little")
 
 
 def evidence_of(dataset: Dataset) -> Evidence | None:

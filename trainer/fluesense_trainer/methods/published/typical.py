@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from scipy.spatial import KDTree
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.clusters import best_by_silhouette, clusterings
 from fluesense_trainer.methods.published.dataset import Dataset, spread_over
@@ -20,25 +20,20 @@ MOST_CLUSTERED_ROWS = 40_000
 MOST_DIMENSIONS = 8  # beyond this, a search for neighbours costs the square of the rows
 BORDER = 0.2  # of a diffuse cluster's radius
 
-TITLE = Phrase("typical.title", "Typical samples", "典型样本")
-REASON = Phrase(
-    "typical.reason",
+TITLE = Template("Typical samples", key="typical.title")
+REASON = Template(
     "{count} clusters set the rows apart best. Dense ones were thinned and diffuse ones kept nearly whole, "
     "which left {share:.0%} of the rows.",
-    "分为 {count} 类时区分度最好。密集的类被抽稀，松散的类几乎全部保留，共保留 {share:.0%} 的行。",
+    key="typical.reason",
 )
-SKIPPED = Phrase("typical.skipped", "Skipped, since too few rows differ.", "已跳过：互不相同的行太少。")
-CLUSTERS = Phrase("typical.clusters", "Number of clusters", "聚类数")
-SILHOUETTE = Phrase(
-    "typical.silhouette",
-    "Silhouette: 0 if they overlap, 1 if far apart",
-    "轮廓系数（0 为重叠，1 为完全分开）",
-)
-CLUSTER = Phrase("typical.cluster", "Cluster", "类")
-KEPT = Phrase("typical.kept", "Rows kept", "保留行数")
-DENSE = Phrase("typical.dense", "dense, of {rows:,}", "密集，共 {rows:,} 行")
-DIFFUSE = Phrase("typical.diffuse", "diffuse, of {rows:,}", "松散，共 {rows:,} 行")
-REPRESENTED = Phrase("typical.left_out", "a typical sample stands for it", "已由典型样本代表")
+SKIPPED = Template("Skipped, since too few rows differ.", key="typical.skipped")
+CLUSTERS = Template("Number of clusters", key="typical.clusters")
+SILHOUETTE = Template("Silhouette: 0 if they overlap, 1 if far apart", key="typical.silhouette")
+CLUSTER = Template("Cluster", key="typical.cluster")
+KEPT = Template("Rows kept", key="typical.kept")
+DENSE = Template("dense, of {rows:,}", key="typical.dense")
+DIFFUSE = Template("diffuse, of {rows:,}", key="typical.diffuse")
+REPRESENTED = Template("a typical sample stands for it", key="typical.left_out")
 
 
 def greedy_cover(points: np.ndarray) -> np.ndarray:

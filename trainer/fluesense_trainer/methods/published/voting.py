@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.estimators.blend import to_power
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.voting import ROUNDS, VOTES, vote
@@ -12,17 +12,16 @@ from fluesense_trainer.wording import minute
 
 MOST_LISTED = 50
 
-TITLE = Phrase("voting.title", "Bad samples", "异常样本")
-REASON = Phrase(
-    "voting.reason",
+TITLE = Template("Bad samples", key="voting.title")
+REASON = Template(
     "Rows left out because nets fitted without them missed them by far, in at least {votes} of {rounds} "
     "rounds: {count}.",
-    "不含该行拟合的网络在 {rounds} 轮中至少 {votes} 轮严重偏离，因而剔除的行数：{count}。",
+    key="voting.reason",
 )
-WHERE = Phrase("voting.where", "Row or time", "行号或时间")
-RECORDED = Phrase("voting.recorded", "Recorded value {unit}", "记录值 {unit}")
-EXPECTED = Phrase("voting.expected", "expected {value:.4g}; {votes} votes", "预期 {value:.4g}；{votes} 票")
-VOTED = Phrase("voting.left_out", "voted a bad sample", "经投票判为异常样本")
+WHERE = Template("Row or time", key="voting.where")
+RECORDED = Template("Recorded value {unit}", key="voting.recorded")
+EXPECTED = Template("expected {value:.4g}; {votes} votes", key="voting.expected")
+VOTED = Template("voted a bad sample", key="voting.left_out")
 
 
 def drop_voted_bad(dataset: Dataset) -> Dataset:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fluesense.messages import Message, Phrase
+from fluesense.messages import Message, Template
 from fluesense_trainer.data.clock import spell
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.words import is_named_as_analyser
@@ -30,23 +30,20 @@ SHORTEST_FREEZE_ROWS = 20
 SHORTEST_FREEZE_S = 120.0
 LONGEST_CALIBRATION_S = 2 * 3600.0
 
-CAUSES: dict[DirtKind, Phrase] = {
-    "excluded": Phrase("dirt.excluded", "excluded by the recipe", "配方排除的时段"),
-    "shutdown": Phrase("dirt.shutdown", "shutdown", "停机"),
-    "frozen": Phrase("dirt.frozen", "frozen readings", "读数冻结"),
-    "calibration": Phrase("dirt.calibration", "calibration with no flag", "无标志的标定"),
-    "purge": Phrase("dirt.purge", "purge with no flag", "无标志的反吹"),
-    "upset": Phrase("dirt.upset", "upset by a false reading", "错误读数引起的扰动"),
+CAUSES: dict[DirtKind, Template] = {
+    "excluded": Template("excluded by the recipe", key="dirt.excluded"),
+    "shutdown": Template("shutdown", key="dirt.shutdown"),
+    "frozen": Template("frozen readings", key="dirt.frozen"),
+    "calibration": Template("calibration with no flag", key="dirt.calibration"),
+    "purge": Template("purge with no flag", key="dirt.purge"),
+    "upset": Template("upset by a false reading", key="dirt.upset"),
 }
-_ALL_TAGS = Phrase("dirt.all_tags", "all tags", "全部测点")
-_ROW = Phrase("dirt.row", "row {row:,}", "第 {row:,} 行")
-_ONCE = Phrase(
-    "dirt.once", "Left out of {tag}: {cause}, {start} to {end}.", "{tag}：已剔除{cause}，{start} 至 {end}。"
-)
-_OFTEN = Phrase(
-    "dirt.often",
+_ALL_TAGS = Template("all tags", key="dirt.all_tags")
+_ROW = Template("row {row:,}", key="dirt.row")
+_ONCE = Template("Left out of {tag}: {cause}, {start} to {end}.", key="dirt.once")
+_OFTEN = Template(
     "Left out of {tag}: {cause}, {count:,} times and {rows:,} rows in all, first at {start}.",
-    "{tag}：已剔除{cause}，共 {count:,} 次、{rows:,} 行，首次在 {start}。",
+    key="dirt.often",
 )
 
 

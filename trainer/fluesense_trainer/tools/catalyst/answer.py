@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template, _
 from fluesense_trainer.methods.published.algorithms.voting import ROUNDS
 from fluesense_trainer.regression.scaling import covering
 from fluesense_trainer.tools.catalyst.designs import Designs, implied_efficiency
@@ -20,23 +20,7 @@ ROUNDING = 1e-6  # the table is read as float32
 MOST_DISAGREEMENT = 0.02  # of full removal
 AREA_VELOCITIES_M_H = (2, 50)  # gas flow over surface; over volume it is some thousands
 
-OUTSIDE = Phrase(
-    "catalyst.outside",
-    "{name} = {value:.7g} is outside the table's range, {low:.7g} to {high:.7g}, so the error may be "
-    "larger than the interval says.",
-    "{name} = {value:.7g} 超出了表中的范围（{low:.7g} 至 {high:.7g}），误差可能大于所给区间。",
-)
-DISAGREES = Phrase(
-    "catalyst.disagrees",
-    "{name} = {value:g}, but inlet and outlet NOx give {implied:.3g}; check the duty.",
-    "{name} = {value:g}，但按入口和出口 NOx 计算为 {implied:.3g}；请核对设计条件。",
-)
-SURFACE = Phrase(
-    "catalyst.surface",
-    "If the gas flow is in m3/h, this table's volumes are hundreds of times too large to be m3. They may "
-    "be m2 of surface.",
-    "若烟气量的单位是 m3/h，表中的体积按 m3 计大了数百倍，可能是以 m2 计的表面积。",
-)
+DISAGREES = Template("{name} = {value:g}, but inlet and outlet NOx give {implied:.3g}; check the duty.")
 
 
 @threadpool_limits.wrap(1)  # on matrices this small, BLAS threads only wait for each other
@@ -83,7 +67,14 @@ def _warnings(designs: Designs, trusted: np.ndarray, duty: Mapping[str, float]) 
     for name, value in duty.items():
         low, high = designs.columns[name][trusted].min(), designs.columns[name][trusted].max()
         if not low - ROUNDING * abs(low) <= value <= high + ROUNDING * abs(high):
-            yield OUTSIDE(name=name, value=value, low=low, high=high)
+            yield _(
+                "{name} = {value:.7g} is outside the table's range, {low:.7g} to {high:.7g}, so the error "
+                "may be larger than the interval says.",
+                name=name,
+                value=value,
+                low=low,
+                high=high,
+            )
     name, implied = designs.roles["efficiency"], implied_efficiency(duty, designs)
     if implied is not None and abs(implied - duty[name]) > MOST_DISAGREEMENT * designs.full_removal:
         yield DISAGREES(name=name, value=duty[name], implied=implied)
@@ -92,7 +83,10 @@ def _warnings(designs: Designs, trusted: np.ndarray, duty: Mapping[str, float]) 
 def _unit_notes(designs: Designs) -> Iterator[str]:
     low, high = AREA_VELOCITIES_M_H
     if low < np.median(designs.columns[designs.roles["gas"]] / designs.volume) < high:
-        yield SURFACE()
+        yield _(
+            "If the gas flow is in m3/h, this table's volumes are hundreds of times too large to be m3. "
+            "They may be m2 of surface."
+        )
 
 
 def _amount(number: float) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.data.names import Names
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.reading import Reading
@@ -29,22 +29,6 @@ ROLES = {
     "nox_in": r"nox.?in|inlet.?nox|[入进]口.*nox|nox.*[入进]口",
     "nox_out": r"nox.?out|outlet.?nox|出口.*nox|nox.*出口",
 }
-
-NEEDS = Phrase(
-    "catalyst.needs",
-    "a volume and a gas flow above 0, and an efficiency between {least:g} and {most:g}",
-    "体积和烟气量大于 0，且效率介于 {least:g} 与 {most:g} 之间",
-)
-LEFT_OUT = Phrase(
-    "catalyst.left_out",
-    "Rows left out, for want of {needs}: {rows}.",
-    "以下各行不满足“{needs}”，已剔除：{rows}。",
-)
-LACKING = Phrase(
-    "catalyst.lacking",
-    "{name}: not used, as {share:.0%} of the designs lack it.",
-    "{name}：{share:.0%} 的设计缺少此项，未予采用。",
-)
 
 
 @dataclass(frozen=True)
@@ -109,19 +93,31 @@ def read_designs(path: Path, reading: Reading, stated: Mapping[str, str]) -> Des
     volume, efficiency = columns.pop(roles["volume"]), columns[roles["efficiency"]]
     full = 1.0 if np.sum(efficiency <= 1) > np.sum(efficiency > 1) else 100.0
     usable = (volume > 0) & (columns[roles["gas"]] > 0) & (efficiency > full / 100) & (efficiency < full)
-    needs = NEEDS(least=full / 100, most=full)
+    needs = _(
+        "a volume and a gas flow above 0, and an efficiency between {least:g} and {most:g}",
+        least=full / 100,
+        most=full,
+    )
     if usable.sum() < LEAST_DESIGNS:
         raise InputError(
             f"{path}: {usable.sum()} designs have {needs}, and {LEAST_DESIGNS} are the least; add more"
         )
     if not usable.all():
         listed = ", ".join(map(str, np.flatnonzero(~usable)[:20] + 1))
-        notes.append(LEFT_OUT(needs=needs, rows=listed + ", ..." * int((~usable).sum() > 20)))
+        notes.append(
+            _(
+                "Rows left out, for want of {needs}: {rows}.",
+                needs=needs,
+                rows=listed + ", ..." * int((~usable).sum() > 20),
+            )
+        )
     filled = {}
     for name, column in columns.items():
         missing = np.isnan(column[usable])
         if missing.mean() > MOST_MISSING_SHARE:
-            notes.append(LACKING(name=name, share=missing.mean()))
+            notes.append(
+                _("{name}: not used, as {share:.0%} of the designs lack it.", name=name, share=missing.mean())
+            )
         else:
             filled[name] = np.where(missing, np.nanmedian(column[usable]), column[usable])
     roles = {role: name for role, name in roles.items() if name in filled or role == "volume"}
@@ -132,7 +128,7 @@ def read_duty(pairs: Sequence[str], designs: Designs) -> dict[str, float]:
     """From words such as `gas=1200000`. The efficiency may follow from inlet and outlet NOx."""
     roles, duty = designs.roles, {}
     for pair in pairs:
-        wanted, _, text = unicodedata.normalize("NFKC", pair).rpartition("=")
+        wanted, __, text = unicodedata.normalize("NFKC", pair).rpartition("=")
         if not wanted:
             raise InputError(f"{pair}: write each part of the duty as NAME=VALUE, such as gas=1200000")
         name = _find(designs.path, wanted, [*designs.columns, roles["volume"]], roles, pair)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fluesense._scan import Bit, Grade, reason_names
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.trial import Scores, Trial, run_trial
@@ -30,33 +30,6 @@ STEADY = 0.03  # the averages' deviation over their mean
 RECENT_RUNS = 48
 SPAN_FACTORS = (1, 4, 16, 64)
 GROWTH_LIMIT = 1.25
-
-NOT_ACCEPTED = Phrase(
-    "verify.not_accepted",
-    "This model was not accepted in training, so the gateway runs it only in shadow.",
-    "此模型训练时未通过验收，网关只会以影子模式运行它。",
-)
-NO_TIMES = Phrase(
-    "verify.no_times",
-    "The rows have no times, so make sure that the model was not trained on them.",
-    "数据没有时间，请确认模型未用这些数据训练过。",
-)
-SEEN = Phrase(
-    "verify.seen",
-    "{share:.0%} of these rows date from the model's training period, which flatters it.",
-    "其中 {share:.0%} 的数据属于模型的训练时段，结果偏乐观。",
-)
-SHORT = Phrase(
-    "verify.short",
-    "The data are too short for nine runs of an hour, so take this as a first look.",
-    "数据不足九个小时段，结果仅供初步参考。",
-)
-FOLLOWS = Phrase(
-    "verify.feedback",
-    "The model corrects itself from this analyser, so their averages agree almost by construction; the "
-    "errors row by row say more.",
-    "模型依据该分析仪自行校正，两者的均值几乎必然一致；逐行误差更能说明问题。",
-)
 
 
 def review(sensor: Sensor, table: Table) -> dict[str, Any]:
@@ -214,15 +187,29 @@ def _drift(sensor: Sensor, trial: Trial, errors: np.ndarray, is_series: bool) ->
 
 def _cautions(sensor: Sensor, table: Table, agreement: Agreement, run_s: float | None) -> list[str]:
     manifest = sensor.manifest
-    cautions: list[str] = [] if manifest.accepted else [NOT_ACCEPTED()]
+    cautions: list[str] = (
+        []
+        if manifest.accepted
+        else [_("This model was not accepted in training, so the gateway runs it only in shadow.")]
+    )
     if table.time is None:
-        cautions.append(NO_TIMES())
+        cautions.append(_("The rows have no times, so make sure that the model was not trained on them."))
     elif span := manifest.provenance.get("span"):
         seen = np.mean((table.time >= np.datetime64(span[0])) & (table.time <= np.datetime64(span[1])))
         if seen >= 0.005:
-            cautions.append(SEEN(share=seen))
+            cautions.append(
+                _(
+                    "{share:.0%} of these rows date from the model's training period, which flatters it.",
+                    share=seen,
+                )
+            )
     if agreement.runs < ENOUGH_RUNS or (run_s and run_s < 0.75 * RUN_S):
-        cautions.append(SHORT())
+        cautions.append(_("The data are too short for nine runs of an hour, so take this as a first look."))
     if manifest.feedback:
-        cautions.append(FOLLOWS())
+        cautions.append(
+            _(
+                "The model corrects itself from this analyser, so their averages agree almost by "
+                "construction; the errors row by row say more."
+            )
+        )
     return cautions

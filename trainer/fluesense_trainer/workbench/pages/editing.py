@@ -3,14 +3,11 @@
 from typing import Any
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import parse_key, parse_value
 from fluesense_trainer.workbench.toml_edit import lookup
 from fluesense_trainer.workbench.visit import PageVisit
-
-NO_NAME = Phrase("name_missing", "Give it a name", "请填写名称")
-NAME_TAKEN = Phrase("name_taken", "There is a {name!r} already", "{name!r} 已存在")
 
 
 def edit_of(visit: PageVisit, values: dict[str, Any]) -> tuple[list[str], Any]:
@@ -18,10 +15,10 @@ def edit_of(visit: PageVisit, values: dict[str, Any]) -> tuple[list[str], Any]:
     key = parse_key(visit["key"])
     if "name" in visit.asked:
         if not (name := visit["name"].strip()):
-            raise InputError(NO_NAME())
+            raise InputError(_("Give it a name"))
         key += [name, *visit.asked.getlist("then")]
         if lookup(values, key) is not None:
-            raise InputError(NAME_TAKEN(name=name))
+            raise InputError(_("There is a {name!r} already", name=name))
     return key, parse_value(visit["kind"], visit.asked.getlist("value"), lookup(values, key))
 
 

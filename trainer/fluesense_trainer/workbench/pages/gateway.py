@@ -5,7 +5,7 @@ from collections.abc import Callable
 from starlette.responses import Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.manifest import Manifest
 from fluesense.site.fit import recipe_tags
 from fluesense_trainer.workbench import handover
@@ -15,16 +15,10 @@ from fluesense_trainer.workbench.tag_list import read_tag_list, unread_columns
 from fluesense_trainer.workbench.toml_edit import changed
 from fluesense_trainer.workbench.visit import PageVisit, link, reply
 
-PASTED = Phrase("tag_list.pasted", "Filled in {count} tags.", "已填入 {count} 个测点。")
-STILL_LACKING = Phrase(
-    "tag_list.lacking",
-    "Filled in {count} tags. The list lacks {names}.",
-    "已填入 {count} 个测点。清单中没有：{names}。",
-)
-UNREAD = Phrase(
-    "tag_list.unread",
-    "{note} The columns {names} were not read: check each tag's scale and offset, and the byte order.",
-    "{note}未读取 {names} 列：请核对各测点的系数、偏移和字节序。",
+PASTED = Template("Filled in {count} tags.")
+STILL_LACKING = Template("Filled in {count} tags. The list lacks {names}.")
+UNREAD = Template(
+    "{note} The columns {names} were not read: check each tag's scale and offset, and the byte order."
 )
 
 

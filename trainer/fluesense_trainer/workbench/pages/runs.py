@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from starlette.responses import FileResponse, Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import _
 from fluesense_trainer.pipeline.summary import Summary, load_summary
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.report.verdict import Verdict, verdict_of
@@ -21,8 +21,6 @@ FIRST_COMPARED = 4
 # The report is a file in the user's folder, which anyone may have written: it runs as no origin.
 REPORT_POLICY = "sandbox allow-scripts allow-modals; default-src 'none'; script-src 'unsafe-inline'; "
 REPORT_POLICY += "style-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'none'"
-
-MEND_FIRST = Phrase("mend_first", "First mend {key}: {fault}", "请先改正 {key}：{fault}")
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,9 @@ def _differences(documents: list[TomlFile]) -> dict[str, list[str]]:
 def start(visit: PageVisit) -> Response:
     recipe = visit.recipe().seen_as(visit["version"])
     if faults := faults_of(Recipe, recipe.values):
-        raise InputError(MEND_FIRST(key=faults[0].key or recipe.path.name, fault=faults[0].text))
+        raise InputError(
+            _("First mend {key}: {fault}", key=faults[0].key or recipe.path.name, fault=faults[0].text)
+        )
     run = visit.bench.runs.start(recipe, visit.files(recipes.asides(recipe.text)["exports"]))
     return reply(go=link("/runs", recipe=visit["recipe"], run=run.name))
 

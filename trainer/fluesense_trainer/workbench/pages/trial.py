@@ -8,7 +8,7 @@ import numpy as np
 from starlette.responses import Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.problem import shifted
@@ -23,8 +23,8 @@ from fluesense_trainer.workbench.visit import PageVisit
 
 COLOURS = ["#1b2430", "#1e7fe0"]  # as in the report
 
-ANALYSER = Phrase("trend.analyser", "Analyser", "分析仪读数")
-ESTIMATE = Phrase("trend.estimate", "Estimate", "估计值")
+ANALYSER = Template("Analyser")
+ESTIMATE = Template("Estimate")
 
 
 @dataclass(frozen=True)

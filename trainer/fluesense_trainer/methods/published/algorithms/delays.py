@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from fluesense.messages import Phrase
+from fluesense.messages import Template
 from fluesense_trainer.methods.published.algorithms.lag_scans import (
     gaussian_scan,
     likeliest_response,
@@ -28,9 +28,9 @@ WHITENING_ORDER = 4
 MOST_PAIRS = 500_000  # rows x lags in one scan by neighbours
 MOST_PAIRS_IN_ALL = 10 * MOST_PAIRS
 
-GAUSSIAN = Phrase("mi.gaussian", "linear relation", "线性关系")()
-OF_SQUARE = Phrase("mi.square", "relation to its square", "平方关系")()
-NEIGHBOURS = Phrase("mi.neighbours", "curved relation", "非线性关系")()
+GAUSSIAN = Template("linear relation", key="mi.gaussian")()
+OF_SQUARE = Template("relation to its square", key="mi.square")()
+NEIGHBOURS = Template("curved relation", key="mi.neighbours")()
 
 
 @dataclass(frozen=True)
