@@ -19,23 +19,26 @@ from fluesense.site.schema import load_site
 from fluesense.storage.models import Journal
 from tests.support import invoke
 
-V1 = Path(__file__).parent / "v1"
+
+@pytest.fixture(params=["v1", "v2"])
+def release(request):
+    return Path(__file__).parent / request.param
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, release):
     """A copy, since opening it may migrate it."""
-    return shutil.copytree(V1 / "site", tmp_path / "site") / "site.toml"
+    return shutil.copytree(release / "site", tmp_path / "site") / "site.toml"
 
 
-def released_export():
-    with gzip.open(V1 / "site/outlet.csv.gz", "rt", encoding="utf-8-sig") as lines:
+def released_export(release):
+    with gzip.open(release / "site/outlet.csv.gz", "rt", encoding="utf-8-sig") as lines:
         return list(csv.DictReader(lines))
 
 
-def test_the_history_exports_every_cell_as_before(site):
+def test_the_history_exports_every_cell_as_before(site, release):
     invoke("history", site, "outlet", "--out", out := site.with_name("now.csv"))
-    then = released_export()
+    then = released_export(release)
     now = list(csv.DictReader(out.read_text("utf-8-sig").splitlines()))
     assert len(now) == len(then) > 300
     for old, new in zip(then, now, strict=True):
@@ -43,16 +46,16 @@ def test_the_history_exports_every_cell_as_before(site):
         assert old.items() <= new.items()
 
 
-def test_the_journal_keeps_its_changes_and_rolls_back_to_the_first_model(site):
-    then = json.loads((V1 / "site/site.toml.data/deploys.json").read_bytes())["changes"]
+def test_the_journal_keeps_its_changes_and_rolls_back_to_the_first_model(site, release):
+    then = json.loads((release / "site/site.toml.data/deploys.json").read_bytes())["changes"]
     invoke("rollback", site, "inlet")
-    assert site.with_name("inlet.onnx").read_bytes() == (V1 / "feedback.onnx").read_bytes()
+    assert site.with_name("inlet.onnx").read_bytes() == (release / "feedback.onnx").read_bytes()
     now = Journal.load(load_site(site).data_folder).changes
-    assert [change.model_dump(include=set(then[0])) for change in now[:-1]] == then
+    assert [change.model_dump(mode="json", include=set(then[0])) for change in now[:-1]] == then
 
 
 @pytest.mark.parametrize("source", ["state.json", "history.sqlite"])
-def test_a_restart_resumes_from_either_file(site, source, monkeypatch):
+def test_a_restart_resumes_from_either_file(site, release, source, monkeypatch):
     folder = load_site(site).data_folder
     last_s = json.loads((folder / "state.json").read_bytes())["sensors"]["outlet"]["time_s"]
     (folder / ({"state.json", "history.sqlite"} - {source}).pop()).unlink()
@@ -62,17 +65,17 @@ def test_a_restart_resumes_from_either_file(site, source, monkeypatch):
     monkeypatch.setattr(Engine, "stop", lambda engine, wait_s: None)
     with Gateway(load_site(site), speed=100.0) as gateway:
         sensor = gateway.engine.publishers["outlet"].sensor
-    unbroken = Sensor.load(V1 / "dosing.onnx")
-    rows = [[float(row[tag] or "nan") for tag in sensor.tags] for row in released_export()]
+    unbroken = Sensor.load(release / "dosing.onnx")
+    rows = [[float(row[tag] or "nan") for tag in sensor.tags] for row in released_export(release)]
     expected = unbroken.replay(np.array([*rows, rows[-1]]))[-1]
     output = sensor.scan(rows[-1])
     assert output.quality == "good"
     assert (output.value, output.advice) == pytest.approx((expected.value, expected.advice), rel=1e-4)
 
 
-def test_the_report_agrees_with_the_released_export(site):
+def test_the_report_agrees_with_the_released_export(site, release):
     facts = json.loads(invoke("report", site, "--json"))["sensors"]["outlet"]
-    rows = released_export()
+    rows = released_export(release)
     assert facts["good_share"] == pytest.approx(np.mean([row["fluesense_quality"] == "good" for row in rows]))
     assert facts["service_factor"] == pytest.approx(np.mean([bool(row["fluesense_advice"]) for row in rows]))
     assert facts["mean_flows"]["nh3"] == pytest.approx(np.mean([float(row["nh3"]) for row in rows]))
