@@ -81,6 +81,8 @@ class Side(Section):
 
     inlet: str | None = None
     outlet: str | None = None
+    demand: str | None = None  # the flow that the PLC asked for
+    slip: str | None = None  # an ammonia analyser
     range: Range
     max_step: Positive
 
@@ -89,21 +91,27 @@ class Dosing(Section):
     input: str | None = None
     inputs: Annotated[dict[str, Side], Field(max_length=MAX_REAGENTS)] = {}
     inlet: str | None = None
+    outlet: str | None = None
+    demand: str | None = None
+    slip: str | None = None
     gas_flow: str | None = None
+    gas_temp: str | None = None
     setpoint: float | str = Field(union_mode="left_to_right")  # a number, or the tag that holds it
     range: Range | None = None
     max_step: Positive | None = None
     ceiling: Positive = 1.2
     limit: Positive | None = None
     limit_over: Annotated[Seconds, Field(gt=0)] = 3600.0
+    travel: Positive = 1.2  # as a multiple of the history's
+    slip_limit: Positive | None = None
     probe: bool = False
 
     @property
     def sides(self) -> dict[str, Side]:
-        """By reagent, in the recipe's order. A single reactor's outlet is the target, and so is None."""
+        """By reagent, in the recipe's order. A reactor with no `outlet` has only the target behind it."""
         if self.input is None:
             return self.inputs
-        return {self.input: Side.model_construct(inlet=self.inlet, range=self.range, max_step=self.max_step)}
+        return {self.input: Side.model_construct(**{key: getattr(self, key) for key in Side.model_fields})}
 
     @property
     def outlets(self) -> list[str]:
@@ -117,13 +125,18 @@ class Dosing(Section):
     def roles(self) -> list[str]:
         """The tags that are named in a role. They count as inputs, listed or not."""
         named = [each for name, side in self.sides.items() for each in (name, side.inlet, side.outlet)]
-        return list(dict.fromkeys(filter(None, [*named, self.gas_flow])))
+        return list(dict.fromkeys(filter(None, [*named, self.gas_flow, self.gas_temp])))
+
+    @property
+    def informers(self) -> list[str]:
+        """The tags that follow from the dose. No estimate rests on them, and the advice goes on without."""
+        return [name for side in self.sides.values() for name in (side.demand, side.slip) if name]
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
         single = {"input": self.input, "range": self.range, "max_step": self.max_step}
         if self.inputs:
-            if stray := [key for key, value in (single | {"inlet": self.inlet}).items() if value]:
+            if stray := [key for key in ("input", *Side.model_fields) if getattr(self, key)]:
                 raise ValueError(faults.FOR_ONE_REAGENT(key=stray[0]))
             if lacking := [name for name, side in self.inputs.items() if not side.outlet]:
                 raise ValueError(faults.NO_OUTLET(name=lacking[0]))
@@ -131,6 +144,8 @@ class Dosing(Section):
             raise ValueError(faults.KEY_MISSING(key=absent[0]))
         if self.limit and isinstance(self.setpoint, float) and self.setpoint > self.limit:
             raise ValueError(faults.OVER_LIMIT(setpoint=self.setpoint, limit=self.limit))
+        if self.slip_limit and not self.limit:
+            raise ValueError(faults.SLIP_WITHOUT_LIMIT())
         return self
 
 
@@ -171,11 +186,15 @@ class Recipe(Reading):
         names = [*self.candidates, self.target, *self.run_when]
         if self.dosing and isinstance(self.dosing.setpoint, str):
             names.append(self.dosing.setpoint)
+        names += self.dosing.informers if self.dosing else ()
         return self.with_needs(names)
 
     @property
     def candidates(self) -> list[str]:
-        return list(dict.fromkeys([*self.inputs, *(self.dosing.roles if self.dosing else ())]))
+        if not self.dosing:
+            return list(self.inputs)
+        named = dict.fromkeys([*self.inputs, *self.dosing.roles])
+        return [name for name in named if name not in self.dosing.informers]
 
     def with_needs(self, names: Iterable[str]) -> list[str]:
         """The tags, then their flags and the members of their formulas, and so on."""
@@ -231,8 +250,10 @@ class Recipe(Reading):
         if self.dosing and self.dosing.input and self.dosing.input not in self.inputs:
             name = self.dosing.input
             raise ValueError(faults.NOT_AN_INPUT(name=name, remedy=nearest(name, self.inputs)))
-        if self.dosing and self.target in self.dosing.roles:
+        if self.dosing and self.target in [*self.dosing.roles, *self.dosing.informers]:
             raise ValueError(faults.TARGET_IN_ROLE(name=self.target))
+        if self.dosing and (both := sorted({*self.dosing.roles} & {*self.dosing.informers})):
+            raise ValueError(faults.TWO_ROLES(name=both[0]))
         if self.exclude and not self.time:
             raise ValueError(faults.NO_TIME())
         return self

@@ -10,6 +10,8 @@ FOR_ONE_REAGENT = Template("{key} is for a single reagent; with inputs, give it 
 NO_OUTLET = Template("inputs.{name} needs outlet, the analyser behind that side's reactor")
 KEY_MISSING = Template("{key} is missing; add it")
 OVER_LIMIT = Template("setpoint = {setpoint:g} is above limit = {limit:g}; lower it")
+SLIP_WITHOUT_LIMIT = Template("slip_limit raises the set point as far as limit allows; add limit")
+TWO_ROLES = Template("[dosing] gives {name!r} two roles; demand and slip each need a tag of their own")
 NO_INPUT = Template("list at least one input besides the target")
 LISTED_TWICE = Template("inputs lists {name!r} twice; remove one")
 NO_PRESET = Template('[stages] changes a preset, and auto has none; set one, such as method = "lm_net"')
