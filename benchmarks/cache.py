@@ -1,6 +1,7 @@
 """Keeps slow results on disk, outside the tree, for as long as the code that made them is unchanged."""
 
 import hashlib
+import os
 import pickle
 from collections.abc import Callable
 from functools import cache
@@ -10,10 +11,13 @@ from typing import TypeVar
 from fluesense.files import replacing
 
 ROOT = Path(__file__).parents[1]
-FOLDER = Path.home() / ".cache" / "fluesense-benchmarks"
+FOLDER = Path(os.environ.get("FLUESENSE_BENCHMARK_CACHE") or Path.home() / ".cache" / "fluesense-benchmarks")
 SIMULATOR = ("boiler", "design", "follower", "instruments", "lines", "plant", "reactors", "signals", "upsets")
+SIMULATOR += ("drawn", "historian", "strand", "tuning")
 PLANTS = ("csrc/kernels/plant.pxi", *(f"trainer/fluesense_trainer/simulator/{name}.py" for name in SIMULATOR))
-PLANTS += tuple(f"benchmarks/{name}.py" for name in ("kiln", "loops", "rigs"))
+PLANTS += tuple(
+    f"benchmarks/{name}.py" for name in ("kiln", "loops", "rigs", "scorecard/rigs", "scorecard/runs")
+)
 MODELS = (*PLANTS, "csrc", "edge/fluesense/model", "trainer/fluesense_trainer")
 NOT_IN_A_MODEL = {"commands", "demo", "drafting", "report", "tools", "workbench"}
 

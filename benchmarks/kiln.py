@@ -17,7 +17,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import Instruments, Row
-from fluesense_trainer.simulator.upsets import Upset, depth, factor, stiction
+from fluesense_trainer.simulator.upsets import Upset, added, depth, factor
 
 PERIOD_S = 15
 SETPOINT = 250.0
@@ -132,7 +132,7 @@ class Kiln:
             "spray_noise": random.normal(0, 2, rows),
             "permit": 1 - stopped,
             "delivery": factor(self.faults, "strength", time_s),
-            "stiction": MAX_FLOW * stiction(self.faults, time_s),
+            "stiction": MAX_FLOW * added(self.faults, "sticking", time_s),
         }
 
 

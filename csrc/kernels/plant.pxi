@@ -49,9 +49,10 @@ cpdef enum Drive:
     GAS_FLOW, GAS_TEMP, NOX_IN, ACTIVITY
     GAS_FLOW_READ, NOX_IN_READ, INLET_HELD, SETPOINT, TEST_STEP, PERMIT, STICTION, DELIVERY
     PROBE, OUTLET_NOISE, OUTLET_PURGE, OUTLET_DIP
+    PRESSURE, MOST_SUPPLY, METER_GAIN, METER_OFFSET, UNEVENNESS, SLIP_GAIN, SLIP_OFFSET
 
 cpdef enum Record:
-    REAGENT, OUTLET_TRUE, SLIP, OUTLET_UNPURGED, OUTLET_READ
+    REAGENT, OUTLET_TRUE, SLIP, OUTLET_UNPURGED, OUTLET_READ, REAGENT_READ, DEMAND, VALVE, SLIP_READ
 
 
 @cython.auto_pickle(True)
@@ -59,6 +60,7 @@ cdef class Reactor:
     """Turns the gas and a dose (reagent in moles, as mg/Nm3 of NO2) into outlet NOx and unused reagent."""
 
     cdef readonly double nox_out, slip_ppm
+    cdef double streak  # how far the NOx at the outlet's probe is from the duct's mean
 
     cdef void react(self, const double* drive, double dose, double step_s) noexcept:
         pass
@@ -150,6 +152,61 @@ cdef class OzoneDuct(Reactor):
 
 @cython.final
 @cython.auto_pickle(True)
+cdef class Streaks(Reactor):
+    """Uneven mixing: half of the gas gets more than its share of the reagent, and half gets less.
+
+    At a `probe_place` of 1 the outlet's probe sits in the rich half, and at -1 in the lean one.
+    """
+
+    cdef Reactor rich, lean
+    cdef double probe_place
+
+    def __init__(self, Reactor rich, Reactor lean, double probe_place):
+        self.rich, self.lean, self.probe_place = rich, lean, probe_place
+
+    cdef void react(self, const double* drive, double dose, double step_s) noexcept:
+        self.rich.react(drive, dose * (1 + drive[<int>UNEVENNESS]), step_s)
+        self.lean.react(drive, dose * (1 - drive[<int>UNEVENNESS]), step_s)
+        self.nox_out = (self.rich.nox_out + self.lean.nox_out) / 2
+        self.slip_ppm = (self.rich.slip_ppm + self.lean.slip_ppm) / 2
+        self.streak = self.probe_place * (self.rich.nox_out - self.nox_out)
+
+
+cdef double MOST_FLOW_TRIM = 0.2  # of the full flow
+
+
+@cython.final
+@cython.auto_pickle(True)
+cdef class SupplyLine:
+    """From the PLC's demand to the meter: a flow controller, a valve that sticks, and the supply's lag."""
+
+    cdef Lag lag
+    cdef double least, most, gain, integral_share, trim, stem, reading
+
+    def __init__(self, line, double step_s):
+        self.lag, self.least, self.most = Lag(step_s, 0, line.valve_lag_s), line.supply.least_flow, line.max_flow
+        self.gain, self.integral_share = line.supply.flow_gain, step_s / line.supply.flow_integral_s
+        self.reading = math.NAN
+
+    cdef double deliver(self, const double* drive, double* record, double demand) noexcept:
+        demand = min(max(demand, self.least), self.most)
+        cdef double error = demand - self.reading if drive[<int>PERMIT] and not math.isnan(self.reading) else 0
+        cdef double wanted = demand + self.gain * error + self.trim
+        cdef double order = min(max(wanted, self.least), self.most), reach = MOST_FLOW_TRIM * self.most
+        if (wanted - order) * error <= 0:
+            self.trim = min(max(self.trim + self.integral_share * error, -reach), reach)
+        if math.fabs(order - self.stem) >= drive[<int>STICTION]:
+            self.stem = order
+        cdef double offered = min(self.stem * drive[<int>PRESSURE], drive[<int>MOST_SUPPLY])
+        cdef double flow = self.lag.push(offered * drive[<int>PERMIT])
+        self.reading = flow * drive[<int>METER_GAIN] + drive[<int>METER_OFFSET]
+        record[<int>REAGENT], record[<int>REAGENT_READ] = flow, self.reading
+        record[<int>DEMAND], record[<int>VALVE] = demand, 100 * self.stem / self.most
+        return flow
+
+
+@cython.final
+@cython.auto_pickle(True)
 cdef class OutletAnalyser:
     """Late and noisy; it holds its reading through a purge, and dips afterwards."""
 
@@ -159,8 +216,8 @@ cdef class OutletAnalyser:
     def __init__(self, analyser, double step_s):
         self.line = Lag(step_s, analyser.dead_s, analyser.lag_s)
 
-    cdef void sample(self, const double* drive, double* record, double nox) noexcept:
-        cdef double unpurged = max(self.line.push(nox) * drive[<int>PROBE] + drive[<int>OUTLET_NOISE], 0)
+    cdef void sample(self, const double* drive, double* record, double nox, double streak) noexcept:
+        cdef double unpurged = max(self.line.push(nox + streak) * drive[<int>PROBE] + drive[<int>OUTLET_NOISE], 0)
         if not drive[<int>OUTLET_PURGE]:
             self.reading = unpurged * (1 - drive[<int>OUTLET_DIP])
         record[<int>OUTLET_TRUE], record[<int>OUTLET_UNPURGED] = nox, unpurged
@@ -178,23 +235,28 @@ cdef class DosingLoop:
 
     cdef Reactor reactor
     cdef OutletAnalyser analyser
-    cdef Lag valve, transport, forward_lag, error_lag, usual_inlet
-    cdef double step_s, kg_per_kg, max_flow, feed_forward, lead, gain, integral_s, derivative
-    cdef double trim, error, scale, proportional, inlet, stem, shift
-    cdef bint removal_only
+    cdef SupplyLine supply
+    cdef Lag transport, forward_lag, inlet_lag, error_lag, usual_inlet, gas_filter, inlet_filter, error_filter
+    cdef double step_s, kg_per_kg, feed_forward, lead, inlet_lead, per_degree, usual_c
+    cdef double gain, integral_s, derivative
+    cdef double trim, error, scale, proportional, inlet, shift
+    cdef bint removal_only, tracking
     cdef readonly double own  # the flow that the plant's own control asks for
     cdef readonly double base  # its feed-forward alone, which tracks nothing
 
     def __init__(self, Reactor reactor, line, tuning, double step_s):
         self.reactor, self.step_s = reactor, step_s
-        self.kg_per_kg, self.max_flow, self.removal_only = line.kg_per_kg, line.max_flow, line.removal_only
-        self.valve = Lag(step_s, 0, line.valve_lag_s)
-        self.transport = Lag(step_s, line.dead_s)
+        self.kg_per_kg, self.removal_only = line.kg_per_kg, line.removal_only
+        self.supply = SupplyLine(line, step_s)
+        self.transport = Lag(step_s, line.dead_s, line.supply.after_meter_s)
         self.analyser = OutletAnalyser(line.outlet, step_s)
-        self.forward_lag, self.error_lag = Lag(step_s, 0, 30), Lag(step_s, 0, 30)
+        self.forward_lag, self.inlet_lag, self.error_lag = [Lag(step_s, 0, tuning.washout_s) for _ in range(3)]
+        self.gas_filter, self.inlet_filter, self.error_filter = [Lag(step_s, 0, tuning.filter_s) for _ in range(3)]
         self.usual_inlet = Lag(step_s, 0, 3600)
         self.feed_forward, self.gain, self.integral_s = tuning.feed_forward, tuning.gain, tuning.integral_s
-        self.lead, self.derivative = tuning.lead_s / 30, tuning.derivative_s / 30
+        self.lead, self.derivative = tuning.lead_s / tuning.washout_s, tuning.derivative_s / tuning.washout_s
+        self.inlet_lead = tuning.inlet_lead_s / tuning.washout_s
+        self.per_degree, self.usual_c = tuning.per_degree, tuning.usual_c
         self.own = math.NAN
 
     def run(self, const double[:, ::1] drives, double[:, ::1] records):
@@ -205,10 +267,12 @@ cdef class DosingLoop:
 
     def dose(self, const double[::1] drive, double[::1] record, double demand):
         """The first half of a step: the plant at the flow `demand`, or at its own if that is NaN."""
+        self.tracking = not math.isnan(demand)
         self.advance(&drive[0], &record[0], self.own if math.isnan(demand) else demand)
 
-    def react_to(self, const double[::1] drive, double gas_flow, double inlet, double outlet):
+    def react_to(self, const double[::1] drive, double gas_flow, double inlet, double outlet, double flow):
         """The second half: its own control, on these readings. It does without one that is NaN."""
+        self.supply.reading = flow
         if not drive[<int>INLET_HELD]:
             self.inlet = self.usual_inlet.level if math.isnan(inlet) else inlet
         self.control(&drive[0], gas_flow, outlet)
@@ -226,28 +290,28 @@ cdef class DosingLoop:
         self.control(drive, drive[<int>GAS_FLOW_READ], record[<int>OUTLET_READ])
 
     cdef void advance(self, const double* drive, double* record, double demand) noexcept:
-        demand = min(max(demand, 0), self.max_flow)
-        if math.fabs(demand - self.stem) >= drive[<int>STICTION]:
-            self.stem = demand
-        cdef double flow = self.valve.push(self.stem * drive[<int>PERMIT])
-        cdef double arriving = self.transport.push(flow) * drive[<int>DELIVERY]
+        cdef double arriving = self.transport.push(self.supply.deliver(drive, record, demand)) * drive[<int>DELIVERY]
         self.reactor.react(drive, arriving * 1000 / (self.kg_per_kg * drive[<int>GAS_FLOW]), self.step_s)
-        self.analyser.sample(drive, record, self.reactor.nox_out)
-        record[<int>REAGENT], record[<int>SLIP] = flow, self.reactor.slip_ppm
+        self.analyser.sample(drive, record, self.reactor.nox_out, self.reactor.streak)
+        record[<int>SLIP] = self.reactor.slip_ppm
+        record[<int>SLIP_READ] = max(self.reactor.slip_ppm * drive[<int>SLIP_GAIN] + drive[<int>SLIP_OFFSET], 0)
 
     cdef void control(self, const double* drive, double gas_flow, double outlet) noexcept:
         cdef double setpoint = drive[<int>SETPOINT] + self.shift
         if math.isnan(outlet) or not drive[<int>PERMIT]:
             self.error = 0
         elif not is_held(drive):
-            self.error = outlet - setpoint
+            self.error = self.error_filter.push(outlet - setpoint)
         if not math.isnan(gas_flow):
-            self.scale = self.kg_per_kg * gas_flow / 1000  # kg/h that react with 1 mg/Nm3
+            self.scale = self.kg_per_kg * self.gas_filter.push(gas_flow) / 1000  # kg/h that react with 1 mg/Nm3
         if drive[<int>PERMIT]:
             self.usual_inlet.push(self.inlet)
-        cdef double forward = self.scale * (self.inlet - self.removal_only * setpoint)
+        cdef double inlet = self.inlet_filter.push(self.inlet)
+        cdef double scale = self.scale * (1 + self.per_degree * (drive[<int>GAS_TEMP] - self.usual_c))
+        cdef double forward = scale * (inlet - self.removal_only * setpoint)
         self.base = self.feed_forward * forward
         forward += self.lead * (forward - self.forward_lag.push(forward))
+        forward += self.inlet_lead * scale * (inlet - self.inlet_lag.push(inlet))
         cdef double error = self.error + self.derivative * (self.error - self.error_lag.push(self.error))
         if drive[<int>TEST_STEP]:  # the feedback is in manual
             self.own = self.feed_forward * forward * (1 + drive[<int>TEST_STEP])
@@ -255,12 +319,13 @@ cdef class DosingLoop:
             return
         self.proportional = self.gain * error
         cdef double wanted = self.feed_forward * forward + self.scale * (self.trim + self.proportional)
-        self.own = min(max(wanted, 0), self.max_flow)
+        self.own = min(max(wanted, self.supply.least), self.supply.most)
         if (self.own == wanted or (wanted - self.own) * self.error < 0) and not is_held(drive):
             self.trim += self.gain * self.error * self.step_s / self.integral_s
 
 
 cdef double MOST_SHIFT = 20
+cdef double CASCADE_TRACKING_S = 1800
 
 
 @cython.final
@@ -274,10 +339,11 @@ cdef class StackCascade:
     cdef list sides
     cdef OutletAnalyser analyser
     cdef double step_s, gain, integral_s, trim, error
+    cdef bint tracks
 
     def __init__(self, list sides, stack, double step_s):
         self.sides, self.step_s, self.gain, self.integral_s = sides, step_s, stack.gain, stack.integral_s
-        self.analyser = OutletAnalyser(stack.analyser, step_s)
+        self.analyser, self.tracks = OutletAnalyser(stack.analyser, step_s), stack.tracks
 
     def run(self, const double[:, :, ::1] drives, double[:, :, ::1] records):
         """Steps through the rows under the plant's own control, with healthy instruments."""
@@ -296,18 +362,28 @@ cdef class StackCascade:
             nox += drive[side, <int>GAS_FLOW] * record[side, <int>OUTLET_TRUE]
             slip += drive[side, <int>GAS_FLOW] * record[side, <int>SLIP]
             reagent += record[side, <int>REAGENT]
-        self.analyser.sample(&drive[stack, 0], &record[stack, 0], nox / gas_flow)
+        self.analyser.sample(&drive[stack, 0], &record[stack, 0], nox / gas_flow, 0)
         record[stack, <int>REAGENT], record[stack, <int>SLIP] = reagent, slip / gas_flow
 
     def react_to(self, const double[::1] drive, double reading):
         self.control(&drive[0], reading)
 
+    cdef double sides_error(self) noexcept:
+        cdef double total = 0
+        for side in self.sides:
+            total += (<DosingLoop>side).error
+        return total / len(self.sides)
+
     cdef void control(self, const double* drive, double reading) noexcept:
+        cdef Py_ssize_t last = len(self.sides) - 1
         if math.isnan(reading) or not drive[<int>PERMIT]:
             self.error = 0
         elif not is_held(drive):
             self.error = drive[<int>SETPOINT] - reading
-            self.trim += self.gain * self.error * self.step_s / self.integral_s
+            if self.tracks and (<DosingLoop>self.sides[0]).tracking and (<DosingLoop>self.sides[last]).tracking:
+                self.trim += (self.sides_error() + self.error) * self.step_s / CASCADE_TRACKING_S
+            else:
+                self.trim += self.gain * self.error * self.step_s / self.integral_s
             self.trim = min(max(self.trim, -MOST_SHIFT), MOST_SHIFT)
         for side in self.sides:
             (<DosingLoop>side).shift = min(max(self.trim + self.gain * self.error, -MOST_SHIFT), MOST_SHIFT)

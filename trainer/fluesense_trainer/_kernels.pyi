@@ -25,6 +25,13 @@ class Drive(IntEnum):
     OUTLET_NOISE = 13
     OUTLET_PURGE = 14
     OUTLET_DIP = 15
+    PRESSURE = 16
+    MOST_SUPPLY = 17
+    METER_GAIN = 18
+    METER_OFFSET = 19
+    UNEVENNESS = 20
+    SLIP_GAIN = 21
+    SLIP_OFFSET = 22
 
 class Record(IntEnum):
     REAGENT = 0
@@ -32,6 +39,10 @@ class Record(IntEnum):
     SLIP = 2
     OUTLET_UNPURGED = 3
     OUTLET_READ = 4
+    REAGENT_READ = 5
+    DEMAND = 6
+    VALVE = 7
+    SLIP_READ = 8
 
 class Reactor:
     def settled(self, drive: np.ndarray, dose: float) -> float: ...
@@ -42,13 +53,18 @@ class Catalyst(Reactor):
 class OzoneDuct(Reactor):
     def __init__(self, volume_m3: float, mixing_s: float) -> None: ...
 
+class Streaks(Reactor):
+    def __init__(self, rich: Reactor, lean: Reactor, probe_place: float) -> None: ...
+
 class DosingLoop:
     own: float
     base: float
     def __init__(self, reactor: Reactor, line: object, tuning: object, step_s: float) -> None: ...
     def run(self, drives: np.ndarray, records: np.ndarray) -> None: ...
     def dose(self, drive: np.ndarray, record: np.ndarray, demand: float) -> None: ...
-    def react_to(self, drive: np.ndarray, gas_flow: float, inlet: float, outlet: float) -> None: ...
+    def react_to(
+        self, drive: np.ndarray, gas_flow: float, inlet: float, outlet: float, flow: float
+    ) -> None: ...
     def track(self, flow: float, share: float) -> None: ...
 
 class StackCascade:
@@ -57,6 +73,7 @@ class StackCascade:
     def mix(self, drive: np.ndarray, record: np.ndarray) -> None: ...
     def react_to(self, drive: np.ndarray, reading: float) -> None: ...
 
+def swinging_door(values: np.ndarray, deviation: float, longest: int) -> np.ndarray: ...
 def delayed_samples(
     signals: np.ndarray,
     columns: np.ndarray,

@@ -4,9 +4,10 @@ import numpy as np
 
 from fluesense_trainer.simulator.design import Furnace, Pathway
 from fluesense_trainer.simulator.signals import DAY_S, Columns, Signals
-from fluesense_trainer.simulator.upsets import Upsets, depth, factor
+from fluesense_trainer.simulator.upsets import Upsets, added, depth, factor
 
 FULL_LOAD_MW = 660.0
+HALF_LOAD_MW = 335.0
 RAMP_MW_PER_S = 0.015 * FULL_LOAD_MW / 60
 LEAST_SHARE = 0.25  # of full load, at which a fire stays alight
 MILL_SHARE = 0.18  # of the fuel
@@ -31,8 +32,10 @@ METER_NOISE = {
 def boiler(signals: Signals, furnace: Furnace, ageing: bool, upsets: Upsets) -> Columns:
     """The true value of each boiler tag, and of `nox` and `fire`, which is 1 while it burns."""
     daily = np.sin(2 * np.pi * (signals.time_s / DAY_S - 0.35))
-    dispatch = 495 + 60 * daily + signals.jumps("dispatch", -150, 150, 4500)
-    dispatch = np.clip(dispatch, 0.5 * FULL_LOAD_MW + 5, FULL_LOAD_MW)
+    dispatch = 495 + 60 * daily + signals.jumps("dispatch", -150, 150, furnace.dispatch_every_s)
+    dispatch = np.clip(dispatch, HALF_LOAD_MW, FULL_LOAD_MW)
+    turndown = (HALF_LOAD_MW - furnace.least_load_mw) / (FULL_LOAD_MW - HALF_LOAD_MW)
+    dispatch -= turndown * (FULL_LOAD_MW - dispatch)
     for each in upsets:
         if each.kind == "load":
             dispatch += each.depth(signals.time_s) * (each.size * FULL_LOAD_MW - dispatch)
@@ -56,14 +59,19 @@ def boiler(signals: Signals, furnace: Furnace, ageing: bool, upsets: Upsets) -> 
     o2 += signals.lag("o2_trim", signals.jumps("o2_bias", -0.5, 0.5, 3000), 30)
     o2 += 2.0 * np.maximum(tripped - signals.lag("air_runback", tripped, 240), 0)
     o2 += signals.lag("o2_mixing", signals.wander("o2_swing", 0.22, 300), 20)
-    sofa = 25 + 40 * share + signals.lag("damper", signals.jumps("sofa_bias", -14, 14, 2400), per_s=0.5)
+    mills = np.floor(signals.lag("mills_needed", share, 300) / MILL_SHARE)
+    switching = np.abs(mills - signals.lag("mill_air", mills, 150))
+    o2 += furnace.mill_surge * signals.lag("mill_surge", switching, 30)
+    sofa_bias = signals.jumps("sofa_bias", -14, 14, 2400) + added(upsets, "damper", signals.time_s)
+    sofa = 25 + 40 * share + signals.lag("damper", sofa_bias, per_s=0.5)
     top_mill = (load + signals.jumps("mill_choice", -70, 70, 5400) > 540).astype(float)
     top_mill = signals.hold("mill", top_mill, signals.cycle("mill_round", 900) < signals.step_s)
 
     # No tag shows the coal's nitrogen or the flame's unsteadiness.
     new_coal = ageing * signals.lag("bunker", signals.jumps("coal_source", -1, 1, COAL_CHANGE_S), 4 * 3600)
     quality = signals.wander("coal_quality", 0.03, 6 * 3600)
-    unseen = quality + 0.12 * new_coal + signals.lag("flame", signals.wander("unsteady", 0.007, 400), 40)
+    flame = signals.lag("flame", signals.wander("unsteady", furnace.unsteadiness, 400), 40)
+    unseen = quality + 0.12 * new_coal + flame
 
     def through(name: str, path: Pathway, setting: np.ndarray) -> np.ndarray:
         return path.gain * signals.lag(f"{name}_to_nox", setting, path.lag_s, path.dead_s)
@@ -102,5 +110,7 @@ def boiler(signals: Signals, furnace: Furnace, ageing: bool, upsets: Upsets) -> 
     }
 
 
-def metered(signals: Signals, true: Columns) -> Columns:
-    return {name: true[name] + signals.noise(noise) for name, noise in METER_NOISE.items()}
+def metered(signals: Signals, furnace: Furnace, true: Columns) -> Columns:
+    read = {name: true[name] + signals.noise(noise) for name, noise in METER_NOISE.items()}
+    read["flue_flow"] *= signals.factor("gas_meter", furnace.gas_meter_wander, 4 * 3600)
+    return read

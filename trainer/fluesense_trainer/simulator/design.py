@@ -1,5 +1,6 @@
 """What makes one simulated plant differ from another: its delays, gains and controller settings."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,11 @@ class Furnace:
     sofa: Pathway
     top_mill: Pathway
     load: Pathway
+    least_load_mw: float = 335.0
+    dispatch_every_s: float = 4500.0
+    unsteadiness: float = 0.007  # the flame's share of the NOx, which no tag shows
+    mill_surge: float = 0.0  # the O2, in points, that a mill's air adds as it starts or stops
+    gas_meter_wander: float = 0.0  # as a share of the flow
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Analyser:
     noise: float
     purge_every_s: float
     purge_s: float
+    wander: float = 0.0  # of an inlet probe's sample about the duct's mean, as a share
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,40 @@ class Tuning:
     integral_s: float
     derivative_s: float = 0.0
     lead_s: float = 0.0  # on the feed-forward
+    inlet_lead_s: float = 0.0  # a further one on the inlet's reading, which is late
+    washout_s: float = 30.0  # of the leads and the derivative
+    filter_s: float = 0.0  # on every reading
+    per_degree: float = 0.0  # the share by which the ratio rises with the gas's temperature above `usual_c`
+    usual_c: float = 0.0
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What lies between the PLC's demand and the gas, besides the valve's lag and the dead time."""
+
+    tagged: bool = False  # the demand and the valve's position are tags
+    after_meter_s: float = 0.0  # a lag that the meter does not see, as in a pyrolysis chamber
+    least_flow: float = 0.0
+    stiction: float = 0.0  # the valve's dead band, as a share of the full flow
+    flow_gain: float = 0.0  # of the PI that holds the meter at the demand
+    flow_integral_s: float = math.inf
+    pressure_wander: float = 0.0  # as a share of the flow; the meter sees it
+    strength_wander: float = 0.006  # the meter does not
+
+
+@dataclass(frozen=True)
+class Mixing:
+    unevenness: float  # half of the gas gets this share more of the reagent, and half less
+    probe_place: float  # of the outlet's probe: 1 in the rich half, and -1 in the lean one
+
+
+@dataclass(frozen=True)
+class SlipAnalyser:
+    """An in-situ laser, in ppm. Its zero wanders, and in dust it drops to nothing."""
+
+    noise: float
+    wander: float
+    dropped_share: float  # of the time
 
 
 @dataclass(frozen=True)
@@ -61,27 +102,40 @@ class LineDesign:
     dead_s: float
     delivery: float  # the reagent that reaches the gas, over what its meter shows
     setpoint: float = 40.0
+    supply: Supply = Supply()
+    mixing: Mixing | None = None
+    slip: SlipAnalyser | None = None
+    authority: float = 0.32  # of the full flow, that advice may have either side of the feed-forward
+    tracking_s: float = 900.0  # the plant's own integral term follows the advice, to be ready to take over
 
 
 @dataclass(frozen=True)
 class ReactorSide:
-    """One of the two reactors of a whole unit. No tag shows any of its numbers."""
+    """One of the reactors ahead of a stack. No tag shows any of its numbers."""
 
     line: LineDesign
     storage: float
     reactivity: float
-    gas: float  # its flow, over half the unit's
+    gas: float  # its flow, over an equal share of the unit's
     nox: float  # its inlet, over the furnace's mean
     probe: float  # what its outlet probe samples, over the mean of the duct
 
 
 @dataclass(frozen=True)
 class Stack:
-    """The analyser that the plant is judged on, and the PI that trims both sides' set points from it."""
+    """The analyser that the plant is judged on, and the PI that trims the sides' set points from it."""
 
     analyser: Analyser
     gain: float = 0.2
     integral_s: float = 600.0
+    tracks: bool = False  # under advice it follows the probes' bias, in place of integrating
+
+
+@dataclass(frozen=True)
+class OzoneSite:
+    strand: bool = False  # the gas is a sinter strand's, not a boiler's
+    warmer_c: float = 0.0
+    scrubbing: float = 1.0  # a factor on the scrubber's transfer units for NO2
 
 
 @dataclass(frozen=True)
@@ -92,8 +146,9 @@ class PlantDesign:
     ozone: LineDesign
     duct_m3: float
     scrubber_lag_s: float
-    sides: tuple[ReactorSide, ReactorSide]
+    sides: tuple[ReactorSide, ...]
     stack: Stack
+    ozone_site: OzoneSite = OzoneSite()
 
 
 def design(number: int = 0) -> PlantDesign:

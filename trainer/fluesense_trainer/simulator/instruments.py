@@ -14,6 +14,7 @@ CALIBRATING = "calibrating"
 FLUSH_S = 20.0  # how fast a test gas displaces the sample
 SCAN_POINTS = (1.0, -0.4, 0.4, -1.0)
 SCAN_POINT_S = 90.0
+O2_BELOW_AIR = 21.0 - 6.0  # points, in gas at the O2 that NOx is corrected to
 
 Row = dict[str, float]
 
@@ -35,14 +36,14 @@ class Misreading:
     def __init__(self, upset: Upset, noise: float, hold_flag: str, step_s: float, seed: str) -> None:
         self.upset, self.noise, self.hold_flag, self.step_s = upset, noise, hold_flag, step_s
         self.random = random.Random(seed)
-        self.before = self.shown = math.nan
+        self.before = self.shown = self.sample = math.nan
         self.age_s = 0.0
-        self.spoil = getattr(type(self), upset.kind.removeprefix("flagged-"))
+        self.spoil = getattr(type(self), upset.kind.removeprefix("flagged-").replace("-", "_"))
 
     def apply(self, row: Row, age_s: float | None) -> None:
         tag = self.upset.tag
         if age_s is None or math.isnan(self.before):
-            self.before = self.shown = row[tag]
+            self.before = self.shown = self.sample = row[tag]
         if age_s is not None:
             self.age_s = age_s
             # The PLC holds the last reading through a purge, so a fault that begins in one shows after it.
@@ -65,7 +66,23 @@ class Misreading:
     def scaled(self, value: float) -> float:
         return value * (1 + (self.upset.size - 1) * self._grown)
 
-    drift = scaled
+    drift = leak = scaled
+
+    def plugged(self, value: float) -> float:
+        """The sample creeps through a blocked probe, with a lag that grows to `size` seconds."""
+        self.sample += (value - self.sample) * self.step_s / (self.step_s + self.upset.size * self._grown)
+        return self.random.gauss(self.sample, self.noise)
+
+    def o2_cell(self, value: float) -> float:
+        """The O2 cell reads `size` points high, which spoils the correction to 6% O2."""
+        return value * O2_BELOW_AIR / (O2_BELOW_AIR - self.upset.size * self._grown)
+
+    def range(self, value: float) -> float:
+        """Above `size` the analyser doubles its range, and the PLC does not know."""
+        return value / 2 if value > self.upset.size else value
+
+    def forced(self, value: float) -> float:
+        return self.upset.size
 
     def offset(self, value: float) -> float:
         return value + self.upset.size * self._grown

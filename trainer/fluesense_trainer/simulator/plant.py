@@ -14,7 +14,7 @@ from fluesense_trainer.simulator.design import PlantDesign
 from fluesense_trainer.simulator.design import design as numbered_design
 from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import CALIBRATING, Instruments, Row
-from fluesense_trainer.simulator.reactors import Ozone, Scr, Steps, TwoSides, Unit
+from fluesense_trainer.simulator.reactors import Ozone, Scr, Sides, Steps, Unit
 from fluesense_trainer.simulator.signals import BLOCK_STEPS, DAY_S, Columns, Signals
 from fluesense_trainer.simulator.upsets import Upset, parse_upset
 
@@ -58,7 +58,7 @@ class Plant:
                 "the parts scr and unit are one reactor or two behind the same boiler; choose one"
             )
         if "unit" in parts:
-            self.units["unit"] = TwoSides(self.design, signals(0), step_tests, ageing, upsets)
+            self.units["unit"] = Sides(self.design, signals(0), step_tests, ageing, upsets)
         elif "scr" in parts or "fgd" in parts:
             self.units["scr"] = Scr(self.design, signals(0), step_tests, ageing, upsets)
         if "ozone" in parts:

@@ -1,4 +1,4 @@
-"""What is dosed: one SCR reactor, a whole unit with two, or ozone oxidation behind a small boiler."""
+"""What is dosed: an SCR reactor, a unit's reactors and stack, or ozone oxidation behind a small plant."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,11 +12,12 @@ from fluesense_trainer.simulator.design import O3_PER_NOX, PlantDesign
 from fluesense_trainer.simulator.instruments import Row
 from fluesense_trainer.simulator.lines import ReagentLine, purges
 from fluesense_trainer.simulator.signals import BLOCK_STEPS, DAY_S, Columns, Signals
-from fluesense_trainer.simulator.upsets import Upsets
+from fluesense_trainer.simulator.strand import strand
+from fluesense_trainer.simulator.upsets import Upsets, added
 
 ACTIVITY_LIFE_S = 150 * DAY_S  # several times faster than a real catalyst, so that months show it
 LEAST_DOSING_C = 280.0  # below it, ammonia would foul the catalyst, and an interlock shuts it off
-REAGENT, NOX_IN_READ = int(Record.REAGENT), int(Drive.NOX_IN_READ)
+REAGENT_READ, NOX_IN_READ = int(Record.REAGENT_READ), int(Drive.NOX_IN_READ)
 
 Steps = Any  # a slice, for arrays, or one step's number, for floats
 
@@ -25,7 +26,7 @@ class Unit(ABC):
     """A boiler and its reagent lines. The disturbances come a block at a time, and no dose changes them."""
 
     gas_flow: str  # its tag
-    places = 1  # where drives and records are kept: one for each line, and one for a stack
+    stacks = 0  # drives and records are kept for each line, and for a stack
 
     def __init__(
         self, design: PlantDesign, signals: Signals, step_tests: bool, ageing: bool, upsets: Upsets
@@ -34,9 +35,10 @@ class Unit(ABC):
         self.upsets = upsets
         self.lines = self.make_lines()
         self.line, self.reagent = self.lines[0].line, self.lines[0].reagent
-        self.drives = np.zeros((BLOCK_STEPS, self.places, len(Drive)))
+        places = len(self.lines) + self.stacks
+        self.drives = np.zeros((BLOCK_STEPS, places, len(Drive)))
         self.drives[..., Drive.PROBE] = 1
-        self.records = np.zeros((BLOCK_STEPS, self.places, len(Record)))
+        self.records = np.zeros((BLOCK_STEPS, places, len(Record)))
 
     @abstractmethod
     def make_lines(self) -> list[ReagentLine]: ...
@@ -54,19 +56,19 @@ class Unit(ABC):
         self.boiler = boiler(self.signals, self.line.furnace, self.ageing, self.upsets)
         tags = self.disturb(self.boiler)
         self._names, self._tags = list(tags), np.column_stack(list(tags.values()))
-        meters = [line.meter(self.drives[:, place].T) for place, line in enumerate(self.lines)]
-        self._meters = np.array(meters).transpose(2, 0, 1)
+        for place, line in enumerate(self.lines):
+            line.drive_meter(self.drives[:, place].T)
 
     def columns(self, steps: Steps) -> Columns:
         # Python's own floats make a single step several times cheaper than numpy's.
-        tags, meters, records = (
-            (np.moveaxis(each[steps], 0, -1) for each in (self._tags, self._meters, self.records))
+        tags, records = (
+            (np.moveaxis(each[steps], 0, -1) for each in (self._tags, self.records))
             if isinstance(steps, slice)
-            else (self._tags[steps].tolist(), self._meters[steps].tolist(), self.records[steps].tolist())
+            else (self._tags[steps].tolist(), self.records[steps].tolist())
         )
         columns = dict(zip(self._names, tags, strict=True))
         for place, line in enumerate(self.lines):
-            columns[line.reagent] = records[place][REAGENT] * meters[place][0] + meters[place][1]
+            columns[line.reagent] = records[place][REAGENT_READ]
         self.dosed(columns, steps)
         for place, line in enumerate(self.lines):
             for name, record in line.recorded.items():
@@ -96,7 +98,8 @@ class Scr(Unit):
         return [ReagentLine("nh3", self.design.scr, self.reactor(), self.signals)]
 
     def disturb(self, true: Columns) -> Columns:
-        tags = metered(self.signals, true)
+        true = self._warmed(true)
+        tags = metered(self.signals, self.line.furnace, true)
         drives = self._gas(0, true, tags["flue_flow"])
         self._full_open = self.line.max_flow * (1 + self.signals.wander("supply_pressure", 0.004, 3600))
         tags |= self.lines[0].drive(drives, self.step_tests, self.upsets)
@@ -105,6 +108,9 @@ class Scr(Unit):
     def dosed(self, columns: Columns, steps: Steps) -> None:
         flow = columns["nh3"]
         columns["nh3_valve"] = 100 * (abs(flow) * (flow > 0) / self._full_open[steps]) ** 0.8
+
+    def _warmed(self, true: Columns) -> Columns:
+        return true | {"gas_temp": true["gas_temp"] + added(self.upsets, "warm", self.signals.time_s)}
 
     def _gas(self, place: int, true: Columns, gas_flow_read: np.ndarray) -> np.ndarray:
         drives, age_s = self.drives[:, place].T, self.ageing * np.maximum(self.signals.time_s, 0)
@@ -116,10 +122,10 @@ class Scr(Unit):
         return drives
 
 
-class TwoSides(Scr):
-    """Reactors A and B, and the stack. Only the whole gas flow is metered, and the probes are biased."""
+class Sides(Scr):
+    """Reactor A, B if there is one, and the stack. Only the whole gas flow is metered."""
 
-    places = 3
+    stacks = 1
     STACK = {"nox_stack": Record.OUTLET_READ, "nox_stack_unpurged": Record.OUTLET_UNPURGED}
     STACK |= {"nox_stack_true": Record.OUTLET_TRUE, "reagent_true": Record.REAGENT, "slip_true": Record.SLIP}
 
@@ -128,18 +134,21 @@ class TwoSides(Scr):
             ReagentLine(
                 f"nh3{name}", side.line, Catalyst(side.storage, side.reactivity), signals, suffix=name
             )
-            for name, side, signals in zip(
-                ("_a", "_b"), self.design.sides, self.signals.spawn(2), strict=True
+            for side, name, signals in zip(
+                self.design.sides, ("_a", "_b"), self.signals.spawn(2), strict=False
             )
         ]
         self.cascade = StackCascade([line.loop for line in lines], self.design.stack, self.signals.step_s)
         return lines
 
     def disturb(self, true: Columns) -> Columns:
-        signals, tags = self.signals, metered(self.signals, true)
+        true = self._warmed(true)
+        signals, tags = self.signals, metered(self.signals, self.line.furnace, true)
         gas_flow_read = tags["flue_flow"]
-        tags["flue_flow"] = 2 * gas_flow_read
-        gas_skew = signals.wander("gas_skew", 0.008, 4 * 3600)
+        tags["flue_flow"] = len(self.lines) * gas_flow_read
+        gas_skew = signals.wander("gas_skew", 0.008, 4 * 3600) + added(
+            self.upsets, "gas-split", signals.time_s
+        )
         nox_skew = signals.lag("skew", signals.wander("nox_skew", 0.012, 1800), 60)
         for place, (line, side) in enumerate(zip(self.lines, self.design.sides, strict=True)):
             line.signals.advance()
@@ -183,16 +192,20 @@ class Ozone(Unit):
 
     def disturb(self, true: Columns) -> Columns:
         signals, drives = self.signals, self.drives[:, 0].T
-        read = metered(signals, true)
+        site = self.design.ozone_site
+        if site.strand:
+            true = true | strand(signals, self.line.furnace, self.upsets)
+        read = metered(signals, self.line.furnace, true)
         gas_flow, gas_flow_read = self.SIZE * true["flue_flow"], self.SIZE * read["flue_flow"]
         gas_temp = 0.35 * true["gas_temp"] - 17 + signals.wander("cooler", 2.5, 7200)
+        gas_temp += site.warmer_c + added(self.upsets, "warm", signals.time_s)
         so2 = 900 * np.exp(signals.wander("sulphur", 0.15, 12 * 3600))
         alkalinity = 0.16 - 0.06 * signals.cycle("lye_batch", 5.3 * 3600) / (5.3 * 3600)
         alkalinity = signals.lag("sump", alkalinity, 600) + signals.wander("lye", 0.01, 3 * 3600)
         absorbent_temp = 38 + 0.5 * true["ambient"] + 0.2 * (gas_temp - 105)
         # Sulphite from the absorbed SO2 is what takes NO2 into the liquid.
         transfer_units = 0.62 * (alkalinity / 0.13) ** 0.3 * (so2 / 900) ** 0.2 * (gas_flow / 240) ** -0.3
-        absorbed = -np.expm1(-transfer_units * np.exp((45 - absorbent_temp) / 80))
+        absorbed = -np.expm1(-site.scrubbing * transfer_units * np.exp((45 - absorbent_temp) / 80))
         drives[Drive.GAS_FLOW], drives[Drive.GAS_TEMP], drives[Drive.ACTIVITY] = gas_flow, gas_temp, absorbed
         drives[Drive.GAS_FLOW_READ], drives[Drive.NOX_IN] = gas_flow_read, true["nox"]
         drives[Drive.PERMIT] = true["fire"] == 1

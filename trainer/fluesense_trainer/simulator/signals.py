@@ -47,6 +47,10 @@ class Signals:
             self._lags[name].settle(self.random.normal(0, deviation))
         return self._lags[name](self.noise(deviation / math.sqrt(math.tanh(self.step_s / time_s / 2))))
 
+    def factor(self, name: str, deviation: float, time_s: float) -> np.ndarray | float:
+        """A wander about 1. With no deviation it draws nothing, so that other signals stay the same."""
+        return 1 + self.wander(name, deviation, time_s) if deviation else 1.0
+
     def hold(self, name: str, values: np.ndarray, fresh: np.ndarray) -> np.ndarray:
         """The latest of `values` at which `fresh` was set."""
         latest = np.maximum.accumulate(np.where(fresh, np.arange(BLOCK_STEPS), -1))

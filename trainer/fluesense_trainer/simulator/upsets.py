@@ -61,6 +61,11 @@ KINDS = {
     "scaled": UpsetKind("instrument", "size=0.487", (0, 100)),
     "drift": UpsetKind("instrument", "size=0.7,over=12h,for=ever", (0, 100)),
     "offset": UpsetKind("instrument", "size=20", (-1e6, 1e6)),
+    "leak": UpsetKind("instrument", "size=0.7,over=2h,for=6h", (0, 1)),
+    "plugged": UpsetKind("instrument", "size=1500,over=1h,for=6h", (1, 86400)),
+    "o2-cell": UpsetKind("instrument", "size=5,over=15min,for=6h", (-6, 14)),
+    "range": UpsetKind("instrument", "size=300,for=6h", (0, 1e6)),
+    "forced": UpsetKind("instrument", "size=40", (-1e6, 1e6)),
     "calibration": UpsetKind("instrument", "size=2.2,for=15min,every=1d", (0, 100)),
     "flagged-calibration": UpsetKind("instrument", "size=2.2,for=15min,every=1d", (0, 100)),
     "spike": UpsetKind("instrument", "size=0.3,at=0,for=0,every=10min", (0, 100)),
@@ -77,6 +82,10 @@ KINDS = {
     "load": UpsetKind("boiler", "size=0.25,for=6h", (0.25, 1)),
     "shutdown": UpsetKind("boiler", "for=12h"),
     "coal": UpsetKind("boiler", "size=1.3,over=1h,for=ever", (0.2, 5)),
+    "warm": UpsetKind("boiler", "size=10,over=1h,for=ever", (-100, 100)),
+    "damper": UpsetKind("boiler", "size=25,for=6h", (-50, 50)),
+    "gas-split": UpsetKind("boiler", "size=0.08,over=2min,for=6h", (-0.5, 0.5)),
+    "cap": UpsetKind("reagent", "size=0.25,for=2h", (0, 1)),
     "strength": UpsetKind("reagent", "size=0.85,for=ever", (0, 5)),
     "catalyst": UpsetKind("reagent", "size=0.25,over=6h,for=ever", (0.05, 2)),
     "sticking": UpsetKind("reagent", f"{LASTING},size=0.01", (0, 1)),
@@ -117,11 +126,10 @@ def factor(upsets: Upsets, kind: str, time_s: np.ndarray) -> np.ndarray:
     return np.prod([np.ones(len(time_s)), *grown], axis=0)
 
 
-def stiction(upsets: Upsets, time_s: np.ndarray) -> np.ndarray:
-    """The share of its full flow by which a valve's demand must change before the stem moves."""
-    return np.sum(
-        [0 * time_s, *(each.size * each.depth(time_s) for each in upsets if each.kind == "sticking")], axis=0
-    )
+def added(upsets: Upsets, kind: str, time_s: np.ndarray) -> np.ndarray:
+    """The sum of the sizes of one kind, each as far as it has grown."""
+    grown = (each.size * each.depth(time_s) for each in upsets if each.kind == kind)
+    return np.sum([0 * time_s, *grown], axis=0)
 
 
 def parse_upset(text: str) -> Upset:
