@@ -25,7 +25,7 @@ def clean():
     return run()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "gas-split"])
 def test_every_kind_begins_on_time_and_changes_something(clean, kind):
     tag = ":nox_in" * (KINDS[kind].place == "instrument")
     faulty = run(f"{kind}{tag},at=1h").select(clean.names)
@@ -173,3 +173,12 @@ def test_a_fault_is_read_as_people_type_it():
 def test_a_bad_fault_is_refused(fault, message):
     with pytest.raises(InputError, match=message):
         plant(fault)
+
+
+def test_a_shifted_gas_split_starves_one_side_and_floods_the_other():
+    before, after = (
+        Plant(1, 1, parts=["unit"], step_tests=False, faults=faults).history(0.25).rows(slice(-360, None))
+        for faults in ([], ["gas-split,at=1h"])
+    )
+    assert after["nh3_a"].mean() > 1.05 * before["nh3_a"].mean()
+    assert after["nh3_b"].mean() < 0.95 * before["nh3_b"].mean()
