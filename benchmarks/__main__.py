@@ -5,23 +5,9 @@ from multiprocessing import get_context
 
 from benchmarks.harness import options, print_head, print_row, show_part
 
-PARTS = [
-    "scan",
-    "control",
-    "gateway",
-    "thousand",
-    "drivers",
-    "pages",
-    "status",
-    "commands",
-    "training",
-    "papers",
-    "kernels",
-    "estimators",
-    "reading",
-    "workbench",
-    "dirt",
-]
+SPEED = "scan gateway thousand drivers pages status commands training kernels estimators reading workbench"
+PARTS = {name: f"speed.{name}" for name in SPEED.split()}
+PARTS |= {"control": "control", "papers": "papers.__main__", "dirt": "accuracy.dirt"}
 SHOWN = 12
 
 
@@ -31,7 +17,9 @@ def main() -> None:
     asked = parser.parse_args()
     # A process for each part, so that none inherits another's memory or thread pools.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        results = [each for name in asked.part for each in pool.submit(show_part, name, asked).result()]
+        results = [
+            each for name in asked.part for each in pool.submit(show_part, name, PARTS[name], asked).result()
+        ]
     print("\n### Furthest from the goal\n")
     barred = [each for each in results if each.goal or each.must]
     print_head(["What", "Ratio", "Least allowed", "Goal"])

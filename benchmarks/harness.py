@@ -96,7 +96,7 @@ def show(comparisons: Iterable[Comparison]) -> list[Comparison]:
     return shown
 
 
-def show_part(name: str, asked: argparse.Namespace) -> list[Comparison]:
-    part = importlib.import_module(f"benchmarks.{name}")
+def show_part(name: str, module: str, asked: argparse.Namespace) -> list[Comparison]:
+    part = importlib.import_module(f"benchmarks.{module}")
     print(f"\n### {name}\n")
     return show(part.comparisons(asked))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import ablation, generated
-from benchmarks.tasks import TASKS, cut, shares
+from benchmarks.accuracy import ablation, generated
+from benchmarks.accuracy.tasks import TASKS, cut, shares
 from fluesense._scan import Grade
 from tests.support import data_set
 
@@ -57,7 +57,7 @@ def test_only_a_stage_that_acts_is_ablated():
 
 @pytest.mark.parametrize("horizon", ["0s", "5min"])
 def test_a_peer_sees_neither_the_answer_nor_the_future(horizon):
-    peers = pytest.importorskip("benchmarks.peers", reason="needs the extra `peers`")
+    peers = pytest.importorskip("benchmarks.accuracy.peers", reason="needs the extra `peers`")
     recipe, table = SYSTEMS["tanks-ahead"]
     recipe = recipe.model_validate(recipe.model_dump(exclude_unset=True) | {"horizon": horizon})
     split, row = cut(recipe, table), 1000

@@ -4,7 +4,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks.raw_export import LEAKS, RawExport, raw_export
+from benchmarks.accuracy.raw_export import LEAKS, RawExport, raw_export
 from fluesense.errors import InputError
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.drafting.draft import draft_of, likely_targets

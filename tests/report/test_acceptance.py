@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.acceptance import KINDS, is_accepted
+from benchmarks.accuracy.acceptance import KINDS, is_accepted
 from fluesense._scan import FAULT_KINDS, Grade
 from fluesense.messages import said
 from fluesense_trainer.pipeline.acceptance import MOST_CHANCE, objections_to

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from benchmarks.raw_export import LEAKS, raw_export
+from benchmarks.accuracy.raw_export import LEAKS, raw_export
 from fluesense_trainer.recipe import load_recipe
 from tests.browser import chromium, visit
 from tests.support import fluesense

@@ -1,6 +1,6 @@
 """A simulated export as a plant would hand it over: 300 tags, dirt, followers and leaks, in no helpful order.
 
-python -m benchmarks.raw_export export.csv
+python -m benchmarks.accuracy.raw_export export.csv
 """
 
 import sys

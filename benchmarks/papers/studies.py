@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from benchmarks.tasks import TASKS
+from benchmarks.accuracy.tasks import TASKS
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.export import sealed
@@ -18,7 +18,7 @@ from fluesense_trainer.pipeline.trial import run_trial
 from fluesense_trainer.prepare.pose import pose
 from fluesense_trainer.recipe import Recipe
 
-RECIPES = Path(__file__).parents[1] / "recipes"
+RECIPES = Path(__file__).parents[2] / "recipes"
 METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
     "RMSE": lambda errors, truth: float(np.sqrt(np.mean(errors**2))),
     "MAE": lambda errors, truth: float(np.mean(np.abs(errors))),

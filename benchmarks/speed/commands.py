@@ -10,7 +10,7 @@ from pathlib import Path
 import fluesense
 import fluesense_trainer
 from benchmarks.harness import FLUESENSE, Comparison, measured, options, show
-from benchmarks.studies import RECIPES
+from benchmarks.papers.studies import RECIPES
 from fluesense_trainer.simulator.plant import Plant
 from tests.upkeep.operated import Operated, site_with
 

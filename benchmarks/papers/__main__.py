@@ -9,10 +9,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from benchmarks import papers_tables
+from benchmarks.accuracy.tasks import TASKS
 from benchmarks.harness import FLUESENSE, Comparison, options, show
-from benchmarks.studies import HEADER, RECIPES, Study, Variant, cut, real_recipe, shipped_recipe, table_rows
-from benchmarks.tasks import TASKS
+from benchmarks.papers import tables
+from benchmarks.papers.studies import (
+    HEADER,
+    RECIPES,
+    Study,
+    Variant,
+    cut,
+    real_recipe,
+    shipped_recipe,
+    table_rows,
+)
 from fluesense.errors import EXIT_NOT_ACCEPTED
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator import Plant
@@ -102,7 +111,7 @@ def main() -> None:
     if not asked.data.is_dir():
         parser.error(f"{asked.data} is no folder; give the data sets' folder with --data")
     print(HEADER)
-    for study in (*papers_tables.studies(asked), *studies(asked)):
+    for study in (*tables.studies(asked), *studies(asked)):
         if not asked.method or study.recipe["method"] in asked.method:
             print("\n".join(table_rows(study, 2 if asked.quick else asked.seeds)), flush=True)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import campaign, rigs
+from benchmarks.accuracy.raw_export import TAGS, raw_export
+from benchmarks.accuracy.tasks import BOILER, real_readings
 from benchmarks.harness import FLUESENSE, Comparison, measured, options, show
-from benchmarks.raw_export import TAGS, raw_export
-from benchmarks.tasks import BOILER, real_readings
 from fluesense import Sensor
 from fluesense.durations import format_duration
 from fluesense_trainer.data.table import Table

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from benchmarks.accuracy.tasks import TASKS
 from benchmarks.harness import options
-from benchmarks.tasks import TASKS
 from fluesense._scan import Bit, Grade
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.pipeline.summary import summarise

@@ -54,9 +54,9 @@ async def serve_pymodbus() -> None:
 
 @contextmanager
 def server_process(kind: str) -> Iterator[int]:
-    command = [sys.executable, "-c", f"from benchmarks.drivers import serve; serve({kind!r})"]
+    command = [sys.executable, "-c", f"from benchmarks.speed.drivers import serve; serve({kind!r})"]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]
     ) as process:
         yield int(process.stdout.readline())
 

@@ -14,10 +14,10 @@ import tomlkit
 import torch
 
 from benchmarks import rigs
+from benchmarks.accuracy.peers import PeerSplit
+from benchmarks.accuracy.tasks import cut
 from benchmarks.harness import FLUESENSE, Comparison, best_seconds, measured, options, show
-from benchmarks.peers import PeerSplit
 from benchmarks.rigs import Rig, rms
-from benchmarks.tasks import cut
 from fluesense import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import write_csv

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from benchmarks import cache, campaign, harness
-from benchmarks.tasks import TASKS, Holdout, ScoredTask
+from benchmarks.accuracy.tasks import TASKS, Holdout, ScoredTask
 from fluesense import Sensor
 from fluesense._scan import Bit, Grade
 from fluesense_trainer.pipeline.train import train
@@ -16,7 +16,7 @@ APART_SCANS = 60
 
 def cells(task: ScoredTask, split: Holdout) -> list[str]:
     """Over the rows that training did not see."""
-    sources = (*cache.MODELS, "benchmarks/tasks.py")
+    sources = (*cache.MODELS, "benchmarks/accuracy/tasks.py")
     content = cache.cached(
         f"{cache.ROOT} {task.name}", sources, lambda: train(task.recipe, split.train).content
     )

@@ -17,8 +17,8 @@ from skl2onnx import to_onnx
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks import rigs
+from benchmarks.accuracy.simulated import RECIPES
 from benchmarks.harness import Comparison, best_seconds, measured, options, show
-from benchmarks.simulated import RECIPES
 from fluesense._scan import Block, Decoder
 from fluesense.drivers.modbus.fields import Field
 from fluesense.model.network import onnxruntime

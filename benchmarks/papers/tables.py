@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterator
 from functools import cache
 
-from benchmarks.studies import Study, Variant, cut, real_recipe, shipped_recipe
-from benchmarks.tasks import TASKS
+from benchmarks.accuracy.tasks import TASKS
+from benchmarks.papers.studies import Study, Variant, cut, real_recipe, shipped_recipe
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator import Plant
 from fluesense_trainer.simulator.catalysts import catalyst_designs

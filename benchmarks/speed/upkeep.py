@@ -36,7 +36,7 @@ RECIPES = {
 def report_seconds(sensors: int, days: int) -> Comparison:
     """Every sensor doses, and its PLC follows every other day."""
     history = Plant(0, 0, parts=["scr"]).history(days)
-    model = Path(__file__).parents[1] / "tests/released/v1/dosing.onnx"
+    model = Path(__file__).parents[2] / "tests/released/v1/dosing.onnx"
     columns = {tag: history[tag] for tag in history.names} | {"in_use": np.arange(len(history)) // DAY % 2}
     with tempfile.TemporaryDirectory() as folder:
         site = site_with(Path(folder), model.read_bytes(), columns, following="in_use")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import FLUESENSE, Comparison, best_seconds, options, show
-from benchmarks.reading import load, write_export
+from benchmarks.speed.reading import load, write_export
 from tests.browser import chromium
 
 LIMIT_S = 0.2

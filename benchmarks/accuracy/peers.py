@@ -18,9 +18,9 @@ from sysidentpy.basis_function import Polynomial
 from sysidentpy.model_structure_selection import FROLS
 from sysidentpy.parameter_estimation import LeastSquares
 
+from benchmarks.accuracy.gru import fit_gru
+from benchmarks.accuracy.tasks import Holdout, real_readings
 from benchmarks.cache import cached
-from benchmarks.gru import fit_gru
-from benchmarks.tasks import Holdout, real_readings
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.recipe import Recipe
@@ -218,4 +218,4 @@ def searched(recipe: Recipe, split: Holdout, name: str) -> tuple[PeerTuning, np.
 
     rows = hashlib.sha256(split.train.values.tobytes() + split.test.values.tobytes()).hexdigest()
     key = f"{name} {recipe.model_dump_json(exclude_unset=True)} {rows}"
-    return cached(key, ("benchmarks/peers.py", "benchmarks/gru.py"), search)
+    return cached(key, ("benchmarks/accuracy/peers.py", "benchmarks/accuracy/gru.py"), search)

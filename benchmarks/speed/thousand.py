@@ -7,8 +7,8 @@ from pathlib import Path
 
 import onnx
 
-from benchmarks.gateway import measure_load, plc_process, train_model, write_site
 from benchmarks.harness import Comparison, options, show
+from benchmarks.speed.gateway import measure_load, plc_process, train_model, write_site
 from fluesense.drivers.modbus.client import connect
 from fluesense.model.file import seal, unseal
 

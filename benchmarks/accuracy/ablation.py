@@ -16,9 +16,9 @@ from unittest import mock
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks import generated
+from benchmarks.accuracy import generated
+from benchmarks.accuracy.tasks import RECORDS, TASKS, Holdout, cut, replayed, shares
 from benchmarks.harness import options, print_head, print_row
-from benchmarks.tasks import RECORDS, TASKS, Holdout, cut, replayed, shares
 from fluesense._scan import Grade
 from fluesense_trainer.methods.auto import families, feedback, inferential
 from fluesense_trainer.methods.auto.transform import Transform

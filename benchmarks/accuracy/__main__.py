@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks import peers
+from benchmarks.accuracy import peers
+from benchmarks.accuracy.tasks import RECORDS, TASKS, Holdout, ScoredTask, replayed, shares
 from benchmarks.harness import options, print_head, print_row
-from benchmarks.tasks import RECORDS, TASKS, Holdout, ScoredTask, replayed, shares
 
 OURS, NAIVE, PLAIN = "Fluesense", "Naive", "Plain ridge"
 QUICK_TASKS = ["gas-furnace", "yacht"]

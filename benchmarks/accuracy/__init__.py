@@ -1,0 +1,1 @@
+"""How well models predict, beside the naive baseline and the usual libraries."""
