@@ -15,6 +15,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was assumed or set aside, in plain words
     missing: dict[str, dict[str, int]] = field(default_factory=dict)  # readings lost, by tag and cause
     written: np.ndarray | None = None  # the times as the file spelt them, where `time` does not show that
+    descriptions: dict[str, str] = field(default_factory=dict)  # what the export says that a tag is
 
     def __len__(self) -> int:
         return len(self.values)

@@ -124,7 +124,24 @@ _GAS = re.compile(
 SET_POINT = re.compile(
     r"set[ _]?(?:point|pt|value)|(?<![a-z])s[pv](?![a-z])|soll|设定|给定|定值", re.IGNORECASE
 )
+# CG is the KKS code for a position, and AA for a valve.
+_POSITION = re.compile(
+    r"valve|damper|posi|ventil(?!at)|klappe|stellung|(?<![a-z])(?:vlv|pos|op|x?mv)(?![a-z])|\d(?:cg|aa)\d|阀|挡板|开度",
+    re.IGNORECASE,
+)
+DEMAND = re.compile(r"demand|command|request|(?<![a-z])(?:cmd|dmd|req)(?![a-z])|指令|需求", re.IGNORECASE)
+REAGENT = re.compile(r"nh3|ammoni|urea|ozon|(?<![a-z])o3|reagent|氨|尿素|臭氧|还原剂|\dhs[jk]\d+cf", re.IGNORECASE)
+LOAD = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
+
+
+def is_named_as_position(name: str) -> bool:
+    return bool(_POSITION.search(name))
+
+
+def is_named_as_setting(name: str) -> bool:
+    """A position, a demand or a set point. It may rest, shut and open wide, and that is true of the plant."""
+    return is_named_as_position(name) or bool(DEMAND.search(name) or SET_POINT.search(name))
 
 
 def is_named_as_analyser(name: str) -> bool:
-    return bool(_GAS.search(name)) and not SET_POINT.search(name)
+    return bool(_GAS.search(name)) and not is_named_as_setting(name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.dirt import DirtyPeriod
-from fluesense_trainer.prepare.dirt.holds import recovery_s
+from fluesense_trainer.prepare.dirt.purges import recovery_s
 from fluesense_trainer.prepare.dirt.stretches import covered, sampled, stretches
 
 MOST_SET_SHARE = 0.3

@@ -1,16 +1,13 @@
 """Which tag says how hard the plant runs."""
 
-import re
-
+from fluesense_trainer.data.words import LOAD
 from fluesense_trainer.prepare.problem import Problem
-
-LOAD_NAME = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
 
 
 def named_load(problem: Problem) -> str | None:
     """By its name or unit, else by `run_when`."""
     described = (
-        name for name in _candidates(problem) if LOAD_NAME.search(f"{name} {problem.spec(name).unit}")
+        name for name in _candidates(problem) if LOAD.search(f"{name} {problem.spec(name).unit}")
     )
     return next(described, next(iter(problem.recipe.run_when), None))
 

@@ -7,18 +7,14 @@ from typing import Literal
 import numpy as np
 
 from fluesense.messages import Message, Template
+from fluesense_trainer.data import words
 from fluesense_trainer.data.clock import spell
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.data.words import is_named_as_analyser
+from fluesense_trainer.prepare.compression import compression_of
 from fluesense_trainer.prepare.dirt.calibrations import calibrations
-from fluesense_trainer.prepare.dirt.holds import (
-    frozen_together,
-    holds,
-    purges_among,
-    recovery_s,
-    zeroed_together,
-)
-from fluesense_trainer.prepare.dirt.shutdowns import shutdowns
+from fluesense_trainer.prepare.dirt.holds import frozen_together, holds, outlasting, zeroed_together
+from fluesense_trainer.prepare.dirt.purges import level_lines, on_a_timer, purges_among, recovery_s
+from fluesense_trainer.prepare.dirt.shutdowns import pauses, shutdowns
 from fluesense_trainer.prepare.dirt.stretches import Stretch, covered, sampled, stretches
 from fluesense_trainer.prepare.dirt.stuck import stuck
 from fluesense_trainer.prepare.dirt.upsets import upsets
@@ -104,17 +100,24 @@ def find_dirt(
             found.append(_period(table, kind, tag, start, stop))
             columns[slice(None) if tag is None else names.index(tag), start:stop] = np.nan
 
-    set_aside(
-        "shutdown", None, shutdowns(columns.T, period_s, names.index(target) if target in names else None)
-    )
+    label = {name: f"{name} {table.descriptions.get(name, '')}" for name in names}
+    settings = {name for name in names if name not in analysers and words.is_named_as_setting(label[name])}
+    dosed = np.array([name in settings or bool(words.REAGENT.search(label[name])) for name in names])
+    stops = shutdowns(columns.T, period_s, names.index(target) if target in names else None, dosed)
+    set_aside("shutdown", None, stops)
     set_aside("frozen", None, frozen_together(columns.T) + zeroed_together(columns.T))
-    known = {name for name in names if name == target or name in analysers or is_named_as_analyser(name)}
-    known -= set(flows)
-    held = {name: holds(readings, name in known) for name, readings in zip(names, columns, strict=True)}
-    known |= {name for name in names if name not in flows and purges_among(held[name], period_s)}
+    flows = {*flows, *settings}
+    known = {target, *analysers} | {name for name in names if words.is_named_as_analyser(label[name])}
+    known -= flows
+    purged, frozen = {}, {}
+    for name, readings in zip(names, columns, strict=True):
+        purged[name], frozen[name] = _held(readings, period_s, name in known, name in flows)
+    known |= {name for name in names if purged[name]}
     misleading = np.zeros(len(table), bool)
+    paused = pauses(columns[[bool(words.LOAD.search(label[name])) for name in names]])
     for name in sorted((name for name in names if name not in flows), key=lambda name: name not in known):
         gassed = calibrations(columns[names.index(name)], period_s, name in known)
+        gassed = [(start, stop) for start, stop in gassed if not paused[start:stop].any()]
         if name in known:
             misleading |= covered(gassed, len(table))
         else:  # a valve that shuts and opens wide on an analyser's test gas really does so
@@ -124,19 +127,38 @@ def find_dirt(
         ]
         set_aside("calibration", name, short)
         set_aside("frozen", name, list(set(gassed) - set(short)))
-    least = max(SHORTEST_FREEZE_ROWS, SHORTEST_FREEZE_S / period_s)
     for name, readings in zip(names, columns, strict=True):
-        left = [(start, stop) for start, stop in held[name] if np.isfinite(readings[start:stop]).any()]
-        purges = [] if name in flows else purges_among(left, period_s)
+        purges, freezes = (
+            [(start, stop) for start, stop in each[name] if np.isfinite(readings[start:stop]).any()]
+            for each in (purged, frozen)
+        )
         recovery = round(recovery_s(readings, purges, period_s) / period_s) if purges else 0
         set_aside("purge", name, [(start, stop + recovery) for start, stop in purges])
-        set_aside("frozen", name, [(a, b) for a, b in set(left) - set(purges) if b - a >= least])
+        set_aside("frozen", name, [] if name in settings else freezes)
     for name, where in zip(names, stuck(columns, period_s), strict=True):
         set_aside("frozen", name, [] if name in flows else where)
     if target in names:
         misled = [(each.start, each.stop) for each in found if each.tag in known and each.kind != "purge"]
         set_aside("upset", None, upsets(columns[names.index(target)], misled, period_s))
     return sorted(found, key=lambda period: period.start)
+
+
+def _held(
+    readings: np.ndarray, period_s: float, is_analyser: bool, is_flow: bool
+) -> tuple[list[Stretch], list[Stretch]]:
+    """A tag's purges, and where else it is frozen.
+
+    A valve rests too, and so does any compressed tag. There only a timer's regularity tells a purge.
+    """
+    if compression := compression_of(readings):
+        lines = level_lines(readings, compression)
+        held, purges = outlasting(lines, readings), on_a_timer(lines, period_s)
+    else:
+        held = holds(readings, is_analyser)
+        purges = purges_among(held, period_s) if is_analyser or on_a_timer(held, period_s) else []
+    purges = [] if is_flow else purges
+    least = max(SHORTEST_FREEZE_ROWS, SHORTEST_FREEZE_S / period_s)
+    return purges, [(start, stop) for start, stop in sorted({*held} - {*purges}) if stop - start >= least]
 
 
 def blanked(table: Table, periods: Sequence[DirtyPeriod]) -> Table:
@@ -204,4 +226,4 @@ def as_the_recipe_knows_it(recipe: Recipe, table: Table) -> Table:
         for flag in tag.flags:
             held = [(a, b + recipe.scans(tag.recovery)) for a, b in stretches(np.abs(table[flag]) > 0)]
             values[np.ix_(covered(held, len(table)), columns)] = np.nan
-    return Table(tuple(names), values, table.time)
+    return Table(tuple(names), values, table.time, descriptions=table.descriptions)

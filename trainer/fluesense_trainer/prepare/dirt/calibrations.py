@@ -15,6 +15,7 @@ RECOVERY_S = 180.0
 ZERO_SHARE = 0.1  # of the usual reading
 MOST_RESTING_SHARE = 0.05
 LEAST_RECURRENCES = 3
+FULLY_OPEN, VALVE_PLAY = 100.0, 2.0  # percent
 REST_SHARE = 0.04  # of the jumps at either end: how far a level may stray
 
 
@@ -37,6 +38,8 @@ def calibrations(readings: np.ndarray, period_s: float, is_analyser: bool) -> li
     zero = ZERO_SHARE * usual if low > 2 * ZERO_SHARE * usual > 0 else -np.inf
     if not is_analyser and readings.min() > zero:
         return []
+    if not is_analyser and abs(readings.max() - FULLY_OPEN) < VALVE_PLAY:
+        return []  # a valve that shuts and opens wide
     moves = np.abs(readings[lag:] - readings[:-lag])
     (ordinary,) = quantiles(moves, 0.9)
     if not ordinary:

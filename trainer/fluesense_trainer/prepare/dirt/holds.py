@@ -9,11 +9,8 @@ FALSE_HOLD_CHANCE = 1e-7  # in each row
 MOST_HELD_SHARE = 0.3  # a tag that stands still more often is a setting, or stored on change
 COARSE_CHANCE = 0.1  # of a repeat
 LEAST_RUNS = 20
-LEAST_PURGES = 3
-PURGE_S = (30.0, 1800.0)
+OUTLASTS = 4
 BESIDE_ROWS = 12
-RECOVERY_S = 60.0
-LONGEST_RECOVERY_S = 300.0
 STRAIGHT_ROWS = 12
 MOST_WITNESSES = 40
 
@@ -60,26 +57,18 @@ def _turns(steps: np.ndarray) -> np.ndarray:
     return np.array([np.count_nonzero(np.diff(row[np.abs(row) > 0] > 0)) for row in steps], int)
 
 
-def purges_among(held: list[Stretch], period_s: float) -> list[Stretch]:
-    """A timer runs the purges, so they come again and again and last about as long."""
-    short = [(start, stop) for start, stop in held if (stop - start) * period_s <= PURGE_S[1]]
-    if len(short) < LEAST_PURGES:
-        return []
-    lengths = np.array([stop - start for start, stop in short])
-    usual = np.median(lengths)
-    alike = np.count_nonzero(np.abs(lengths - usual) <= usual / 3)
-    return short if usual * period_s >= PURGE_S[0] and alike >= max(LEAST_PURGES, len(short) / 2) else []
-
-
-def recovery_s(readings: np.ndarray, purges: list[Stretch], period_s: float) -> float:
-    """How long after a purge the reading still moves the same way each time; at least a minute."""
-    after = np.array([stop for _, stop in purges])[:, None] + np.arange(LONGEST_RECOVERY_S // period_s + 2)
-    steps = np.diff(readings[after.astype(int).clip(max=len(readings) - 1)])
-    # By the quartiles, so that the plant's own moves do not count. One row more is for the last of it.
-    lower, upper = quantiles(steps, 0.25, 0.75)
-    alike = (lower > (upper - lower) / 2) | (upper < (lower - upper) / 2)
-    rows = np.append(alike, False).argmin()
-    return max((rows + 1) * period_s if rows else 0.0, min(RECOVERY_S, 6 * period_s))
+def outlasting(lines: list[Stretch], readings: np.ndarray) -> list[Stretch]:
+    """Of a compressed tag's level lines: those of one value that are far longer than nearly all others."""
+    lengths = [stop - start for start, stop in lines]
+    least = OUTLASTS * np.quantile(lengths, 0.9) if len(lines) >= LEAST_RUNS else np.inf
+    inner = np.nanmin(readings), np.nanmax(readings)
+    return [
+        (start, stop)
+        for start, stop in lines
+        if stop - start > least
+        and inner[0] < readings[start] < inner[1]
+        and np.mean(np.diff(readings[start:stop]) == 0) > 0.99
+    ]
 
 
 def frozen_together(values: np.ndarray) -> list[Stretch]:

@@ -5,21 +5,27 @@ import numpy as np
 from fluesense_trainer.prepare.dirt.stretches import Stretch, covered, quantiles, stretches
 
 OFF_SHARE = 0.15  # of a tag's running level
+DEAD_SHARE = 0.05  # at least one flow falls this far
 STEP_S = 60.0  # rows are looked at this far apart
 SHORTEST_S = 600.0
+LONGEST_PAUSE_S = 1800.0  # a strand or a feeder stops this long while its fans and its fire go on
 RUN_DOWN_S = 900.0  # before the first reading that leaves its running range
 RESTART_S = 3600.0  # after the last: the catalyst's store of ammonia and the ducts' heat have no tag
 LONGEST_RESTART_S = 12 * 3600.0
 LEAST_WITNESSES = 3
 
 
-def shutdowns(values: np.ndarray, period_s: float, target: int | None) -> list[Stretch]:
-    """Each with its run-down and restart. `values` is rows x tags, without flags."""
+def shutdowns(values: np.ndarray, period_s: float, target: int | None, dosed: np.ndarray) -> list[Stretch]:
+    """Each with its run-down and restart. `values` is rows x tags, without flags.
+
+    A running plant may bring its target to zero, or go without the tags that `dosed` marks: they show no stop.
+    """
     stride = max(int(STEP_S / period_s), 1)
     values, step_s = values[::stride], stride * period_s
     lowest, level = quantiles(values, 0.02, 0.95)
     zero = np.where(lowest > -OFF_SHARE * level, OFF_SHARE * level, -np.inf)  # a signed tag is never off
-    off = (values < zero).sum(axis=1)
+    shows_stop = ~dosed & (np.arange(len(dosed)) != target)
+    off = (values < zero)[:, shows_stop].sum(axis=1)
     usual, most = np.quantile(off, 0.05), off.max()
     least = max(SHORTEST_S / step_s, 2)
     stopped = [(a, b) for a, b in stretches(off > (usual + most) / 2, round(least)) if b - a >= least]
@@ -40,7 +46,10 @@ def shutdowns(values: np.ndarray, period_s: float, target: int | None) -> list[S
         voters = (read > 0) & (span > 0)
         target_runs = None if target is None else bool((voters & ~outside & ~still)[target])
         # Where the high readings are the rare ones, ordinary running lies below them, but it does not rest.
-        rests = fell & (np.diff(quantiles(inside, 0.25, 0.75), axis=0)[0] < span)
+        lower, upper = quantiles(inside, 0.25, 0.75)
+        rests = fell & shows_stop & (upper - lower < span) & (lower < DEAD_SHARE * level)
+        if (stop - start) * step_s < LONGEST_PAUSE_S and 3 * rests.sum() < (voters & shows_stop).sum():
+            continue
         if not rests.any() or gone.sum() < _votes_needed(int(voters.sum()), target_runs):
             continue
         away = (values[:, fell] < (low - span / 10)[fell]).sum(axis=1)
@@ -58,6 +67,12 @@ def shutdowns(values: np.ndarray, period_s: float, target: int | None) -> list[S
     if len(found) > 1 and (~covered(found, len(values))).sum() * step_s < len(found) * RESTART_S:
         return []
     return [(first * stride, last * stride) for first, last in found]
+
+
+def pauses(loads: np.ndarray) -> np.ndarray:
+    """The rows in which one of these loads (tags x rows) is off, though it hardly ever is."""
+    low, level = quantiles(loads.T, 0.1, 0.95)[:, :, None]
+    return ((loads < OFF_SHARE * level) & (low > 2 * OFF_SHARE * level)).any(axis=0)
 
 
 def _farthest_from(stopped: list[Stretch], rows: int, step_s: float) -> np.ndarray:

@@ -1,0 +1,65 @@
+"""What a historian's compression has left of a tag.
+
+A historian keeps a reading only once the tag has strayed by a set deviation, from a straight line (the
+swinging door) or from the last kept value (a dead band). Its export joins the kept readings by lines or by
+steps. So a compressed tag has straight stretches that say nothing of the instrument, and no noise within them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluesense_trainer.prepare.dirt.stretches import quantiles
+
+SAMPLE_ROWS = 50_000
+LEAST_CORNERS = 30
+LEAST_DROPPED_SHARE = 0.3  # purges and stops alone leave fewer rows straight
+CLEAR_DIGITS = 3  # a smaller deviation cannot be told from the export's rounding
+MOST_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Compression:
+    deviation: float  # in the tag's unit: about the most that the export differs from what was read
+    kept_share: float  # of the readings
+
+
+def digit_of(readings: np.ndarray) -> float:
+    """The last decimal place that the export wrote, or float32's own resolution if that is coarser."""
+    valid = readings[np.isfinite(readings)][:SAMPLE_ROWS].astype(float)
+    resolution = 2 * float(np.spacing(np.float32(np.abs(valid).max(initial=0))))
+    for decimals in range(MOST_DECIMALS):
+        if np.mean(np.abs(valid - valid.round(decimals)) > resolution) < 0.01:
+            return max(10.0**-decimals, resolution)
+    return resolution
+
+
+def corners(readings: np.ndarray, digit: float) -> np.ndarray:
+    """For each row, whether the line bends there by more than rounding explains. The ends do, and gaps."""
+    bends = np.abs(np.diff(readings.astype(float), 2))
+    return np.concatenate([[True], ~(bends <= 1.5 * digit), [True]])[: len(readings)]
+
+
+def compression_of(readings: np.ndarray) -> Compression | None:
+    """None for a tag that is exported as it was read, or whose compression hides no more than rounding."""
+    readings = readings[np.isfinite(readings)][-SAMPLE_ROWS:].astype(float)
+    if len(readings) < 3 * LEAST_CORNERS:
+        return None
+    digit, steps = digit_of(readings), np.abs(np.diff(readings))
+    moves, kept = steps[steps > 0], np.flatnonzero(corners(readings, digit))
+    if min(len(moves), len(kept)) < LEAST_CORNERS:
+        return None
+    if len(moves) < (1 - LEAST_DROPPED_SHARE) * len(steps):
+        # No step is smaller than the dead band. A slow scan, or a valve that rests, has steps of any size.
+        least, usual = quantiles(moves, 0.02, 0.5)
+        if least > max(CLEAR_DIGITS * digit, usual / 3) and len(np.unique(readings)) > len(moves) / 10:
+            return Compression(float(least), len(moves) / len(steps))
+    # The door closed at each corner because the line that skips it would have strayed too far.
+    before, at, after = kept[:-2], kept[1:-1], kept[2:]
+    chords = readings[before] + (readings[after] - readings[before]) * (at - before) / (after - before)
+    (deviation,) = quantiles(np.abs(readings[at] - chords), 0.25)
+    sloping = ~corners(readings, digit)[1:] & (steps > 0)
+    is_joined = len(kept) < (1 - LEAST_DROPPED_SHARE) * len(readings) and sloping.mean() > 0.1
+    if is_joined and deviation > CLEAR_DIGITS * digit:
+        return Compression(float(deviation), len(kept) / len(readings))
+    return None
