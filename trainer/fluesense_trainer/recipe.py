@@ -1,7 +1,7 @@
 """The recipe: what to predict, from what, and how."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from fluesense.errors import nearest
 from fluesense.model.advice import MAX_REAGENTS
 from fluesense.model.manifest import MAX_FLAGS
 from fluesense_trainer import recipe_faults as faults
-from fluesense_trainer.data.reading import Reading
+from fluesense_trainer.data.reading import MAX_DESCRIPTION, Reading
 from fluesense_trainer.formula import parse_formula
 from fluesense_trainer.signals import Signal, tags_of
 
@@ -50,6 +50,7 @@ Excluded = Annotated[tuple[Moment, Moment], AfterValidator(_in_order)]
 class TagRecipe(Section):
     column: str | None = None
     formula: str | None = None
+    description: Annotated[str, Field(max_length=MAX_DESCRIPTION)] = ""
     unit: str = ""
     range: Range | None = None
     hold_when: str | Annotated[list[str], Field(max_length=MAX_FLAGS)] | None = None
@@ -180,6 +181,15 @@ class Recipe(Reading):
 
     def unit_of(self, tag: str) -> str:
         return self.tag(tag).unit
+
+    def described(self, descriptions: Mapping[str, str]) -> Self:
+        """With these descriptions for the tags that have none of their own."""
+        found = {
+            name: self.tag(name).model_copy(update={"description": descriptions[name]})
+            for name in self.tag_names()
+            if name in descriptions and "description" not in self.tag(name).model_fields_set
+        }
+        return self.model_copy(update={"tags": self.tags | found}) if found else self
 
     def tag_names(self) -> list[str]:
         """Every tag that training uses, derived ones too."""

@@ -28,6 +28,7 @@ class Tag(Part):
     """A reading that the sensor takes, and its checks. A check that is None or 0 is off."""
 
     name: str
+    description: str = ""
     unit: str = ""
     typical: Bounds | None = None  # the least and the most in training
     median: float = 0.0
@@ -63,6 +64,7 @@ class Vectors(Part):
 class Manifest(Part):
     format: int = FORMAT_VERSION
     target: str
+    description: str = ""  # of the target, which is among the tags only with feedback
     unit: str = ""
     period_s: Annotated[float, Field(ge=0.001)] | None  # None for a table of independent cases
     horizon_scans: Delay = 0
@@ -93,6 +95,12 @@ class Manifest(Part):
     @property
     def checked_tags(self) -> tuple[Tag, ...]:
         return self.tags + self.derived
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """Of the target and the tags that have one."""
+        described = {tag.name: tag.description for tag in self.checked_tags} | {self.target: self.description}
+        return {name: text for name, text in described.items() if text}
 
     @property
     def known_width(self) -> int:

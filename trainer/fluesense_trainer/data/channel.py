@@ -49,6 +49,7 @@ class Channel:
     unit: str = ""
     sheet: str = ""  # of a workbook that has several
     aliases: Sequence[str] = ()
+    description: str = ""
     is_text: bool = False  # the column holds words and no number
     missing: Counter[str] = field(default_factory=Counter)
 
@@ -81,6 +82,7 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
                     place=place,
                     tag=parts[0].name,
                     unit=unit,
+                    description=next((part.description for part in parts if part.description), ""),
                     other=other,
                 )
             )

@@ -24,6 +24,7 @@ class Column:
     header: str = ""  # as it stands in the row of names
     name: str = ""  # unique in the sheet
     aliases: list[str] = field(default_factory=list)  # what other rows of the header call it
+    description: str = ""
     unit: str = ""
     above: str = ""  # the title of its group
 
@@ -211,6 +212,7 @@ def _name(columns: list[Column], header_rows: list[Row], above: list[Row]) -> No
     header_rows = [cells for cells in header_rows if any(cells)]
     names = max(header_rows, key=merit, default=[""] * len(columns))
     others = [cells for cells in header_rows if cells is not names]
+    others.sort(key=lambda cells: not says(words.DESCRIPTION, next(filter(None, cells))))
     units = next(filter(_is_units, others), None)
     at = next((i for i, cells in enumerate(above) if cells[: len(names)] == names[: len(cells)]), len(above))
     groups = [cells for cells in above[:at] if not _is_units(cells)][-1:]
@@ -221,6 +223,8 @@ def _name(columns: list[Column], header_rows: list[Row], above: list[Row]) -> No
         name = name.lstrip("#; ") or name if index == 0 and not name[1:2].isdigit() else name
         column.header = name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
         column.aliases = [cells[index] for cells in others if cells is not units and cells[index]]
+        told = (alias for alias in column.aliases if kind_of(alias) == "text" and alias not in name)
+        column.description = next(told, "") if name else ""
         column.unit = units[index].strip("()[]（）-") if units else ""
         if not column.unit and words.UNIT.fullmatch(unit := split_unit(name)[1]):
             column.unit = unit

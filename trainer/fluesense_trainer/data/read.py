@@ -15,7 +15,7 @@ from fluesense_trainer.data.clock import MINUTE_MS, Ticks
 from fluesense_trainer.data.export import NO_ROWS, Export, read_export
 from fluesense_trainer.data.limits import refusing_shortage
 from fluesense_trainer.data.quality import counted
-from fluesense_trainer.data.reading import Reading
+from fluesense_trainer.data.reading import MAX_DESCRIPTION, Reading
 from fluesense_trainer.data.resample import Resampler
 from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
@@ -90,6 +90,11 @@ def _with_times_if_they_fit(
 def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
     channels = export.channels
     notes = list(export.notes)
+    described = {
+        tag: " ".join(channel.description.split())[:MAX_DESCRIPTION]
+        for tag, channel in channels.items()
+        if channel.description
+    }
     missing = {tag: dict(channel.missing) for tag, channel in channels.items() if channel.missing}
     notes += [_MISSING(tag=tag, causes=counted(causes)) for tag, causes in missing.items()]
     if not any(len(channel.values) for channel in channels.values()):
@@ -97,7 +102,7 @@ def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
         raise InputError(NO_ROWS(place=place))
     if not export.time_name or not reading.period:
         values = {tag: channel.values for tag, channel in channels.items()}
-        return Table(names, _side_by_side(values, names), None, notes, missing)
+        return Table(names, _side_by_side(values, names), None, notes, missing, descriptions=described)
 
     resampler = Resampler(channels, round(reading.period * 1000))
     values = {}
@@ -108,7 +113,7 @@ def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
         if values[tag] is not channel.values and (lost := _rows_lost(values[tag], channel.values)) > 0.05:
             notes.append(_STALE(tag=tag, share=lost, period=format_duration(reading.period)))
     time, written = _times(resampler.rows_ms, resampler.leader)
-    return Table(names, _side_by_side(values, names), time, notes, missing, written)
+    return Table(names, _side_by_side(values, names), time, notes, missing, written, described)
 
 
 def _rows_lost(resampled: np.ndarray, readings: np.ndarray) -> float:

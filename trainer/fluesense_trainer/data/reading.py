@@ -9,6 +9,8 @@ from fluesense.config import Seconds, Section
 from fluesense.durations import parse_duration
 from fluesense.errors import nearest
 
+MAX_DESCRIPTION = 200  # characters
+
 DateOrder = Literal["day_first", "month_first", "year_first"]
 
 

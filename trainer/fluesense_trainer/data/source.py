@@ -1,5 +1,6 @@
 """One sheet, from its cells to the readings of each tag."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -22,7 +23,7 @@ from fluesense_trainer.data.quality import tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.roles import Group
 from fluesense_trainer.data.time_column import TimeColumn
-from fluesense_trainer.data.words import COUNTER, UNITS, fold, says
+from fluesense_trainer.data.words import COUNTER, DESCRIPTION, UNITS, fold, says
 
 MAX_UNREADABLE_SHARE = 0.02
 
@@ -161,16 +162,18 @@ class LoadedSheet:
                         full_until_ms,
                         sheet=self.plan.sheet.name,
                         missing=missing,
-                        unit=self._unit_in(group, each.which) if tag and len(columns) == 1 else "",
                     )
+                    if tag and len(columns) == 1:
+                        unit, told = (self._label(group, each.which, name) for name in (UNITS, DESCRIPTION))
+                        channel = replace(channel, unit=unit, description=told)
                     channels.append(_named(channel, column, tag, len(columns) == 1))
         return channels
 
-    def _unit_in(self, group: Group, rows: np.ndarray | slice) -> str:
-        """Of one tag of a long table, where a column gives each row's."""
-        column = next((column for column in group.labels if says(UNITS, column.header)), None)
-        unit = self._cells[f"{column.index} label"][rows].first(ignore_nulls=True) if column else None
-        return str(unit or "").strip(" -")
+    def _label(self, group: Group, rows: np.ndarray | slice, header: re.Pattern[str]) -> str:
+        """The unit or description of one tag of a long table, where a column gives each row's."""
+        column = next((column for column in group.labels if says(header, column.header)), None)
+        label = self._cells[f"{column.index} label"][rows].first(ignore_nulls=True) if column else None
+        return str(label or "").strip(" -")
 
     def _bad_rows(self) -> dict[int, np.ndarray]:
         """By the index of each chosen column that has quality flags."""
@@ -252,7 +255,9 @@ def _named(channel: Channel, column: Column, tag: str, is_only_column: bool) -> 
     if not tag:
         is_text = column.kind == "text" and bool(np.isnan(channel.values).all())
         unit = column.unit or shared_unit(column.sample)
-        return replace(channel, aliases=column.aliases, unit=unit, is_text=is_text)
+        return replace(
+            channel, aliases=column.aliases, description=column.description, unit=unit, is_text=is_text
+        )
     # In a long table, a row with no value says that the reading failed.
     if is_only_column:
         return replace(channel, name=tag, empty=None)

@@ -130,7 +130,9 @@ _POSITION = re.compile(
     re.IGNORECASE,
 )
 DEMAND = re.compile(r"demand|command|request|(?<![a-z])(?:cmd|dmd|req)(?![a-z])|指令|需求", re.IGNORECASE)
-REAGENT = re.compile(r"nh3|ammoni|urea|ozon|(?<![a-z])o3|reagent|氨|尿素|臭氧|还原剂|\dhs[jk]\d+cf", re.IGNORECASE)
+REAGENT = re.compile(
+    r"nh3|ammoni|urea|ozon|(?<![a-z])o3|reagent|氨|尿素|臭氧|还原剂|\dhs[jk]\d+cf", re.IGNORECASE
+)
 LOAD = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
 
 

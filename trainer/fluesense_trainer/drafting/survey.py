@@ -37,9 +37,7 @@ class Survey:
         return self.channels[tag].unit
 
     def description(self, tag: str) -> str:
-        """What the header's other rows call it."""
-        others = (alias for alias in self.channels[tag].aliases if alias not in tag and tag not in alias)
-        return next(others, "")
+        return self.table.descriptions.get(tag, "")
 
     def label(self, tag: str) -> str:
         """All that the header says of it, in which to look for words."""

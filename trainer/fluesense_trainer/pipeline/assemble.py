@@ -97,6 +97,7 @@ class Assembly:
         corrected = [value, half_width, design.bias_share, self._novelty(value) if live else constant(0)]
         return Manifest(
             target=recipe.target,
+            description=recipe.tag(recipe.target).description,
             unit=recipe.tag(recipe.target).unit,
             period_s=recipe.period,
             horizon_scans=problem.horizon,

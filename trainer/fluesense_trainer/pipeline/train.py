@@ -68,6 +68,7 @@ class Trained:
 def train(recipe: Recipe, table: Table) -> Trained:
     # BLAS adds in another order on more threads, and a model must not depend on the machine's cores.
     with threadpool_limits(1):
+        recipe = recipe.described(table.descriptions)
         table = with_derived(recipe, table)
         refuse_inverted_flags(recipe, table)
         table, dirt = without_dirt(recipe, table)

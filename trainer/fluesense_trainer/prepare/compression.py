@@ -2,7 +2,7 @@
 
 A historian keeps a reading only once the tag has strayed by a set deviation, from a straight line (the
 swinging door) or from the last kept value (a dead band). Its export joins the kept readings by lines or by
-steps. So a compressed tag has straight stretches that say nothing of the instrument, and no noise within them.
+steps. So a compressed tag has straight stretches with no noise, which say nothing of the instrument.
 """
 
 from dataclasses import dataclass

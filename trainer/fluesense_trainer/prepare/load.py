@@ -6,9 +6,7 @@ from fluesense_trainer.prepare.problem import Problem
 
 def named_load(problem: Problem) -> str | None:
     """By its name or unit, else by `run_when`."""
-    described = (
-        name for name in _candidates(problem) if LOAD.search(f"{name} {problem.spec(name).unit}")
-    )
+    described = (name for name in _candidates(problem) if LOAD.search(f"{name} {problem.spec(name).unit}"))
     return next(described, next(iter(problem.recipe.run_when), None))
 
 

@@ -67,7 +67,13 @@ def tag_for(
     purges_unflagged: bool = False,
 ) -> Tag:
     asked = recipe.tag(name)
-    tag = Tag(name=name, unit=asked.unit, range=asked.range, run_when=recipe.run_when.get(name))
+    tag = Tag(
+        name=name,
+        description=asked.description,
+        unit=asked.unit,
+        range=asked.range,
+        run_when=recipe.run_when.get(name),
+    )
     if is_flag:
         return tag.model_copy(update={"substituted": True})  # unread, it counts as set
     least_hold = 1 if "max_hold" in asked.model_fields_set else LEAST_HOLD_SCANS

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -21,6 +21,7 @@ from fluesense_trainer.pipeline.train import Trained
 from fluesense_trainer.pipeline.trial import Trial
 from fluesense_trainer.prepare.dirt import DirtyPeriod, dirt_notes
 from fluesense_trainer.prepare.dirt.stretches import edges
+from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.report import figures
 from fluesense_trainer.report.breakdown import StagedPurges, by_load, stage_purges
 from fluesense_trainer.report.figures import Figure
@@ -37,6 +38,7 @@ SOURCES = {
     (False, True): "model",
     (False, False): "shared",
 }
+DESCRIBED = Markup('{} <span class="description">{}</span>')
 BOTH = Markup('<span class="en">{}</span><span class="zh">{}</span>')
 ROWS = Template("rows {first:,} to {last:,}")
 
@@ -72,6 +74,7 @@ def render_report(trained: Trained, summary: Summary) -> str:
         s=summary,
         verdict=verdict_of(summary),
         sensor=sensor,
+        named=partial(_named, problem.recipe),
         series=problem.is_series,
         timed=bool(problem.max_delay + problem.horizon),
         unseen_rows=len(trial.truth),
@@ -89,6 +92,12 @@ def render_report(trained: Trained, summary: Summary) -> str:
         charts_json=Markup(to_json(charts, inf_nan_mode="null").decode().replace("<", "\\u003c")),
         plotly=_plotly_script(),
     )
+
+
+def _named(recipe: Recipe, *names: str) -> Markup:
+    """Each tag's code, and its description beside it."""
+    described = ((name, recipe.tag(name).description) for name in names)
+    return Markup(", ").join(DESCRIBED.format(name, text) if text else name for name, text in described)
 
 
 def _groups(trial: Trial, summary: Summary, staged: StagedPurges | None) -> list[dict]:

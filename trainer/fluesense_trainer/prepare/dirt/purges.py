@@ -51,7 +51,9 @@ def on_a_timer(held: list[Stretch], period_s: float) -> list[Stretch]:
             break
     else:
         return []
-    return [held[at] for at in np.flatnonzero(_in_step(ends, np.sort(lengths)[-count] <= lengths, cycle, slack))]
+    return [
+        held[at] for at in np.flatnonzero(_in_step(ends, np.sort(lengths)[-count] <= lengths, cycle, slack))
+    ]
 
 
 def _cycle(ends: np.ndarray, slack: int, shortest: float) -> int:

@@ -18,7 +18,7 @@ LEAST_WITNESSES = 3
 def shutdowns(values: np.ndarray, period_s: float, target: int | None, dosed: np.ndarray) -> list[Stretch]:
     """Each with its run-down and restart. `values` is rows x tags, without flags.
 
-    A running plant may bring its target to zero, or go without the tags that `dosed` marks: they show no stop.
+    A running plant may bring its target to zero, or go without the `dosed` tags, so these show no stop.
     """
     stride = max(int(STEP_S / period_s), 1)
     values, step_s = values[::stride], stride * period_s
