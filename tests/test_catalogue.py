@@ -55,3 +55,22 @@ def test_no_throwaway_name_hides_the_marker(modules):
         for function in (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef)):
             uses = {type(each.ctx) for each in ast.walk(function) if getattr(each, "id", "") == "_"}
             assert uses != {ast.Load, ast.Store}, f"{path}:{function.lineno}: name the throwaway __"
+
+
+def test_no_error_of_a_users_making_is_a_bare_string(modules):
+    bare = [
+        f"{path}:{call.lineno}"
+        for path, tree in modules.items()
+        if "/simulator/" not in path and "/catalyst/" not in path
+        for call in ast.walk(tree)
+        if isinstance(call, ast.Call)
+        and ast.unparse(call.func) in ("InputError", "BadInput")
+        and any(is_bare(each) for each in call.args[:1])
+    ]
+    assert not bare
+
+
+def is_bare(text):
+    if isinstance(text, ast.BinOp):
+        return is_bare(text.left) or is_bare(text.right)
+    return isinstance(text, ast.JoinedStr) or (isinstance(text, ast.Constant) and bool(text.value.strip()))

@@ -44,10 +44,20 @@ def calls_in(tree: ast.AST) -> Iterator[tuple[ast.Call, Entry | None]]:
             yield call, Entry(*words) if words and all(isinstance(each, str) for each in words) else None
 
 
+def help_in(tree: ast.AST) -> Iterator[str]:
+    """What `--help` shows: each option's help, and each command's docstring."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.keyword) and node.arg == "help":
+            yield ast.literal_eval(node.value)
+        elif isinstance(node, ast.FunctionDef) and "click.command()" in map(ast.unparse, node.decorator_list):
+            yield ast.get_docstring(node) or ""
+
+
 def used() -> set[Entry]:
     """Python is read by `ast`, which also finds a message that is deep inside the values of another."""
-    trees = (ast.parse(path.read_bytes()) for path in sources(".py"))
+    trees = [ast.parse(path.read_bytes()) for path in sources(".py")]
     entries = {entry for tree in trees for _call, entry in calls_in(tree) if entry}
+    entries |= {Entry(text) for tree in trees for text in help_in(tree)}
     keywords = {"_": None, "in_context": ((1, "c"), 2)}
     for path in sources(*EXTRACTORS):
         found = extract.extract_from_file(

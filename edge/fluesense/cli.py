@@ -1,22 +1,51 @@
 """The `fluesense` command. Subcommands load only when called, so that it starts quickly."""
 
 import atexit
+import copy
 import gc
+import inspect
 import os
 import pkgutil
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from fluesense.commands import COMMANDS
-from fluesense.console import expand_wildcards, set_up_output
-from fluesense.errors import EXIT_BAD_INPUT, InputError
-from fluesense.messages import said
+from fluesense.console import expand_wildcards, language, set_up_output
+from fluesense.errors import EXIT_BAD_INPUT, InputError, strerror
+from fluesense.messages import Language, _, said, text_of, translated
 
 
 class BadInput(click.ClickException):
     exit_code = EXIT_BAD_INPUT
+
+    def __init__(self, message: str) -> None:
+        super().__init__(said(message, language()))
+
+
+def _choose_language(context: click.Context, _option: click.Parameter, chosen: Language | None) -> None:
+    if chosen:
+        context.meta["language"] = chosen
+        for each in (context.command, *context.command.params):
+            if isinstance(each, click.Command | click.Option) and each.help:
+                each.help = translated(inspect.cleandoc(each.help), chosen)
+
+
+def _with_language(command: click.Command) -> click.Command:
+    """A copy, since choosing a language rewrites its help."""
+    command = copy.copy(command)
+    command.params = [copy.copy(each) for each in command.params]
+    click.option(
+        "--language",
+        type=click.Choice(get_args(Language)),
+        envvar="FLUESENSE_LANGUAGE",
+        is_eager=True,
+        expose_value=False,
+        callback=_choose_language,
+        help="Of what is written for people; JSON and CSV stay the same.",
+    )(command)
+    return click.help_option("-h", "--help", is_eager=False, help="Show this message and exit.")(command)
 
 
 @cache
@@ -44,26 +73,32 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         place = COMMANDS.get(cmd_name) or _added_commands().get(cmd_name)
-        return pkgutil.resolve_name(place) if place else None
+        return _with_language(pkgutil.resolve_name(place)) if place else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise BadInput(said(error.message, ctx.meta.get("language", "en"))) from error
+            raise BadInput(error.message) from error
         except MemoryError as error:
-            raise BadInput("not enough memory; close other programs, or use less data") from error
+            raise BadInput(_("not enough memory; close other programs, or use less data")) from error
         except BrokenPipeError:
             raise
         except OSError as error:
             place = error.filename2 or error.filename
-            raise BadInput(f"{place}: {error.strerror}" if place else str(error)) from error
+            raise BadInput(
+                _("{place}: {fault}", place=place, fault=strerror(error)) if place else text_of(error)
+            ) from error
         except ModuleNotFoundError as error:
             if ctx.invoked_subcommand in COMMANDS:
                 raise
             raise BadInput(
-                f"`fluesense {ctx.invoked_subcommand}` needs {error.name}, which a gateway install lacks; "
-                'use the workstation, or run pip install ".[trainer]" in the Fluesense folder'
+                _(
+                    "`fluesense {invoked_subcommand}` needs {name}, which a gateway install lacks; use the "
+                    'workstation, or run pip install ".[trainer]" in the Fluesense folder',
+                    invoked_subcommand=ctx.invoked_subcommand,
+                    name=error.name,
+                )
             ) from error
 
 

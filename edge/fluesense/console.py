@@ -1,8 +1,9 @@
-"""The terminal: wildcards and UTF-8, which the shells of Windows leave to a command, and aligned tables."""
+"""The terminal: its language, aligned tables, and the wildcards and UTF-8 that Windows leaves to us."""
 
 import codecs
 import glob
 import io
+import logging
 import os
 import stat
 import sys
@@ -11,6 +12,34 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import click
+
+from fluesense.messages import Language, said
+
+
+def language() -> Language:
+    """That of the running command, from its --language."""
+    context = click.get_current_context(silent=True)
+    return context.meta.get("language", "en") if context else "en"
+
+
+def echo(*lines: object, err: bool = False) -> None:
+    """For people. JSON and CSV, which are for programs, never pass through here."""
+    for line in lines:
+        click.echo(said(line, language()), err=err)
+
+
+class Translating(logging.Filter):
+    """Puts log records into the command's language, whichever thread makes them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._language = language()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg = said(record.msg, self._language)
+        if isinstance(record.args, tuple):
+            record.args = tuple(said(each, self._language) for each in record.args)
+        return True
 
 
 def expand_wildcards(command: click.Command, words: list[str]) -> list[str]:
@@ -69,7 +98,7 @@ def _columns_taken(text: str) -> int:
 
 
 def as_table(rows: Sequence[Sequence[object]]) -> str:
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [[str(said(cell, language())) for cell in row] for row in rows]
     widths = [max(map(_columns_taken, column)) for column in zip(*cells, strict=True)]
     lines = (
         "  ".join(

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from fluesense.errors import InputError
+from fluesense.errors import InputError, strerror
+from fluesense.messages import _
 
 SHARING_WAIT_S = 3.0
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -33,13 +34,15 @@ def when_free(action: Callable[[], T]) -> T:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `path` only if the block ends without an error."""
     if path.is_dir():
-        raise InputError(f"{path}: is a folder; name a file in it")
+        raise InputError(_("{path}: is a folder; name a file in it", path=path))
     # Not the process id, which threads share, and so may two containers or two PCs on one share.
     part = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
     try:
         stream = part.open("xb")
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}); check its folder") from error
+        raise InputError(
+            _("{path}: cannot be written ({cause}); check its folder", path=path, cause=strerror(error))
+        ) from error
     try:
         with stream:
             yield stream
@@ -49,13 +52,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             when_free(lambda: part.replace(path))
         except PermissionError as error:
             raise InputError(
-                f"{path}: cannot be replaced ({error.strerror}); close the program that has it open, "
-                "or check that it is not read-only"
+                _(
+                    "{path}: cannot be replaced ({cause}); close the program that has it open, or check "
+                    "that it is not read-only",
+                    path=path,
+                    cause=strerror(error),
+                )
             ) from error
     except OSError as error:
         if error.filename or error.errno not in _NO_ROOM:
             raise
-        raise InputError(f"{path}: cannot be written ({error.strerror}); make room on its disk") from error
+        raise InputError(
+            _("{path}: cannot be written ({cause}); make room on its disk", path=path, cause=strerror(error))
+        ) from error
     finally:
         part.unlink(missing_ok=True)
 
@@ -79,17 +88,36 @@ def read_limited(path: Path, limit_bytes: int, what: str) -> bytes:
     """A whole file, refused when it is far larger than any real `what`."""
     try:
         if path.is_dir():  # for which Windows says "Permission denied"
-            raise InputError(f"{path}: cannot read this {what} (it is a folder); check the path")
+            raise InputError(
+                _("{path}: cannot read this {what} (it is a folder); check the path", path=path, what=what)
+            )
         with when_free(lambda: path.open("rb")) as stream:
             content = stream.read(min(limit_bytes, os.fstat(stream.fileno()).st_size or limit_bytes) + 1)
     except OSError as error:
         # Notepad adds .txt to a name, and Explorer hides it.
         saved_as = Path(f"{path}.txt")
         is_misnamed = isinstance(error, FileNotFoundError) and saved_as.is_file()
-        remedy = f"it was saved as {saved_as.name}, so rename it" if is_misnamed else "check the path"
-        raise InputError(f"{path}: cannot read this {what} ({error.strerror}); {remedy}") from error
+        remedy = (
+            _("it was saved as {name}, so rename it", name=saved_as.name)
+            if is_misnamed
+            else _("check the path")
+        )
+        raise InputError(
+            _(
+                "{path}: cannot read this {what} ({cause}); {remedy}",
+                path=path,
+                what=what,
+                cause=strerror(error),
+                remedy=remedy,
+            )
+        ) from error
     if len(content) > limit_bytes:
         raise InputError(
-            f"{path}: over the limit of {limit_bytes:,} bytes for a {what}; is it the right file?"
+            _(
+                "{path}: over the limit of {limit_bytes:,} bytes for a {what}; is it the right file?",
+                path=path,
+                limit_bytes=limit_bytes,
+                what=what,
+            )
         )
     return content

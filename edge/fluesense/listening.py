@@ -9,6 +9,8 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from time import perf_counter, sleep
 from typing import Self
 
+from fluesense.messages import _
+
 log = logging.getLogger(__name__)
 
 ACCEPT_WAIT_S = 0.5
@@ -87,7 +89,13 @@ class Listener:
             return True
         if perf_counter() >= self._next_refusal_log:
             self._next_refusal_log = perf_counter() + REFUSAL_LOG_INTERVAL_S
-            log.warning("refused a connection from %s, which is not in %s.allow", host, self.SECTION)
+            log.warning(
+                _(
+                    "refused a connection from {host}, which is not in {section}.allow",
+                    host=host,
+                    section=self.SECTION,
+                )
+            )
         return False
 
     def _evict(self, connection: socket.socket) -> None:

@@ -25,23 +25,31 @@ class Template:
         return Message(self, values)
 
     def translated(self, language: Language) -> str:
-        catalogue = _catalogue(language)
-        return catalogue.pgettext(self.context, self.text) if self.context else catalogue.gettext(self.text)
+        return translated(self.text, language, self.context)
 
 
 class Message(str):
-    """As a string it is the English sentence. A value may itself be a message."""
+    """As a string it is the English sentence. A value may itself be a message, or an error."""
 
     template: Template
     values: dict[str, Any]
 
     def __new__(cls, template: Template, values: dict[str, Any]) -> "Message":
+        values = {
+            name: text_of(each) if isinstance(each, Exception) else each for name, each in values.items()
+        }
         message = super().__new__(cls, template.text.format(**values))
         message.template, message.values = template, values
         return message
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return self.template, self.values
+
+    def __add__(self, other: str) -> "Message":
+        return joined([self, other], "")
+
+    def __radd__(self, other: str) -> "Message":
+        return joined([other, self], "")
 
     @property
     def key(self) -> str:
@@ -82,12 +90,23 @@ def joined(items: Iterable[object], separator: str = COMMA) -> Message:
     return _Stored(fields, key="list", chinese=fields)(separator=separator, **values)
 
 
+def text_of(error: Exception) -> str:
+    """Unlike `str`, it keeps the translation of an error's message."""
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else str(error)
+
+
 def said(text: Any, language: Language) -> Any:
     """A message in that language. Anything else, such as a tag's name, is returned as it is."""
     if language == "en" or not isinstance(text, Message):
         return text
     values = {name: said(value, language) for name, value in text.values.items()}
     return text.template.translated(language).format(**values)
+
+
+def translated(text: str, language: Language, context: str = "") -> str:
+    """The catalogue's entry as it stands, with its fields unfilled."""
+    catalogue = _catalogue(language)
+    return catalogue.pgettext(context, text) if context else catalogue.gettext(text)
 
 
 @cache

@@ -5,7 +5,9 @@ import tomllib
 import unicodedata
 from collections.abc import Sequence
 
-BACKSLASH_HINT = "a backslash in double quotes starts an escape; use single quotes, or / in a path"
+from fluesense.messages import _
+
+BACKSLASH_HINT = _("a backslash in double quotes starts an escape; use single quotes, or / in a path")
 
 _QUOTED = r"""\"(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 _TOKEN = re.compile(
@@ -18,11 +20,11 @@ _TOKEN = re.compile(
 _KEY = re.compile(rf"{_QUOTED}|[\w-]+")
 _HINTS = {
     r'"[^"]*\\[^"]*"': BACKSLASH_HINT,
-    r"""^\s*(?:\[[^\]"']*|[^="'#\[]*)[^\x00-\x7f]""": 'put a name such as "负荷" in quotes',
-    r"=\s*\d+,\d+\s*$": "write a decimal point, not a comma",
-    r"=\s*(?:#.*)?$": "give the key a value, or remove the line",
-    r"=\s*(?:[^\s\d\"'\[{+-]|[\d.]+\s*[^\s\d.,#}])": 'put text and durations in quotes, such as "10s"',
-    r"^\s*[\w.-]+\s*:": "write key = value",
+    r"""^\s*(?:\[[^\]"']*|[^="'#\[]*)[^\x00-\x7f]""": _('put a name such as "负荷" in quotes'),
+    r"=\s*\d+,\d+\s*$": _("write a decimal point, not a comma"),
+    r"=\s*(?:#.*)?$": _("give the key a value, or remove the line"),
+    r"=\s*(?:[^\s\d\"'\[{+-]|[\d.]+\s*[^\s\d.,#}])": _('put text and durations in quotes, such as "10s"'),
+    r"^\s*[\w.-]+\s*:": _("write key = value"),
 }
 
 
@@ -45,17 +47,23 @@ def as_meant(text: str) -> str:
     return _TOKEN.sub(plain, re.sub(r"\r+\n?", lambda m: "\n" * (1 if "\n" in m[0] else len(m[0])), text))
 
 
-def syntax_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """As `, line 3: ...`, to follow the file's name."""
-    cause, _, where = str(error).rpartition(" (at ")
+def syntax_fault(file: object, text: str, error: tomllib.TOMLDecodeError) -> str:
+    cause, __, where = str(error).rpartition(" (at ")
     lines = text.rstrip().split("\n")
     number = min(int(match[1]) if (match := re.match(r"line (\d+)", where)) else len(lines), len(lines))
     line = lines[number - 1].strip()[:200]
     hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), None)
     if cause.startswith("Cannot"):
-        hint = "this key or table is given twice; remove one"
-    hint = hint or "check its quotes, commas and brackets"
-    return f", line {number}: {line!r:.90} is not valid TOML ({cause}); {hint}"
+        hint = _("this key or table is given twice; remove one")
+    hint = hint or _("check its quotes, commas and brackets")
+    return _(
+        "{file}, line {number}: {line!r:.90} is not valid TOML ({cause}); {hint}",
+        file=file,
+        number=number,
+        line=line,
+        cause=cause,
+        hint=hint,
+    )
 
 
 def stray_escape(text: str) -> int | None:

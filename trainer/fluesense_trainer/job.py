@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from fluesense.errors import InputError, about
 from fluesense.files import replacing
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.saturation import saturation_notes
@@ -51,12 +51,22 @@ def files_of(trained: Trained) -> tuple[Summary, dict[str, bytes]]:
 def check_destination(out: Path, inputs: Sequence[Path]) -> None:
     """Refuses before training what would fail, or destroy an input, after it."""
     if out.suffix.lower() != ".onnx":
-        raise InputError(f"--out {out}: a model's name ends in .onnx; write {out.stem or 'model'}.onnx")
+        raise InputError(
+            _(
+                "--out {out}: a model's name ends in .onnx; write {stem}.onnx",
+                out=out,
+                stem=out.stem or "model",
+            )
+        )
     if not out.parent.is_dir():
-        raise InputError(f"--out {out}: the folder {out.parent} does not exist; create it")
+        raise InputError(
+            _("--out {out}: the folder {parent} does not exist; create it", out=out, parent=out.parent)
+        )
     for path in (out, out.with_suffix(".json"), out.with_suffix(".html")):
         if path.is_dir() or path.resolve() in {each.resolve() for each in inputs}:
-            raise InputError(f"--out {out}: would overwrite {path}; choose another name")
+            raise InputError(
+                _("--out {out}: would overwrite {path}; choose another name", out=out, path=path)
+            )
 
 
 def write_files(out: Path, files: dict[str, bytes], accepted: bool) -> None:

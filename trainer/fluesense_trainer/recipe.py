@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from fluesense.config import Range, Seconds, Section, load_toml
 from fluesense.durations import format_duration, parse_time
 from fluesense.errors import nearest
+from fluesense.messages import _
 from fluesense.model.advice import MAX_REAGENTS
 from fluesense.model.manifest import MAX_FLAGS
 from fluesense_trainer import recipe_faults as faults
@@ -319,4 +320,4 @@ class Recipe(Reading):
 
 
 def load_recipe(path: Path) -> Recipe:
-    return load_toml(path, Recipe, "recipe")
+    return load_toml(path, Recipe, _("recipe"))

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from fluesense.commands.deploy import reason_option
+from fluesense.console import echo
 
 
 @click.command()
@@ -15,4 +16,4 @@ def acknowledge(site_file: Path, sensor: str | None, reason: str) -> None:
     from fluesense.site.schema import load_site
 
     site = load_site(site_file)
-    click.echo(acknowledging.acknowledge(site, site.sensor_named(sensor), reason))
+    echo(acknowledging.acknowledge(site, site.sensor_named(sensor), reason))

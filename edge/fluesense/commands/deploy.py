@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
 from fluesense.errors import EXIT_NOT_ACCEPTED
+from fluesense.messages import text_of
 
 shared_option = click.option(
     "--shared", is_flag=True, help="Change every sensor that uses the same model file."
@@ -19,7 +21,7 @@ def refusing_a_worse_model() -> Iterator[None]:
     try:
         yield
     except Worse as refusal:
-        click.echo(refusal)
+        echo(text_of(refusal))
         raise SystemExit(EXIT_NOT_ACCEPTED) from None
 
 
@@ -36,4 +38,4 @@ def deploy(site_file: Path, sensor: str, model: Path, shared: bool, force: bool,
     from fluesense.site.schema import load_site
 
     with refusing_a_worse_model():
-        click.echo(deploying.deploy(load_site(site_file), sensor, model, shared, reason, force))
+        echo(deploying.deploy(load_site(site_file), sensor, model, shared, reason, force))

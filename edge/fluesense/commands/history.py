@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
+from fluesense.messages import _
+
 
 @click.command()
 @click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
@@ -18,11 +21,15 @@ def history(site_file: Path, sensor: str | None, out: Path, since: str | None, u
 
     site = load_site(site_file)
     rows, redefined = export(site, site.sensor_named(sensor), out, since, until)
-    click.echo(f"wrote {rows:,} rows to {out}", err=True)
+    echo(_("wrote {rows:,} rows to {out}", rows=rows, out=out), err=True)
     for time in sorted(set(redefined.values())):
         tags = ", ".join(tag for tag in redefined if redefined[tag] == time)
-        click.echo(
-            f"note: the site file read {tags} another way before {time}; if those readings were wrong, "
-            f"add --since {time}",
+        echo(
+            _(
+                "note: the site file read {tags} another way before {time}; if those readings were wrong, "
+                "add --since {time}",
+                tags=tags,
+                time=time,
+            ),
             err=True,
         )

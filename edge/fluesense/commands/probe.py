@@ -3,6 +3,9 @@ from typing import Any
 
 import click
 
+from fluesense.console import echo
+from fluesense.messages import _
+
 PLACE_OPTIONS = ("address", "ref", "table", "node", "search")
 
 
@@ -45,8 +48,8 @@ def probe(site_file: Path | None, name: str | None, **options: Any) -> None:
     place = {key: link.pop(key) for key in PLACE_OPTIONS if key in link}
     names_link = any(key in link for driver in DRIVERS for key in driver.LINK_KEYS)
     if bool(site_file) == names_link or (site_file and link):
-        raise click.UsageError(
-            "name either a site file, or a link with --tcp, --rtu-over-tcp, --serial or --opcua"
+        raise InputError(
+            _("name either a site file, or a link with --tcp, --rtu-over-tcp, --serial or --opcua")
         )
     try:
         if site_file:
@@ -56,10 +59,17 @@ def probe(site_file: Path | None, name: str | None, **options: Any) -> None:
                 name, place = site.tags[name].device, site.tags[name].place
             if name not in site.devices:
                 known = [*site.devices, *(() if place else site.tags)]
-                raise InputError(f"{site_file}: has no device or tag {name!r}; {nearest(name, known)}")
+                raise InputError(
+                    _(
+                        "{site_file}: has no device or tag {name!r}; {remedy}",
+                        site_file=site_file,
+                        name=name,
+                        remedy=nearest(name, known),
+                    )
+                )
             heading, rows = site.devices[name].probe(place, (name, site_file.parent))
         else:
             heading, rows = driver_of(link).model_validate(link).probe(place, None)
     except ValidationError as error:
-        raise click.UsageError(describe(error)) from error
-    click.echo(f"{heading}\n\n{as_table(rows)}" if rows else heading)
+        raise InputError(describe(error)) from error
+    echo(*([heading, "", as_table(rows)] if rows else [heading]))

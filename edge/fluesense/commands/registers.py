@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
+from fluesense.messages import _
+
 
 @click.command()
 @click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
@@ -10,7 +13,7 @@ import click
 )
 def registers(site_file: Path, out: Path | None) -> None:
     """Show the register map and the heartbeat timeouts, for the PLC programmer."""
-    from fluesense.commissioning.register_map import Register, map_rows, registers_of, rule
+    from fluesense.commissioning.register_map import HEADINGS, map_rows, registers_of, rule
     from fluesense.console import as_table
     from fluesense.files import replacing
     from fluesense.site.fit import load_sensors
@@ -23,11 +26,11 @@ def registers(site_file: Path, out: Path | None) -> None:
         site.refuse_own_file(out)
         with replacing(out) as stream:
             stream.write(csv_bytes(map_rows(site, sensors)))
-        click.echo(f"wrote {out}", err=True)
+        echo(_("wrote {out}", out=out), err=True)
         return
     for name, sensor in sensors.items():
         if found := list(registers_of(site, name, sensor)):
-            table = as_table([(*row[1:-2], row[-1]) for row in (Register._fields, *found)])
-            click.echo(f"{name}: {rule(sensor.manifest)}\n\n{table}\n")
+            table = as_table([(*row[1:-2], row[-1]) for row in (HEADINGS, *found)])
+            echo(_("{place}: {fault}", place=name, fault=rule(sensor.manifest)), "", table, "")
         else:
-            click.echo(f"{name}: neither served nor written\n")
+            echo(_("{name}: neither served nor written", name=name), "")

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fluesense.messages import Language
+from fluesense.console import echo
+from fluesense.errors import InputError
+from fluesense.messages import _, joined
 
 if TYPE_CHECKING:
     from fluesense.performance.facts import Report
@@ -18,9 +20,6 @@ if TYPE_CHECKING:
 @click.option("--until", help="Likewise.")
 @click.option("--out", type=click.Path(path_type=Path), help="The printable page to write, R.html.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@click.option(
-    "--language", type=click.Choice(["en", "zh"]), help="The page opens in it.  [default: the browser's]"
-)
 @click.option("--sensor", "sensors", multiple=True, metavar="NAME", help="Only this one; repeat for more.")
 @click.option("--limit", type=float, help="The limit on an hour's mean.  [default: the recipe's]")
 @click.option("--inlet", metavar="TAG", help="The inlet's analyser.  [default: the recipe's]")
@@ -31,7 +30,6 @@ def report(
     until: str | None,
     out: Path | None,
     as_json: bool,
-    language: Language | None,
     sensors: tuple[str, ...],
     **asked: Any,
 ) -> None:
@@ -45,7 +43,7 @@ def report(
     from fluesense.site.schema import load_site
 
     if not isfinite(asked["limit"] or 0):
-        raise click.BadParameter("write a number", param_hint="--limit")
+        raise InputError(_("{option}: write a number", option="--limit"))
     site = load_site(site_file)
     if out:
         site.refuse_own_file(out)
@@ -53,8 +51,8 @@ def report(
     found = report_of(site, names, since, until, Asked(**asked))
     if out:
         with replacing(out) as stream:
-            stream.write(render(found, language).encode())
-        click.echo(f"wrote {out}", err=True)
+            stream.write(render(found, click.get_current_context().meta.get("language")).encode())
+        echo(_("wrote {out}", out=out), err=True)
     if as_json:
         click.echo(to_json(found.as_json(), indent=2, inf_nan_mode="null"))
     elif not out:
@@ -65,8 +63,16 @@ def _show(found: "Report") -> None:
     from fluesense.console import as_table
     from fluesense.performance.page import share
 
-    rows = [["sensor", "time good", "service factor", "greatest loss"]]
+    rows: list[list[str]] = [[_("sensor"), _("time good"), _("service factor"), _("greatest loss")]]
     for name, facts in found.sensors.items():
-        loss = "".join(f"{each.hours:.3g} h: {each.cause}" for each in facts.losses[:1])
+        loss = joined(
+            _("{hours:.3g} h: {cause}", hours=each.hours, cause=each.cause) for each in facts.losses[:1]
+        )
         rows.append([name, share(facts.good_share), share(facts.service_factor), loss])
-    click.echo(f"{found.since} to {found.until}\n\n{as_table(rows)}\n\n--out R.html writes the whole report")
+    echo(
+        _("{first} to {last}", first=found.since, last=found.until),
+        "",
+        as_table(rows),
+        "",
+        _("--out R.html writes the whole report"),
+    )

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from fluesense.commands.deploy import reason_option, shared_option
+from fluesense.console import echo
 
 
 @click.command()
@@ -16,4 +17,4 @@ def rollback(site_file: Path, sensor: str | None, shared: bool, reason: str) -> 
     from fluesense.site.schema import load_site
 
     site = load_site(site_file)
-    click.echo(deploying.rollback(site, site.sensor_named(sensor), shared, reason))
+    echo(deploying.rollback(site, site.sensor_named(sensor), shared, reason))

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.errors import InputError
+from fluesense.messages import _
+
 
 @click.command()
 @click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
@@ -23,7 +26,7 @@ def run(site_file: Path, speed: float, seconds: float) -> None:
     from fluesense.site.schema import load_site
 
     if math.isnan(speed):
-        raise click.BadParameter("write a number", param_hint="--speed")
+        raise InputError(_("{option}: write a number", option="--speed"))
     with (
         logging_to_stderr(),
         stop_signals() as caught,

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo, language
+from fluesense.messages import _, said
+
 
 @click.command()
 @click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
@@ -15,9 +18,12 @@ def trust(site_file: Path, name: str | None, fingerprint: str | None, yes: bool)
     from fluesense.site.schema import load_site
 
     def agrees(replaces: bool) -> bool:
-        click.echo("It is NOT the one that was pinned before.\n" * replaces, nl=False)
+        if replaces:
+            echo(_("It is NOT the one that was pinned before."))
         try:
-            return (yes and not replaces) or click.confirm("Is that what the server's own tool shows?")
+            return (yes and not replaces) or click.confirm(
+                said(_("Is that what the server's own tool shows?"), language())
+            )
         except click.Abort:
             return False
 
@@ -30,10 +36,14 @@ def trust(site_file: Path, name: str | None, fingerprint: str | None, yes: bool)
         [name] = devices
     if name is None or name not in devices:
         raise InputError(
-            f"{site_file}: name an OPC UA device that has security; {nearest(name or '', devices)}"
+            _(
+                "{site_file}: name an OPC UA device that has security; {remedy}",
+                site_file=site_file,
+                remedy=nearest(name or "", devices),
+            )
         )
     with needing_asyncua():
         from fluesense.drivers.opcua import trust as trusting
 
     for line in trusting.trust(name, devices[name], site_file.parent, fingerprint, agrees):
-        click.echo(line)
+        echo(line)

@@ -2,6 +2,7 @@
 
 from fluesense.commissioning.requests import await_answer, new_change, open_journal, with_change
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense.site.schema import Site
 from fluesense.storage.models import Running
 
@@ -16,9 +17,9 @@ def acknowledge(site: Site, name: str, reason: str = "") -> str:
         answer = await_answer(site, change)
         if answer and answer.refusal:
             journal.save(site.data_folder)
-            raise InputError(f"the running gateway refuses it: {answer.refusal}")
+            raise InputError(_("the running gateway refuses it: {refusal}", refusal=answer.refusal))
     if not answer:
-        return f"{name}: its instruments are trusted again from the gateway's next start"
+        return _("{name}: its instruments are trusted again from the gateway's next start", name=name)
     if not answer.suspect:
-        return f"{name}: acknowledged, though it suspected no instrument"
-    return f"{name}: it trusts {answer.suspect} again"
+        return _("{name}: acknowledged, though it suspected no instrument", name=name)
+    return _("{name}: it trusts {suspect} again", name=name, suspect=answer.suspect)

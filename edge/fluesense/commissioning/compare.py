@@ -13,6 +13,7 @@ from fluesense.commissioning.recorded import read_history
 from fluesense.commissioning.replayable import Rows, recorded_rows
 from fluesense.errors import InputError
 from fluesense.local_time import clock_time, local_times
+from fluesense.messages import _, joined
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import has_derived_target
@@ -39,7 +40,7 @@ def compare(
 ) -> ModelComparison:
     """Raises InputError with the reason if the history cannot tell."""
     if has_derived_target(new.manifest) and not (new.manifest.feedback or formula):
-        raise InputError("its target is a formula, which without feedback only `retrain` can work out")
+        raise InputError(_("its target is a formula, which without feedback only `retrain` can work out"))
     tags = list(
         dict.fromkeys([new.manifest.target, *new.tags, *old.tags, *(formula.tags if formula else ())])
     )
@@ -57,8 +58,11 @@ def compare(
     unrecorded = [tag for tag in rows.unrecorded() if tag in new.tags and tag not in old.tags]
     if unrecorded := unrecorded or tags[: int(np.isnan(rows.truth).all())]:
         raise InputError(
-            f"the history has no real reading of {', '.join(unrecorded)}; to be recorded, a tag must be in "
-            "[tags], even a target that the model does not read"
+            _(
+                "the history has no real reading of {names}; to be recorded, a tag must be in [tags], even "
+                "a target that the model does not read",
+                names=", ".join(unrecorded),
+            )
         )
     return compare_on(old, old_rows, new, rows)
 
@@ -85,8 +89,13 @@ def compare_on(old: Sensor, old_rows: Rows, new: Sensor, rows: Rows) -> ModelCom
         scored = unseen
     if scored.sum() < LEAST_ROWS:
         raise InputError(
-            f"the history has {scored.sum()} scans with a real reading of {new.manifest.target} to compare "
-            f"on, and {LEAST_ROWS} are the least"
+            _(
+                "the history has {count} scans with a real reading of {target} to compare on, and "
+                "{least_rows} are the least",
+                count=scored.sum(),
+                target=new.manifest.target,
+                least_rows=LEAST_ROWS,
+            )
         )
     truth = truth[scored]
     squares = np.array([(each["value"][scored] - truth) ** 2 for each in (theirs, ours)])
@@ -180,20 +189,40 @@ def describe(comparison: ModelComparison) -> str:
     def number(value: float | None) -> str:
         return "-" if value is None else f"{value:.4g}"
 
-    scores = {"in place": comparison.old, "new": comparison.new}
+    scores = {_("in place"): comparison.old, _("new"): comparison.new}
     advises = any(score.advice_share for score in scores.values())
-    lines = [
-        f"replayed on {comparison.rows:,} recorded scans, {comparison.since} to {comparison.until}, "
-        + ("that neither model learnt from:" if comparison.unseen else "which a model may have learnt from:"),
+    lines: list[str] = [
+        _(
+            "replayed on {rows:,} recorded scans, {since} to {until}, ",
+            rows=comparison.rows,
+            since=comparison.since,
+            until=comparison.until,
+        )
+        + (
+            _("that neither model learnt from:")
+            if comparison.unseen
+            else _("which a model may have learnt from:")
+        ),
         *(
-            f"  {label:9} RMSE {number(score.rmse)}, good {score.good_share:.1%}"
-            + f", advice {score.advice_share:.1%}" * advises
+            _(
+                "  {label:9} RMSE {rmse}, good {good:.1%}",
+                label=label,
+                rmse=number(score.rmse),
+                good=score.good_share,
+            )
+            + (_(", advice {share:.1%}", share=score.advice_share) if advises else "")
             for label, score in scores.items()
         ),
-        f"  {'naive':9} RMSE {number(comparison.baseline_rmse)}",
+        _("  naive     RMSE {rmse}", rmse=number(comparison.baseline_rmse)),
     ]
     if comparison.ratio:
+        ratio, low, high = comparison.ratio
         lines.append(
-            "  the new error is {:.2f} times the old (95%: {:.2f} to {:.2f})".format(*comparison.ratio)
+            _(
+                "  the new error is {ratio:.2f} times the old (95%: {low:.2f} to {high:.2f})",
+                ratio=ratio,
+                low=low,
+                high=high,
+            )
         )
-    return "\n".join(lines)
+    return joined(lines, "\n")

@@ -10,6 +10,7 @@ from fluesense.commissioning.requests import await_answer, new_change, open_jour
 from fluesense.durations import format_duration
 from fluesense.errors import InputError
 from fluesense.files import remove_parts, replacing
+from fluesense.messages import _, joined
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import check_fit, read_model, reagents_of
@@ -47,10 +48,14 @@ def deploy(
         worse = comparison is not None and comparison.verdict == "worse"
         if worse and not force:
             raise Worse(
-                f"{text}\n{model}: clearly worse, so nothing has changed; --force deploys it all the same"
+                _(
+                    "{text}\n{model}: clearly worse, so nothing has changed; --force deploys it all the same",
+                    text=text,
+                    model=model,
+                )
             )
         facts = {"action": "deploy", "reason": reason, "forced": worse, "comparison": comparison}
-        return "\n".join(filter(None, [text, _install(site, journal, names, old, new, model, **facts)]))
+        return joined(filter(None, [text, _install(site, journal, names, old, new, model, **facts)]), "\n")
 
 
 def rollback(site: Site, name: str, shared: bool, reason: str = "") -> str:
@@ -69,8 +74,14 @@ def sensors_sharing(site: Site, name: str, shared: bool) -> list[str]:
     names = [other for other in site.sensors if site.model_path(other).resolve() == path]
     if len(names) > 1 and not shared:
         raise InputError(
-            f"{site.path}: the sensors {', '.join(names)} share {site.model_path(name)}; add --shared "
-            f"to change them all, or give {name} a copy of its own"
+            _(
+                "{path}: the sensors {names} share {model}; add --shared to change them all, or give "
+                "{name} a copy of its own",
+                path=site.path,
+                names=", ".join(names),
+                model=site.model_path(name),
+                name=name,
+            )
         )
     return names
 
@@ -117,7 +128,11 @@ def _earlier(site: Site, journal: Journal, name: str) -> str:
         if change.after == checksum and change.before:
             return change.before
     raise InputError(
-        f"{site.path}: sensors.{name} has no earlier model to go back to; use `fluesense deploy`"
+        _(
+            "{path}: sensors.{name} has no earlier model to go back to; use `fluesense deploy`",
+            path=site.path,
+            name=name,
+        )
     )
 
 
@@ -141,11 +156,13 @@ def _compared(
         if old and old.sensor.checksum != new.sensor.checksum:
             try:
                 comparisons.append(compare(site, name, old.sensor, new.sensor, formula))
-                lines.append(f"{name}: {describe(comparisons[-1])}")
+                lines.append(_("{place}: {fault}", place=name, fault=describe(comparisons[-1])))
             except InputError as error:
-                lines.append(f"{name}: NOT compared with the model in place: {error}")
+                lines.append(
+                    _("{name}: NOT compared with the model in place: {error}", name=name, error=error)
+                )
     worst = min(comparisons, key=lambda each: ("worse", "alike", "better").index(each.verdict), default=None)
-    return worst, "\n".join(lines)
+    return worst, joined(lines, "\n")
 
 
 def _install(
@@ -175,10 +192,22 @@ def _install(
     running = _carry_out(site, journal, change, new, current)
     with suppress(OSError, InputError):  # the change stands, whatever becomes of the tidying
         _prune(site, Journal.load(folder))
-    when = "now" if running else "from the gateway's next start"
-    kept = "; `fluesense rollback` goes back" if change.before and change.action == "deploy" else ""
+    when = _("now") if running else _("from the gateway's next start")
+    kept = _("; `fluesense rollback` goes back") if change.before and change.action == "deploy" else ""
     notes = _for_the_plc(replaced.sensor.manifest, new.sensor.manifest) if replaced else []
-    return "\nnote: ".join([f"{', '.join(names)}: model {new.sensor.model_id} runs {when}{kept}", *notes])
+    return joined(
+        [
+            _(
+                "{names}: model {model_id} runs {when}{kept}",
+                names=", ".join(names),
+                model_id=new.sensor.model_id,
+                when=when,
+                kept=kept,
+            ),
+            *(_("note: {note}", note=each) for each in notes),
+        ],
+        "\n",
+    )
 
 
 def _carry_out(site: Site, journal: Journal, change: Change, new: ModelFile, old: ModelFile | None) -> bool:
@@ -194,7 +223,9 @@ def _carry_out(site: Site, journal: Journal, change: Change, new: ModelFile, old
     answer = await_answer(site, change)
     if answer and answer.refusal:
         steps.close()
-        raise InputError(f"the running gateway refuses it, and keeps its model: {answer.refusal}")
+        raise InputError(
+            _("the running gateway refuses it, and keeps its model: {refusal}", refusal=answer.refusal)
+        )
     return answer is not None
 
 
@@ -209,28 +240,38 @@ def _put_back(path: Path, old: ModelFile | None) -> None:
             _replace(path, old.content)
     except (OSError, InputError) as error:
         raise InputError(
-            f"the deploy failed, and {path} could not be put back ({error}), so the NEW model would run "
-            "from the next start; copy the earlier one back from the data folder's `models`"
+            _(
+                "the deploy failed, and {path} could not be put back ({error}), so the NEW model would run "
+                "from the next start; copy the earlier one back from the data folder's `models`",
+                path=path,
+                error=error,
+            )
         ) from error
 
 
 def _check_same_quantities(entry: SensorEntry, was: Manifest, now: Manifest, source: Path) -> None:
     """The PLC would take the new number for the old quantity."""
-    quantities = {"estimates": [[(each.target, each.unit)] for each in (was, now)]}
+    quantities = {_("estimates"): [[(each.target, each.unit)] for each in (was, now)]}
     reagents = [_reagents(each) for each in (was, now)]
     if all(reagents) or max(map(len, reagents)) > 1:  # each reagent has its own block
-        quantities["advises"] = reagents
+        quantities[_("advises")] = reagents
     for verb, (old, new) in quantities.items():
         if len(old) != len(new) or any(
             entry.site_tag(tag) != entry.site_tag(other) or units_differ(unit, other_unit)
             for (tag, unit), (other, other_unit) in zip(old, new, strict=True)
         ):
             ours, theirs = (
-                ", ".join(" ".join(one).strip() for one in each) or "nothing" for each in (new, old)
+                ", ".join(" ".join(one).strip() for one in each) or _("nothing") for each in (new, old)
             )
             raise InputError(
-                f"{source}: {verb} {ours}, but the model in place {verb} {theirs}; if that is meant, name "
-                "the new file in the site file and restart the gateway"
+                _(
+                    "{source}: {verb} {ours}, but the model in place {verb} {theirs}; if that is meant, "
+                    "name the new file in the site file and restart the gateway",
+                    source=source,
+                    verb=verb,
+                    ours=ours,
+                    theirs=theirs,
+                )
             )
 
 
@@ -241,14 +282,21 @@ def _reagents(manifest: Manifest) -> list[tuple[str, str]]:
 
 def _for_the_plc(was: Manifest, now: Manifest) -> list[str]:
     """Changes that are allowed, but that the PLC's program may have to follow."""
-    notes = []
+    notes: list[str] = []
     if was.period_s != now.period_s:
-        notes.append(f"its period differs: set the PLC's timeout to {format_duration(timeout_s(now))}")
+        notes.append(
+            _(
+                "its period differs: set the PLC's timeout to {duration}",
+                duration=format_duration(timeout_s(now)),
+            )
+        )
     old, new = (format_duration(each.horizon_scans * (each.period_s or 0.0)) for each in (was, now))
     if old != new:
-        notes.append(f"it estimates {new} ahead, where the last one estimated {old} ahead")
+        notes.append(
+            _("it estimates {new} ahead, where the last one estimated {old} ahead", new=new, old=old)
+        )
     if was.advice and was.advice.advises and not (now.advice and now.advice.advises):
-        notes.append("it gives no dosing advice, so register 12 stays 0")
+        notes.append(_("it gives no dosing advice, so register 12 stays 0"))
     return notes
 
 

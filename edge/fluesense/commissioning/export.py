@@ -13,6 +13,7 @@ from fluesense.commissioning.recorded import asked_span, read_history
 from fluesense.errors import InputError
 from fluesense.files import replacing
 from fluesense.local_time import clock_times
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
@@ -75,7 +76,9 @@ def _write(
                 if (source := frame.layout.tags.get(tag)) and sources.setdefault(tag, source) != source:
                     sources[tag], redefined[tag] = source, times[0]
         if not rows:
-            raise InputError(f"the history holds no scan of {name} in that time; widen --since or --until")
+            raise InputError(
+                _("the history holds no scan of {name} in that time; widen --since or --until", name=name)
+            )
     return Exported(rows, redefined)
 
 

@@ -12,6 +12,7 @@ from fluesense.drivers.channel import DeviceChannel
 from fluesense.drivers.failures import LinkError
 from fluesense.errors import InputError
 from fluesense.gateway.link import Link, open_links
+from fluesense.messages import _, joined
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
@@ -68,38 +69,42 @@ def _survey_device(site: Site, link: Link, trained: dict[str, list[Tag]]) -> lis
                 break
             time.sleep(HEARTBEAT_POLL_S)
     except LinkError as error:
-        problem, beating = f"{link.identity}: {error}", True
+        problem, beating = _("{place}: {fault}", place=link.identity, fault=error), True
 
     findings = []
     for name, place in places.items():
         value, tags = float(channel.readings[place]), trained.get(name, [])
         verdict, faulty = _judge(value, tags)
         if isnan(value):
-            verdict = f"not read: {problem or channel.refusals[place]}"
+            verdict = _("not read: {cause}", cause=problem or channel.refusals[place])
         elif device.heartbeat and device.heartbeat.tag == name and not beating:
-            verdict, faulty = "does not change; is the PLC running?", True
+            verdict, faulty = _("does not change; is the PLC running?"), True
         elif verdict != "ok" and tags and tags[0].typical:
             hint, proved = _explain(channel, place, tags[0].typical)
             verdict, faulty = verdict + hint, faulty or proved
-        spans = dict.fromkeys(f"{tag.typical[0]:.6g} to {tag.typical[1]:.6g}" for tag in tags if tag.typical)
+        spans = dict.fromkeys(
+            _("{low:.6g} to {high:.6g}", low=tag.typical[0], high=tag.typical[1])
+            for tag in tags
+            if tag.typical
+        )
         unit = site.tags[name].unit or next((tag.unit for tag in tags), "")
         shown = f"{value:.7g}" if np.isfinite(value) else "-"
-        findings.append(TagFinding(name, shown, unit, "; ".join(spans) or "-", verdict, faulty))
+        findings.append(TagFinding(name, shown, unit, joined(spans, "; ") or "-", verdict, faulty))
     return findings
 
 
 def _judge(value: float, tags: list[Tag]) -> tuple[str, bool]:
     """A plant at rest is outside its training range too, so that alone is no fault."""
     if isnan(value) or isinf(value):
-        return "invalid: a sentinel or not a number", True
+        return _("invalid: a sentinel or not a number"), True
     if any(tag.range and not tag.range[0] <= value <= tag.range[1] for tag in tags):
-        return "invalid: outside the recipe's range", True
+        return _("invalid: outside the recipe's range"), True
     ranges = [tag.typical for tag in tags if tag.typical]
     if ranges and (0 < abs(value) < LEAST_FLOAT32 or abs(value) > FAR * (_size(ranges[0]) or 1)):
-        return "no plant reads this", True
+        return _("no plant reads this"), True
     if any(not low <= value <= high or 0 < abs(value) < _size((low, high)) / FAR for low, high in ranges):
-        return "outside the training range", False
-    return "ok", False
+        return _("outside the training range"), False
+    return _("ok"), False
 
 
 def _size(typical: tuple[float, float]) -> float:
@@ -117,5 +122,7 @@ def _explain(channel: DeviceChannel, place: int, typical: tuple[float, float]) -
     if not _is_likely(channel.readings[place], typical):
         for slip in channel.slips(place):
             if _is_likely(slip.reading, typical):
-                return f"; with {slip.remedy} it would be {slip.reading:.7g}", slip.same_place
+                return _(
+                    "; with {remedy} it would be {reading:.7g}", remedy=slip.remedy, reading=slip.reading
+                ), slip.same_place
     return "", False

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from fluesense.durations import parse_duration, parse_time
-from fluesense.errors import InputError
+from fluesense.errors import InputError, strerror
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense.site.details import details_of
 from fluesense.site.schema import Site
@@ -29,7 +30,9 @@ def read_history(site: Site, work: Callable[[Reader], T]) -> T:
     """What `work` makes of it. If it meets damage, it runs again on a copy of all that can be read."""
     path = site.data_folder / FILE
     if not path.exists():
-        raise InputError(f"{path}: there is no history yet; it is recorded while `fluesense run` runs")
+        raise InputError(
+            _("{path}: there is no history yet; it is recorded while `fluesense run` runs", path=path)
+        )
     try:
         return _read(site, site.data_folder, work)
     except sqlite3.Error as error:
@@ -39,14 +42,31 @@ def read_history(site: Site, work: Callable[[Reader], T]) -> T:
             scans = salvage(site.data_folder, Path(name), NO_LIMIT_BYTES)
         except PermissionError as error:
             raise InputError(
-                f"{path}: cannot be read ({error.strerror}); run this as the gateway's user"
+                _(
+                    "{path}: cannot be read ({cause}); run this as the gateway's user",
+                    path=path,
+                    cause=strerror(error),
+                )
             ) from error
         except (sqlite3.Error, OSError) as error:
-            raise InputError(f"{path}: cannot be copied to {name} to be read ({error})") from error
+            raise InputError(
+                _(
+                    "{path}: cannot be copied to {name} to be read ({error})",
+                    path=path,
+                    name=name,
+                    error=error,
+                )
+            ) from error
         if damaged and not scans:
-            raise InputError(f"{path}: is damaged, and holds no scan that can be read")
+            raise InputError(_("{path}: is damaged, and holds no scan that can be read", path=path))
         if damaged:
-            log.warning("%s is damaged, so its %d readable scans are used; check the disk", path, scans)
+            log.warning(
+                _(
+                    "{path} is damaged, so its {scans} readable scans are used; check the disk",
+                    path=path,
+                    scans=scans,
+                )
+            )
         return _read(site, Path(name), work)
 
 
@@ -82,6 +102,10 @@ def _moment(option: str, text: str | None, latest_s: float, default: float) -> f
             return parse_time(text).timestamp()
         except (ValueError, OSError):
             raise InputError(
-                f'{option} {text}: write a time such as "2027-03-01 08:00", or a span before the latest '
-                "scan, such as 7d"
+                _(
+                    '{option} {text}: write a time such as "2027-03-01 08:00", or a span before the latest '
+                    "scan, such as 7d",
+                    option=option,
+                    text=text,
+                )
             ) from None

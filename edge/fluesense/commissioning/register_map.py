@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fluesense._scan import REASONS
 from fluesense.drivers.block import BLOCK, BlockMember
 from fluesense.durations import format_duration
+from fluesense.messages import Template, _
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import unit_of
@@ -15,7 +16,7 @@ from fluesense.site.schema import Site
 from fluesense.spreadsheet import as_text
 
 HEARTBEAT_PERIODS = 3
-RULE = (
+RULE = Template(
     "A block is good only while quality is 2 and its two heartbeats are equal and have changed within "
     "{timeout}."
 )
@@ -34,12 +35,26 @@ class Register(NamedTuple):
     meaning: str
 
 
+HEADINGS = Register(
+    _("sensor"),
+    _("device"),
+    _("address"),
+    _("ref"),
+    _("name"),
+    _("type"),
+    _("order"),
+    _("unit"),
+    _("timeout, s"),
+    _("meaning"),
+)
+
+
 def timeout_s(manifest: Manifest) -> float:
     return HEARTBEAT_PERIODS * (manifest.period_s or 0.0)
 
 
 def rule(manifest: Manifest) -> str:
-    return RULE.format(timeout=format_duration(timeout_s(manifest)))
+    return RULE(timeout=format_duration(timeout_s(manifest)))
 
 
 class Destination(NamedTuple):
@@ -55,7 +70,7 @@ def destinations(site: Site, name: str) -> Iterator[Destination]:
     entry, server = site.sensors[name], site.server
     if server and entry.serve is not None:
         yield Destination(
-            f"gateway (port {server.port})",
+            _("gateway (port {port})", port=server.port),
             str(entry.serve),
             site.served_order(name),
             partial(server.locate, entry.serve),
@@ -78,7 +93,7 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
     ):
         if place := where.locate(block, member):
             tag = dict.fromkeys(("value", "lower", "upper"), manifest.target) | {"advice": reagent}
-            flow = entry.site_tag(reagent) if len(reagents) > 1 else "reagent"
+            flow = entry.site_tag(reagent) if len(reagents) > 1 else _("reagent")
             yield Register(
                 sensor=name,
                 device=where.device,
@@ -89,7 +104,7 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
                 order=where.order if member.type == "float32" else "",
                 unit=unit_of(site, name, manifest, tag.get(member.name, "")),
                 heartbeat_timeout_s=f"{timeout_s(manifest):g}",
-                meaning=member.meaning.format(**facts, reagent=flow),
+                meaning=member.meaning(**facts, reagent=flow),
             )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense.site.schema import Site
 from fluesense.storage.reader import Reader
 
@@ -47,12 +48,18 @@ def recorded_rows(
     site_tags = [site.sensors[name].site_tag(tag) for tag in tags]
     series = reader.series(name, *span, tags=site_tags)
     if series is None:
-        raise InputError(f"the history holds no scan of {name} in that time")
+        raise InputError(_("the history holds no scan of {name} in that time", name=name))
     slots = np.rint(series.time_s / period_s)
     on_grid = (np.abs(slots * period_s - series.time_s) < 1e-4) & (series.period_s <= period_s)
     kept = np.flatnonzero(on_grid)[np.unique(slots[on_grid], return_index=True)[1]]
     if not len(kept):
-        raise InputError(f"the history holds no scan of {name} at a period of {period_s:g} s")
+        raise InputError(
+            _(
+                "the history holds no scan of {name} at a period of {period_s:g} s",
+                name=name,
+                period_s=period_s,
+            )
+        )
     steps = np.minimum(np.diff(slots[kept], append=slots[kept[-1]] + 1), LONGEST_GAP_ROWS).astype(int)
     places = np.cumsum(steps) - steps
     time_s = (np.repeat(slots[kept] - places, steps) + np.arange(steps.sum())) * period_s

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense.site.schema import Site
 from fluesense.storage.locks import DEPLOY_LOCK, is_running, lock
 from fluesense.storage.models import Change, Journal, Running
@@ -23,10 +24,12 @@ def open_journal(site: Site) -> Iterator[Journal]:
     folder = site.data_folder
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
-        raise InputError(f"{folder}: cannot be written; run this as the gateway's user")
+        raise InputError(_("{folder}: cannot be written; run this as the gateway's user", folder=folder))
     with lock(site.path, folder / DEPLOY_LOCK, wait_s=2.0) as free:
         if not free:
-            raise InputError(f"{site.path}: another deploy is under way; try again when it has ended")
+            raise InputError(
+                _("{path}: another deploy is under way; try again when it has ended", path=site.path)
+            )
         yield Journal.load(folder)
 
 
@@ -57,6 +60,10 @@ def await_answer(site: Site, change: Change) -> Running | None:
             return None
         time.sleep(0.05)
     raise InputError(
-        f"{site.path}: the gateway does not answer; see its log. The {change.action} is recorded, and takes "
-        "effect at its next start"
+        _(
+            "{path}: the gateway does not answer; see its log. The {action} is recorded, and takes effect "
+            "at its next start",
+            path=site.path,
+            action=change.action,
+        )
     )

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from fluesense.config import Section
 from fluesense.drivers.words import OneOrMore, is_loopback, plain_host
+from fluesense.messages import _
 
 
 def _network(text: Any) -> IPv4Network | IPv6Network:
@@ -14,7 +15,9 @@ def _network(text: Any) -> IPv4Network | IPv6Network:
     try:
         return ip_network(plain_host(host) + slash + prefix, strict=False)
     except ValueError:
-        raise ValueError('write an IP address or a network, such as "192.0.2.10" or "192.0.2.0/24"') from None
+        raise ValueError(
+            _('write an IP address or a network, such as "192.0.2.10" or "192.0.2.0/24"')
+        ) from None
 
 
 class Exposure(Section):
@@ -26,7 +29,10 @@ class Exposure(Section):
     def _check_exposure(self) -> Self:
         if not is_loopback(self.host) and not self.allow:
             raise ValueError(
-                f'host = "{self.host}" is open to the network; list who may connect, such as '
-                'allow = ["192.0.2.10"]'
+                _(
+                    'host = "{host}" is open to the network; list who may connect, such as allow = '
+                    '["192.0.2.10"]',
+                    host=self.host,
+                )
             )
         return self

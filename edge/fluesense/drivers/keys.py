@@ -13,6 +13,7 @@ from fluesense.config import Seconds, Section
 from fluesense.drivers.block import BlockMember, Order
 from fluesense.drivers.channel import DeviceChannel
 from fluesense.drivers.words import AnyOrder, OneOrMore, Timeout
+from fluesense.messages import _
 
 
 class Extent(NamedTuple):
@@ -51,7 +52,7 @@ class TagKeys(Section):
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
         if self.scale == 0:
-            raise ValueError("scale = 0 would erase the reading; remove it")
+            raise ValueError(_("scale = 0 would erase the reading; remove it"))
         return self
 
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from fluesense.config import Seconds
 from fluesense.drivers.block import Order
 from fluesense.errors import nearest
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 
 _SIZE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
@@ -32,16 +32,16 @@ def one_of(choices: tuple[str, ...], **aliases: str) -> BeforeValidator:
 
 def _path(text: Any) -> Path:
     if not isinstance(text, str) or not text.strip():
-        raise ValueError("write a path in quotes")
+        raise ValueError(_("write a path in quotes"))
     if re.search(r"[\x00-\x1f]", text):
-        raise ValueError("a backslash in double quotes is an escape; write the path with / instead")
+        raise ValueError(_("a backslash in double quotes is an escape; write the path with / instead"))
     return Path(text.replace("\\", "/"))
 
 
 def _size_bytes(text: Any) -> int:
     match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmg]i?b)\s*", str(text).casefold())
     if not match:
-        raise ValueError('write a number and a unit (kB, MB or GB) in quotes, such as "500MB"')
+        raise ValueError(_('write a number and a unit (kB, MB or GB) in quotes, such as "500MB"'))
     return round(float(match[1]) * _SIZE_UNITS[match[2]])
 
 
@@ -75,7 +75,7 @@ def is_loopback(host: str) -> bool:
 
 def _no_truth(value: Any) -> Any:
     if isinstance(value, bool):  # which would pass for 0 or 1
-        raise ValueError("write a number, or remove the key")
+        raise ValueError(_("write a number, or remove the key"))
     return value
 
 

@@ -11,7 +11,7 @@ from fluesense.drivers.failures import OTHER_FAILURE, LinkError
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.link import Link
 from fluesense.gateway.publisher import Publisher
-from fluesense.messages import Message
+from fluesense.messages import Message, _
 from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class Line:
         except LinkError as error:
             link.report(kind, error.cause)
         except Exception as error:
-            log.exception("device %s: unforeseen fault; connecting again", link.name)
+            log.exception(_("device {name}: unforeseen fault; connecting again", name=link.name))
             link.report(kind, OTHER_FAILURE(detail=repr(error)))
             link.channel.close(abandon=True)
         return False
@@ -102,7 +102,14 @@ class Line:
         for name, refusal in link.channel.write(parcels(), patience_s):
             last = writes.pop(publisher := publishers[name])
             if refusal and refusal != publisher.write_fault:
-                log.warning("sensor %s: device %s does not take its block: %s", name, link.name, refusal)
+                log.warning(
+                    _(
+                        "sensor {name}: device {link} does not take its block: {refusal}",
+                        name=name,
+                        link=link.name,
+                        refusal=refusal,
+                    )
+                )
             publisher.write_fault = refusal
             if not refusal:
                 publisher.may_be_good_in_plc = not last

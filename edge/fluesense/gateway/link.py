@@ -89,10 +89,18 @@ class Link:
         now = {name: cause for name, cause in self.refusals.items() if name not in read}
         now |= {self._tags[place]: cause for place, cause in self.channel.refusals.items()}
         if new := [name for name in now if name not in self.refusals]:
-            others = f" and {len(new) - 1} more" * (len(new) > 1)
-            log.warning("device %s: no reading of tags.%s%s: %s", self.name, new[0], others, now[new[0]])
+            others = _(" and {count} more", count=len(new) - 1) if len(new) > 1 else ""
+            log.warning(
+                _(
+                    "device {name}: no reading of tags.{tag}{others}: {cause}",
+                    name=self.name,
+                    tag=new[0],
+                    others=others,
+                    cause=now[new[0]],
+                )
+            )
         elif not now:
-            log.info("device %s: every tag is read again", self.name)
+            log.info(_("device {name}: every tag is read again", name=self.name))
         self.refusals = now
 
     def resting(self, now: float) -> bool:
@@ -101,15 +109,19 @@ class Link:
 
     def report(self, kind: str, problem: Message | None) -> None:
         """Logs when a problem begins and when it ends, not while it lasts."""
-        where = (self.name, self.device.label, kind)
+        where = {
+            "name": self.name,
+            "label": self.device.label,
+            "do": _("write") if kind == "write" else _("read"),
+        }
         self.polls += 1
         if problem:
             self.failures += 1
             if kind not in self.problems:
-                log.warning("device %s (%s): cannot %s: %s", *where, problem)
+                log.warning(_("device {name} ({label}): cannot {do}: {problem}", **where, problem=problem))
             self.problems[kind] = problem
         elif self.problems.pop(kind, None):
-            log.info("device %s (%s): can %s again", *where)
+            log.info(_("device {name} ({label}): can {do} again", **where))
 
 
 def open_links(site: Site, speed: float = 1.0) -> list[list[Link]]:

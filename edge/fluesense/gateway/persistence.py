@@ -10,7 +10,7 @@ from fluesense.errors import InputError
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.recording import recorder_of
 from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
-from fluesense.messages import Message, Template
+from fluesense.messages import Message, Template, _
 from fluesense.storage.documents import TooNew
 from fluesense.storage.models import Journal
 from fluesense.storage.state import SavedSensor, State
@@ -73,7 +73,13 @@ class Persistence:
             warmings[name].finish(now_s)
             publisher.install(publisher.sensor, warmings[name].time_s)
         if resumed := sum(warming.time_s is not None for warming in warmings.values()):
-            log.info("resumed buffers and bias of %d of %d sensors", resumed, len(warmings))
+            log.info(
+                _(
+                    "resumed buffers and bias of {resumed} of {count} sensors",
+                    resumed=resumed,
+                    count=len(warmings),
+                )
+            )
 
     def run(self, ending: threading.Event) -> None:
         save_at = uptime_s() + self._save_s
@@ -113,9 +119,9 @@ class Persistence:
         try:
             yield
         except (OSError, InputError) as error:
-            problem = what(why=str(error))
+            problem = what(why=error)
             if not self._problems.get(what.text):
-                log.warning("%s; scanning goes on", problem)
+                log.warning(_("{problem}; scanning goes on", problem=problem))
             self.report(what.text, problem)
         else:
             self.report(what.text, None)

@@ -4,7 +4,7 @@ import logging
 
 from fluesense._scan import ORDERS, Bit, Block, Output
 from fluesense.drivers.channel import Parcel
-from fluesense.messages import Message
+from fluesense.messages import Message, _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import block_count
 from fluesense.site.schema import Site
@@ -63,7 +63,7 @@ class Publisher:
                 self.sensor.skip(missed)
             output = self.sensor.scan()
         except Exception:
-            log.exception("sensor %s failed in a scan, and starts afresh", self.name)
+            log.exception(_("sensor {name} failed in a scan, and starts afresh", name=self.name))
             self.sensor.reset()
             output = _FAILED
         now = uptime_s()

@@ -14,6 +14,7 @@ from fluesense.gateway.feed import GatewayFeed
 from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.updates import Updates
 from fluesense.gateway.warming import latest_scan
+from fluesense.messages import _
 from fluesense.site.fit import doubts, load_sensors
 from fluesense.site.schema import Site
 from fluesense.storage.locks import GATEWAY_LOCK, lock
@@ -61,42 +62,66 @@ class Gateway:
             stack.callback(self.engine.stop, STOP_WAIT_S)
             self.engine.start()
             self._stack = stack.pop_all()
-        log.info("scanning %d tags for %s", len(self.site.tags), ", ".join(self.site.sensors))
+        log.info(
+            _(
+                "scanning {count} tags for {names}",
+                count=len(self.site.tags),
+                names=", ".join(self.site.sensors),
+            )
+        )
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *__: object) -> None:
         self._stack.close()
         if left := [
             name for name, publisher in self.engine.publishers.items() if publisher.may_be_good_in_plc
         ]:
-            log.warning("no bad block reached the PLC for %s; it must notice the heartbeat", ", ".join(left))
-        log.info("stopped")
+            log.warning(
+                _(
+                    "no bad block reached the PLC for {names}; it must notice the heartbeat",
+                    names=", ".join(left),
+                )
+            )
+        log.info(_("stopped"))
 
     def fault(self) -> str | None:
         """What only a new process can mend."""
         for thread in self._threads:
             if not thread.is_alive():
-                return f"the task {thread.name!r} has ended"
+                return _("the task {name!r} has ended", name=thread.name)
         stalled = uptime_s() - self.engine.alive_at > STALL_S
         self._stalled_checks = self._stalled_checks + 1 if stalled else 0
-        return "a scan is stuck" if self._stalled_checks >= STALL_CHECKS else None
+        return _("a scan is stuck") if self._stalled_checks >= STALL_CHECKS else None
 
     def _check_speed(self, speed: float) -> None:
         for name, device in self.site.devices.items():
             if not device.on_this_machine:
                 raise InputError(
-                    f"{self.site.path}: devices.{name} is at {device.endpoint}, beyond loopback, and "
-                    "--speed is only for a simulated plant on this machine; leave it out"
+                    _(
+                        "{path}: devices.{name} is at {endpoint}, beyond loopback, and --speed is only for "
+                        "a simulated plant on this machine; leave it out",
+                        path=self.site.path,
+                        name=name,
+                        endpoint=device.endpoint,
+                    )
                 )
         if (most := min(self.engine.cycles) / LEAST_WALL_PERIOD_S) < speed:
-            raise InputError(f"--speed {speed:g} leaves under 1 ms for a scan; use at most {most:g}")
+            raise InputError(
+                _(
+                    "--speed {speed:g} leaves under 1 ms for a scan; use at most {most:g}",
+                    speed=speed,
+                    most=most,
+                )
+            )
 
     def _claim_folder(self, stack: ExitStack) -> None:
         folder = self.site.data_folder
         with suppress(OSError):  # read-only, which the status page will say
             folder.mkdir(parents=True, exist_ok=True)
         if not stack.enter_context(lock(self.site.path, folder / GATEWAY_LOCK, wait_s=1.0)):
-            raise InputError(f"{self.site.path}: a gateway is running on this site file; stop it first")
+            raise InputError(
+                _("{path}: a gateway is running on this site file; stop it first", path=self.site.path)
+            )
 
     def _listen(self, stack: ExitStack) -> None:
         if section := self.site.server:
@@ -108,7 +133,14 @@ class Gateway:
             self.port = stack.enter_context(server).port
             stack.callback(server.linger, LINGER_S)
             self._threads.append(server.thread)
-            log.info("serving %s on %s:%d", section.PROTOCOL, section.host, self.port)
+            log.info(
+                _(
+                    "serving {protocol} on {host}:{port}",
+                    protocol=section.PROTOCOL,
+                    host=section.host,
+                    port=self.port,
+                )
+            )
         if status := self.site.status:
             from fluesense.status.server import StatusServer
 
@@ -117,7 +149,7 @@ class Gateway:
                     status, self.feed, title=self.site.path.stem, speed=self.engine.clock.speed
                 )
             self.status_url = stack.enter_context(page).url
-            log.info("status page at %s", self.status_url)
+            log.info(_("status page at {status_url}", status_url=self.status_url))
 
     @contextmanager
     def _binding(self, name: str, section: Exposure) -> Iterator[None]:
@@ -126,8 +158,15 @@ class Gateway:
         except OSError as error:
             reason = str(error.strerror).partition(" (while")[0]
             raise InputError(
-                f"{self.site.path}: [{name}] cannot listen on {section.host}:{section.port} ({reason}); "
-                "use an address of this machine and a free port, above 1023 unless the service has the right"
+                _(
+                    "{path}: [{name}] cannot listen on {host}:{port} ({reason}); use an address of this "
+                    "machine and a free port, above 1023 unless the service has the right",
+                    path=self.site.path,
+                    name=name,
+                    host=section.host,
+                    port=section.port,
+                    reason=reason,
+                )
             ) from error
 
     @contextmanager

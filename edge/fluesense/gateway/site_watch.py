@@ -26,7 +26,7 @@ class SiteWatch:
             return
         shadowed: set[str] = set()
         try:
-            shadowed = shadowed_in(read_toml_text(self._path, "site file"))
+            shadowed = shadowed_in(read_toml_text(self._path, _("site file")))
             self._stamp = now  # a failed read is tried again
             sensors = load_site(self._path).sensors
         except InputError as error:
@@ -51,7 +51,12 @@ class SiteWatch:
                 else None
             )
             if self._has_looked:
-                log.info("%s has changed; all but shadow = true takes effect at the next start", self._path)
+                log.info(
+                    _(
+                        "{path} has changed; all but shadow = true takes effect at the next start",
+                        path=self._path,
+                    )
+                )
         self._has_looked = True
 
     def _put_in_shadow(self, names: set[str]) -> list[str]:
@@ -59,7 +64,7 @@ class SiteWatch:
         for name, publisher in self._engine.publishers.items():
             if name in names and not publisher.shadow:
                 self._engine.put_in_shadow(publisher)
-                log.info("sensor %s is in shadow from now on", name)
+                log.info(_("sensor {name} is in shadow from now on", name=name))
         return [name for name, publisher in self._engine.publishers.items() if not publisher.shadow]
 
     def _say(self, problem: Message | None) -> None:

@@ -11,9 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
 
+from fluesense.console import Translating
+from fluesense.messages import Message, _
+
 BURST_LINES = 10
 LINE_INTERVAL_S = 60.0
 CHECK_S = 0.1
+
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +27,14 @@ class RateLimit(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._free_at: dict[tuple[object, str], float] = {}
+        self._free_at: dict[object, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name.endswith(("updates", "site_watch")):
             return True  # a person caused it, and it belongs in the record
-        subject = record.args[0] if isinstance(record.args, tuple) and record.args else ""
-        key, now = (record.msg, str(subject)), time.monotonic()
+        key, now = record.msg, time.monotonic()
+        if isinstance(key, Message):  # whose first value is the thing
+            key = key.template, str(next(iter(key.values.values()), ""))
         earliest = now - (BURST_LINES - 1) * LINE_INTERVAL_S
         free_at = max(self._free_at.get(key, earliest), earliest)
         if free_at > now:
@@ -44,6 +49,7 @@ def logging_to_stderr() -> Iterator[None]:
     lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     handler, console = QueueHandler(lines), logging.StreamHandler()
     handler.addFilter(RateLimit())
+    handler.addFilter(Translating())
     console.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger, writer = logging.getLogger("fluesense"), QueueListener(lines, console)
     logger.setLevel(logging.INFO)
@@ -88,7 +94,7 @@ def supervise(find_fault: Callable[[], str | None], stopping: Callable[[], bool]
     while not stopping():
         if time.monotonic() >= feed_at:
             if fault := find_fault():
-                log.critical("%s; exiting, to be started again", fault)
+                log.critical(_("{fault}; exiting, to be started again", fault=fault))
                 return False
             notify_systemd("WATCHDOG=1")
             feed_at = time.monotonic() + feed_s

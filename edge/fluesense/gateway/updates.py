@@ -11,7 +11,7 @@ from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.site_watch import SiteWatch
 from fluesense.gateway.warming import Warming, warm_from_history
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting, read_model
 from fluesense.storage.documents import TooNew
@@ -97,21 +97,36 @@ class Updates:
         try:
             if unknown := [name for name in change.sensors if name not in self._engine.publishers]:
                 raise InputError(
-                    f"the gateway started before sensors.{unknown[0]} was in the site file; restart it"
+                    _(
+                        "the gateway started before sensors.{unknown} was in the site file; restart it",
+                        unknown=unknown[0],
+                    )
                 )
             if change.action == "acknowledge":
                 self._acknowledge(self._engine.publishers[change.sensors[0]], change, ending)
                 return None
             sensors = {name: self._load(name, change.after) for name in change.sensors}
         except InputError as error:
-            log.error("%s refused, and the running model stays: %s", change.action, error)
+            log.error(
+                _("{action} refused, and the running model stays: {error}", action=change.action, error=error)
+            )
             return str(error)
         for name, sensor in sensors.items():
             publisher = self._engine.publishers[name]
             if (before := publisher.sensor).checksum != sensor.checksum:
                 scans = self._swap(publisher, sensor, journal.acknowledgements(name), ending)
-                facts = (change.action, name, sensor.model_id, before.model_id, scans)
-                log.info("%s: sensor %s runs model %d in place of %d, warmed up on %d scans", *facts)
+                new, old = sensor.model_id, before.model_id
+                log.info(
+                    _(
+                        "{action}: sensor {name} runs model {new} in place of {old}, warmed up on {scans} "
+                        "scans",
+                        action=change.action,
+                        name=name,
+                        new=new,
+                        old=old,
+                        scans=scans,
+                    )
+                )
         return None
 
     def _acknowledge(self, publisher: Publisher, change: Change, ending: threading.Event) -> None:
@@ -122,16 +137,25 @@ class Updates:
             publisher.sensor.acknowledge()
 
         self._between_scans(trust, publisher, ending)
+        suspect = self._suspect or _("its instruments")
         log.info(
-            "sensor %s: %s acknowledged %s", publisher.name, change.who, self._suspect or "its instruments"
+            _(
+                "sensor {name}: {who} acknowledged {suspect}",
+                name=publisher.name,
+                who=change.who,
+                suspect=suspect,
+            )
         )
 
     def _load(self, name: str, checksum: str) -> Sensor:
         sensor = load_fitting(self._site, name)
         if sensor.checksum != checksum:
             raise InputError(
-                f"{self._site.model_path(name)} holds another model; if sensors.{name}.model has changed, "
-                "restart the gateway"
+                _(
+                    "{model} holds another model; if sensors.{name}.model has changed, restart the gateway",
+                    model=self._site.model_path(name),
+                    name=name,
+                )
             )
         return sensor
 

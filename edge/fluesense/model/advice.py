@@ -5,6 +5,7 @@ from typing import Annotated, Generic, NamedTuple, Self, TypeVar
 from pydantic import Field, model_validator
 
 from fluesense._scan import MAX_REAGENTS
+from fluesense.messages import _
 from fluesense.model.program import Delay, Part, Program
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ class Control(Part):
     @model_validator(mode="after")
     def _check_terms(self) -> Self:
         if len(self.terms.outputs) != len(Terms._fields):
-            raise ValueError(f"its advice needs {len(Terms._fields)} terms")
+            raise ValueError(_("its advice needs {count} terms", count=len(Terms._fields)))
         return self
 
 
@@ -81,5 +82,5 @@ class Advice(Part):
     @model_validator(mode="after")
     def _check_supervision(self) -> Self:
         if self.supervision and len(self.supervision.outputs) != 2 + len(self.tracked):
-            raise ValueError("its supervision does not fit what it tracks")
+            raise ValueError(_("its supervision does not fit what it tracks"))
         return self

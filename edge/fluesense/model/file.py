@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from fluesense.config import describe
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense.model.manifest import FORMAT_VERSION, Manifest
 from fluesense.model.migration import from_format_1
 from fluesense.model.network import Network
@@ -43,12 +44,15 @@ def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
     body, header, digest = content.rpartition(_CHECKSUM_HEADER)
     if not header:
         raise InputError(
-            f"{name}: not a Fluesense model, or cut short (it ends in no checksum); copy it again from the "
-            "workstation, or make it with `fluesense train`"
+            _(
+                "{name}: not a Fluesense model, or cut short (it ends in no checksum); copy it again from "
+                "the workstation, or make it with `fluesense train`",
+                name=name,
+            )
         )
     if hashlib.sha256(body).hexdigest().encode() != digest:
         raise InputError(
-            f"{name}: its checksum does not match, so it is damaged or was edited; copy it again"
+            _("{name}: its checksum does not match, so it is damaged or was edited; copy it again", name=name)
         )
     try:
         graph, manifest_json = _split(body)
@@ -57,20 +61,31 @@ def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
         fields = from_format_1(fields) if version == 1 else fields
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(
-            f"{name}: cannot be loaded ({error}); upgrade Fluesense or train it again"
+            _(
+                "{name}: cannot be loaded ({error}); upgrade Fluesense or train it again",
+                name=name,
+                error=error,
+            )
         ) from error
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{name}: has format {version}, newer than this Fluesense reads ({FORMAT_VERSION}); "
-            "upgrade Fluesense"
+            _(
+                "{name}: has format {version}, newer than this Fluesense reads ({format_version}); upgrade "
+                "Fluesense",
+                name=name,
+                version=version,
+                format_version=FORMAT_VERSION,
+            )
         )
     try:
         manifest = Manifest.model_validate(fields)
     except ValidationError as error:
-        raise InputError(f"{name}: faulty manifest: {describe(error)}; train it again") from error
+        raise InputError(
+            _("{name}: faulty manifest: {fault}; train it again", name=name, fault=describe(error))
+        ) from error
     if (network.input.size, network.output.size) != (
         len(manifest.features.outputs),
         manifest.network_outputs,
     ):
-        raise InputError(f"{name}: its network does not fit its manifest; train it again")
+        raise InputError(_("{name}: its network does not fit its manifest; train it again", name=name))
     return manifest, network, digest.decode()

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from fluesense._scan import MAX_FLAGS, MAX_REAGENTS
+from fluesense.messages import _
 from fluesense.model.advice import Advice
 from fluesense.model.program import Delay, Part, Program
 from fluesense.model.validation import Validation
@@ -114,7 +115,7 @@ class Manifest(Part):
         wanted += [each.tag for each in self.validation.witnesses] if self.validation else []
         wanted += [each.input for each in self.advice.reagents] if self.advice else []
         if len(set(names)) < len(names) or not set(wanted) <= set(names):
-            raise ValueError("its tags repeat a name, or lack a flag, a reagent or the target")
+            raise ValueError(_("its tags repeat a name, or lack a flag, a reagent or the target"))
         derives = (
             (self.derivation.width, len(self.derivation.outputs)) if self.derivation else (len(names), 0)
         )
@@ -125,7 +126,7 @@ class Manifest(Part):
             or (self.features.width, self.correction.width) != (len(names), len(names) + self.network_outputs)
             or any(program.width > self.known_width for program in later)
         ):
-            raise ValueError("its programs do not fit its tags")
+            raise ValueError(_("its programs do not fit its tags"))
         if len(self.correction.outputs) != 4:
-            raise ValueError("its correction must give four outputs")
+            raise ValueError(_("its correction must give four outputs"))
         return self

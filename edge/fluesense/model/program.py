@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
+from fluesense.messages import _
+
 MAX_DELAY_SCANS = 20_000
 MAX_BUFFERED_VALUES = 4_000_000
 MAX_MEMBERS = 1000
@@ -78,7 +80,14 @@ class Step:
             "curve": terms == 1 and numbers >= 2 and numbers % 2 == 0,
         }
         if not fits.get(self.op, 1 <= terms <= MAX_MEMBERS) or len(self.delays) != terms:
-            raise ValueError(f"a {self.op} step cannot have {terms} terms and {numbers} numbers")
+            raise ValueError(
+                _(
+                    "a {op} step cannot have {terms} terms and {numbers} numbers",
+                    op=self.op,
+                    terms=terms,
+                    numbers=numbers,
+                )
+            )
         return self
 
 
@@ -94,13 +103,18 @@ class Program(Part):
         # The scan core follows these indices unchecked.
         for place, step in enumerate(self.steps):
             if any(not 0 <= source < place for source in step.sources):
-                raise ValueError(f"step {place} uses a signal that does not come before it")
+                raise ValueError(_("step {place} uses a signal that does not come before it", place=place))
             if step.op == "input" and not 0 <= step.numbers[0] < self.width:
-                raise ValueError(f"step {place} reads a column that does not exist")
+                raise ValueError(_("step {place} reads a column that does not exist", place=place))
         if not self.outputs or any(not 0 <= output < len(self.steps) for output in self.outputs):
-            raise ValueError("an output is not a step")
+            raise ValueError(_("an output is not a step"))
         if sum(self.depths()) > MAX_BUFFERED_VALUES:
-            raise ValueError(f"its delay buffers would hold over {MAX_BUFFERED_VALUES:,} values")
+            raise ValueError(
+                _(
+                    "its delay buffers would hold over {max_buffered_values:,} values",
+                    max_buffered_values=MAX_BUFFERED_VALUES,
+                )
+            )
         return self
 
     def depths(self) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 from fluesense._scan import Core, result_type
 from fluesense.errors import InputError
 from fluesense.files import read_limited
+from fluesense.messages import _
 from fluesense.model.file import MAX_MODEL_BYTES, unseal
 from fluesense.model.manifest import Manifest
 from fluesense.model.migration import with_validation, without_repairs
@@ -31,7 +32,7 @@ class Sensor(Core):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        return cls.from_bytes(read_limited(Path(path), MAX_MODEL_BYTES, "model file"), str(path))
+        return cls.from_bytes(read_limited(Path(path), MAX_MODEL_BYTES, _("model file")), str(path))
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str = "the model") -> Self:
@@ -41,7 +42,9 @@ class Sensor(Core):
             try:
                 return cls(with_validation(manifest), network, checksum)
             except (ArithmeticError, TypeError, ValueError) as error:
-                raise InputError(f"{name}: faulty manifest of format 1; train it again") from error
+                raise InputError(
+                    _("{name}: faulty manifest of format 1; train it again", name=name)
+                ) from error
         sensor = cls(manifest, network, checksum)
         sensor._check_vectors(name)
         return sensor
@@ -74,13 +77,13 @@ class Sensor(Core):
         if not (
             version := next((each for each in versions if state.startswith(self._state_header(each))), 0)
         ):
-            raise InputError("this state was saved by another model or another version of Fluesense")
+            raise InputError(_("this state was saved by another model or another version of Fluesense"))
         memories = [memory for added in self.memories_by_version[:version] for memory in added]
         start = len(self._state_header(version))
         end = start + sum(map(len, memories))
         # The scan core follows the indices in a state unchecked. Version 1 had no checksum.
         if len(state) < end or state != (state[:end] if version == 1 else _with_crc(state[:end])):
-            raise InputError("this state is damaged, or was saved by another version of Fluesense")
+            raise InputError(_("this state is damaged, or was saved by another version of Fluesense"))
         if version < STATE_VERSION:
             self.reset()
         for memory in memories:
@@ -102,18 +105,23 @@ class Sensor(Core):
 
     def _check_vectors(self, name: str) -> None:
         if (vectors := self.manifest.vectors) is None:
-            raise InputError(f"{name}: has no test vectors; train it again")
+            raise InputError(_("{name}: has no test vectors; train it again", name=name))
         try:
             values = [self.scan(row).value for row in np.array(vectors.readings, float)]
             same = np.allclose(
                 values, np.array(vectors.values, float), 1e-5, vectors.tolerance, equal_nan=True
             )
         except Exception as error:  # some graphs load, and fail only when run
-            raise InputError(f"{name}: fails on its test vectors ({error}); train it again") from error
+            raise InputError(
+                _("{name}: fails on its test vectors ({error}); train it again", name=name, error=error)
+            ) from error
         if not same:
             raise InputError(
-                f"{name}: its test vectors give other values here than in training; install the same "
-                "Fluesense on both machines, or train it again"
+                _(
+                    "{name}: its test vectors give other values here than in training; install the same "
+                    "Fluesense on both machines, or train it again",
+                    name=name,
+                )
             )
         self.reset()
 

@@ -4,6 +4,7 @@ from typing import Annotated, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import Field, model_validator
 
+from fluesense.messages import _
 from fluesense.model.program import Delay, Part, Program
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Witness(Part):
     @model_validator(mode="after")
     def _check_curve(self) -> Self:
         if len(self.spans) != len(self.strays):
-            raise ValueError("a witness needs a stray for each span")
+            raise ValueError(_("a witness needs a stray for each span"))
         return self
 
 
@@ -44,5 +45,5 @@ class Validation(Part):
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:
         if len(self.program.outputs) != len(Expected._fields) * len(self.witnesses):
-            raise ValueError("its validation does not fit its witnesses")
+            raise ValueError(_("its validation does not fit its witnesses"))
         return self

@@ -12,7 +12,7 @@ import numpy as np
 from fluesense.commissioning.recorded import asked_span, read_history
 from fluesense.errors import InputError
 from fluesense.local_time import QUARTER_S, clock_time, local_times
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense.model.sensor import Sensor
 from fluesense.performance.dosing import DosingFacts, dosing_of
 from fluesense.performance.quarters import Quarters, divided, quarters_of
@@ -91,7 +91,9 @@ def report_of(site: Site, names: Sequence[str], since: str | None, until: str | 
         events = reader.events(since_s, until_s)
         quarters = quarters_of(reader, roles, (since_s, until_s), events)
         if not quarters or not recorded:
-            raise InputError(f"{site.path}: the history holds no scan in that time; widen --since or --until")
+            raise InputError(
+                _("{path}: the history holds no scan in that time; widen --since or --until", path=site.path)
+            )
         losses: dict[str, list[Event]] = {name: [] for name in roles}
         for event in events:
             if event.kind in LOSSES and event.sensor in losses:

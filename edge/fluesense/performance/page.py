@@ -8,14 +8,20 @@ from math import isfinite
 
 import numpy as np
 
-from fluesense.messages import Language, Message, said
+from fluesense.messages import Language, Message, _, said
 from fluesense.performance.dosing import DosingFacts
 from fluesense.performance.facts import Report, SensorFacts
 from fluesense.performance.matching import Contrast
 from fluesense.storage.models import Change
 
 SHOWN_LOSSES = 6
-ACTIONS = {"deploy": "部署", "rollback": "回退", "acknowledge": "确认"}
+ACTIONS = {"deploy": _("deploy"), "rollback": _("rollback"), "acknowledge": _("acknowledge")}
+DEFINITIONS = _(
+    "Time good is a share of all the time, the gateway's stops included. The service factor is the share "
+    "of the plant's running time in which the advice was usable and followed. An hour is over the limit by "
+    "the mean of the analyser's real readings; this is no regulatory report. Swings are their standard "
+    "deviation from the set point."
+)
 
 
 class Html(str):
@@ -24,12 +30,8 @@ class Html(str):
 
 def _html(content: object) -> str:
     if isinstance(content, Message):
-        return _both(content, said(content, "zh"))
+        return f'<span lang="en">{escape(content)}</span><span lang="zh">{escape(said(content, "zh"))}</span>'
     return content if isinstance(content, Html) else escape(str(content))
-
-
-def _both(en: str, zh: str) -> Html:
-    return Html(f'<span lang="en">{escape(en)}</span><span lang="zh">{escape(zh)}</span>')
 
 
 def _tag(name: str, *content: object, kind: str = "") -> Html:
@@ -60,25 +62,26 @@ def render(report: Report, language: Language | None) -> str:
         if facts.dosing or facts.losses:
             body.append(_tag("section", _tag("h2", name), *_section(facts)))
     if report.changes:
-        body.append(_tag("section", _tag("h2", _both("Changes", "变更记录")), _changes(report.changes)))
+        body.append(_tag("section", _tag("h2", _("Changes")), _changes(report.changes)))
+    body.append(_tag("footer", DEFINITIONS))
     page = string.Template((files(__package__) / "assets/report.html").read_text("utf-8"))
     return page.substitute(title=escape(report.site), language=language or "", body="\n".join(body))
 
 
 def _overview(report: Report) -> Html:
     headings = [
-        ("Sensor", "软测量"),
-        ("Time good", "良好时间"),
-        ("Service factor", "投用率"),
-        ("Hours over the limit", "超限小时数"),
-        ("Mean", "均值"),
-        ("Swings", "波动"),
-        ("RMSE", "均方根误差"),
+        _("Sensor"),
+        _("Time good"),
+        _("Service factor"),
+        _("Hours over the limit"),
+        _("Mean"),
+        _("Swings"),
+        _("RMSE"),
     ]
     rows = [
         [
-            Html(escape(name) + _both(" (shadow)", "（影子模式）") * (facts.shadow_share > 0.5)),
-            share(facts.good_share) if facts.hours else _both("no scans", "无扫描"),
+            _("{name} (shadow)", name=name) if facts.shadow_share > 0.5 else name,
+            share(facts.good_share) if facts.hours else _("no scans"),
             share(facts.service_factor),
             f"{facts.hours_over_limit} / {facts.hours_judged} (> {facts.limit:g})"
             if facts.hours_judged
@@ -89,13 +92,13 @@ def _overview(report: Report) -> Html:
         ]
         for name, facts in report.sensors.items()
     ]
-    return _table((_both(*each) for each in headings), rows)
+    return _table(headings, rows)
 
 
 def _section(facts: SensorFacts) -> Iterator[Html]:
     if len(facts.days) > 1:
-        what = ("In service, by day", "每日投用率") if facts.dosing else ("Time good, by day", "每日良好时间")
-        yield _tag("h3", _both(*what))
+        what = _("In service, by day") if facts.dosing else _("Time good, by day")
+        yield _tag("h3", what)
         yield _bars(facts.days)
     if facts.dosing:
         yield from _dosing(facts, facts.dosing)
@@ -105,9 +108,9 @@ def _section(facts: SensorFacts) -> Iterator[Html]:
             for each in facts.losses[:SHOWN_LOSSES]
         ]
         if rest := sum(each.hours for each in facts.losses[SHOWN_LOSSES:]):
-            rows.append([_both("other causes", "其他原因"), f"{rest:.2f}", share(rest / facts.hours), "–"])
-        headings = [("Time lost to", "损失原因"), ("Hours", "小时"), ("Share", "占比"), ("Times", "次数")]
-        yield _table((_both(*each) for each in headings), rows)
+            rows.append([_("other causes"), f"{rest:.2f}", share(rest / facts.hours), "–"])
+        headings = [_("Time lost to"), _("Hours"), _("Share"), _("Times")]
+        yield _table(headings, rows)
 
 
 def _bars(days: dict[str, float]) -> Html:
@@ -126,85 +129,77 @@ def _bars(days: dict[str, float]) -> Html:
 
 
 def _dosing(facts: SensorFacts, dosing: DosingFacts) -> Iterator[Html]:
-    headings = [("Reagent", "还原剂"), ("Service factor", "投用率"), ("Mean flow", "平均流量")]
+    headings = [_("Reagent"), _("Service factor"), _("Mean flow")]
     rows = [
         [name, share(factor), number(dosing.mean_flows[name], dosing.flow_unit)]
         for name, factor in dosing.service_factors.items()
     ]
-    yield _table((_both(*each) for each in headings), rows)
-    per_nox = _both("Reagent for each unit of NOx removed", "脱除单位 NOx 的还原剂耗量")
+    yield _table(headings, rows)
+    per_nox = _("Reagent for each unit of NOx removed")
     yield _tag("p", per_nox, ": ", _tag("b", number(dosing.reagent_per_nox, dosing.reagent_per_nox_unit)))
     matched, tags = dosing.comparison, ", ".join(filter(None, [dosing.load, *dosing.inlets]))
-    yield _tag("h3", _both("Advice on and off, at equal load and inlet", "相同负荷与入口浓度下的投退对比"))
+    yield _tag("h3", _("Advice on and off, at equal load and inlet"))
     if matched.why_not:
         yield _tag(
             "p",
-            _both("They cannot be compared: ", "无法对比："),
-            matched.why_not,
-            _both(".", "。"),
+            _("They cannot be compared: {why}.", why=matched.why_not),
             kind="caution",
         )
     else:
         labels = {
-            "reagent": (_both("Reagent", "还原剂流量"), dosing.flow_unit),
+            "reagent": (_("Reagent"), dosing.flow_unit),
             "reagent_per_nox": (per_nox, ""),
             "outlet": (facts.target, facts.unit),
-            "swing": (_both("Swings", "波动"), facts.unit),
+            "swing": (_("Swings"), facts.unit),
         }
         headings = [
-            ("", ""),
-            ("On", "投入"),
-            ("Off", "退出"),
-            ("Change", "变化"),
-            ("95% interval", "95% 置信区间"),
-            ("", ""),
+            "",
+            _("On"),
+            _("Off"),
+            _("Change"),
+            _("95% interval"),
+            "",
         ]
         effects = (_effect(*labels[name], effect) for name, effect in matched.effects.items())
-        yield _table((_both(*each) for each in headings), effects)
+        yield _table(headings, effects)
         on, off = matched.hours_on, matched.hours_off
         yield _tag(
             "p",
-            _both(
-                f"{on:g} h on and {off:g} h off, matched by {tags}.",
-                f"投入 {on:g} 小时，退出 {off:g} 小时，按 {tags} 配对。",
-            ),
+            _("{on:g} h on and {off:g} h off, matched by {tags}.", on=on, off=off, tags=tags),
         )
     yield from (_tag("p", caution, kind="caution") for caution in matched.cautions)
 
 
 def _effect(label: str, unit: str, effect: Contrast) -> list[object]:
-    verdict = ("lower", "降低") if effect.high < 0 else ("higher", "升高") if effect.low > 0 else None
+    verdict = _("lower") if effect.high < 0 else _("higher") if effect.low > 0 else None
     return [
         label,
         number(effect.on, unit),
         number(effect.off, unit),
         share(effect.change, "+"),
         f"{share(effect.low, '+')} … {share(effect.high, '+')}",
-        _tag("b", _both(*verdict)) if verdict else _both("no clear change", "无明显变化"),
+        _tag("b", verdict) if verdict else _("no clear change"),
     ]
 
 
 def _changes(changes: list[Change]) -> Html:
     headings = [
-        ("Time", "时间"),
-        ("Sensor", "软测量"),
-        ("What", "操作"),
-        ("Who", "操作人"),
-        ("Why", "原因"),
-        ("Error, new ÷ old", "新旧误差比"),
+        _("Time"),
+        _("Sensor"),
+        _("What"),
+        _("Who"),
+        _("Why"),
+        _("Error, new ÷ old"),
     ]
     rows = [
         [
             each.time[:16].replace("T", " "),
             ", ".join(each.sensors),
-            _both(
-                each.action + ", forced" * each.forced,
-                ACTIONS.get(each.action, each.action) + "（强制）" * each.forced,
-            ),
+            ACTIONS.get(each.action, each.action) + (_(", forced") if each.forced else ""),
             each.who,
             each.reason,
             f"{each.comparison.ratio[0]:.2f}" if each.comparison and each.comparison.ratio else "–",
         ]
         for each in changes
     ]
-    return _table((_both(*each) for each in headings), rows, kind="words")
+    return _table(headings, rows, kind="words")

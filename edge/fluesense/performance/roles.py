@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fluesense.errors import InputError, nearest
+from fluesense.messages import _
 from fluesense.model.manifest import Manifest
 from fluesense.site.fit import recipe_tags, unit_of
 from fluesense.site.schema import Site
@@ -33,7 +34,15 @@ def roles_of(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
     site_tag, advice = site.sensors[name].site_tag, manifest.advice
     for option, tag in (("--inlet", asked.inlet), ("--load", asked.load)):
         if tag and site_tag(tag) not in site.tags:
-            raise InputError(f"{option} {tag}: {site.path} has no such tag; {nearest(tag, site.tags)}")
+            raise InputError(
+                _(
+                    "{option} {tag}: {path} has no such tag; {remedy}",
+                    option=option,
+                    tag=tag,
+                    path=site.path,
+                    remedy=nearest(tag, site.tags),
+                )
+            )
     reagents = advice.reagents if advice else ()
     flags = {flag for tag in manifest.tags for flag in tag.hold_when}
     analysers = [tag.name for tag in manifest.tags if tag.max_hold_scans and tag.name != manifest.target]

@@ -31,7 +31,7 @@ def block_count(manifest: Manifest) -> int:
 
 
 def read_model(path: Path) -> bytes:
-    return read_limited(path, MAX_MODEL_BYTES, "model file")
+    return read_limited(path, MAX_MODEL_BYTES, _("model file"))
 
 
 def load_fitting(site: Site, name: str, loaded: dict[bytes, Sensor] | None = None) -> Sensor:
@@ -49,7 +49,9 @@ def load_fitting(site: Site, name: str, loaded: dict[bytes, Sensor] | None = Non
 
 def load_sensors(site: Site) -> dict[str, Sensor]:
     if not site.sensors:
-        raise InputError(f'{site.path}: has no sensor; add [sensors.NAME] with model = "FILE.onnx"')
+        raise InputError(
+            _('{path}: has no sensor; add [sensors.NAME] with model = "FILE.onnx"', path=site.path)
+        )
     loaded: dict[bytes, Sensor] = {}
     return {name: load_fitting(site, name, loaded) for name in site.sensors}
 
@@ -91,12 +93,23 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
         for model_tag, site_tag in entry.tags.items():
             if model_tag not in known and site_tag in known:
                 raise InputError(
-                    f'{place}.tags: the model\'s tag comes first; write {site_tag} = "{model_tag}"'
+                    _(
+                        '{place}.tags: the model\'s tag comes first; write {site_tag} = "{model_tag}"',
+                        place=place,
+                        site_tag=site_tag,
+                        model_tag=model_tag,
+                    )
                 )
             # A pair of the site's own tags may be there for the next model, or left from the last.
             if model_tag not in known and model_tag not in site.tags:
                 raise InputError(
-                    f"{place}.tags: {model} has no tag {model_tag!r}; {nearest(model_tag, known)}"
+                    _(
+                        "{place}.tags: {model} has no tag {model_tag!r}; {remedy}",
+                        place=place,
+                        model=model,
+                        model_tag=model_tag,
+                        remedy=nearest(model_tag, known),
+                    )
                 )
         for tag in manifest.tags:
             site_name = entry.site_tag(tag.name)

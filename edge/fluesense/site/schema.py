@@ -87,14 +87,23 @@ class Site(Section):
         if name is None and len(self.sensors) == 1:
             return next(iter(self.sensors))
         if name is None or name not in self.sensors:
-            fault = f"has no sensor {name!r}" if name else "name one of its sensors"
-            raise InputError(f"{self.path}: {fault}; {nearest(name or '', self.sensors)}")
+            fault = _("has no sensor {name!r}", name=name) if name else _("name one of its sensors")
+            raise InputError(
+                _(
+                    "{path}: {fault}; {remedy}",
+                    path=self.path,
+                    fault=fault,
+                    remedy=nearest(name or "", self.sensors),
+                )
+            )
         return name
 
     def refuse_own_file(self, out: Path) -> None:
         own = {path.resolve() for path in (self.path, *map(self.model_path, self.sensors))}
         if out.resolve() in own or out.resolve().is_relative_to(self.data_folder.resolve()):
-            raise InputError(f"{out}: would overwrite what the gateway needs; write to another file")
+            raise InputError(
+                _("{out}: would overwrite what the gateway needs; write to another file", out=out)
+            )
 
     def served_order(self, sensor: str) -> Order:
         return self.sensors[sensor].order or (self.server.order if self.server else "ABCD")
@@ -205,6 +214,6 @@ def _require(place: str, name: str, known: Iterable[str], fault: Template) -> No
 
 
 def load_site(path: Path) -> Site:
-    site = load_toml(path, Site, "site file")
+    site = load_toml(path, Site, _("site file"))
     site._path = path
     return site

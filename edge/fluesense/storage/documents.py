@@ -6,13 +6,20 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
-from fluesense.errors import InputError
+from fluesense.errors import InputError, strerror
 from fluesense.files import remove_parts, replacing, when_free
+from fluesense.messages import _
 
 
 class TooNew(InputError):
     def __init__(self, path: Path, version: int) -> None:
-        super().__init__(f"{path}: has format {version}, from a newer Fluesense; upgrade this one")
+        super().__init__(
+            _(
+                "{path}: has format {version}, from a newer Fluesense; upgrade this one",
+                path=path,
+                version=version,
+            )
+        )
 
 
 class Document(BaseModel):
@@ -35,7 +42,13 @@ class Document(BaseModel):
         except (FileNotFoundError, NotADirectoryError, ValueError, OverflowError, LookupError, TypeError):
             return None
         except OSError as error:
-            raise InputError(f"{path}: cannot be read ({error.strerror}); check it and try again") from error
+            raise InputError(
+                _(
+                    "{path}: cannot be read ({cause}); check it and try again",
+                    path=path,
+                    cause=strerror(error),
+                )
+            ) from error
         raise TooNew(path, version)
 
     def save(self, folder: Path) -> None:

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from fluesense.errors import InputError
 from fluesense.files import replacing, when_free
+from fluesense.messages import _
 from fluesense.storage.documents import Document
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ class Journal(Document):
         if path.exists() and not self.intact(path):
             names = (path.with_name(f"damaged-{number}-{path.name}") for number in count(1))
             kept = shutil.copyfile(path, next(name for name in names if not name.exists()))
-            log.warning("%s was damaged; it is kept as %s", path, kept.name)
+            log.warning(_("{path} was damaged; it is kept as {name}", path=path, name=kept.name))
         self.write(path)
         with suppress(OSError, InputError):  # the change stands, and the gateway may have seen it
             self.write(_copy_of(path))

@@ -62,7 +62,7 @@ class Recorder:
             self._fail(error)
         else:
             if self._failure:
-                log.info("history is recorded again")
+                log.info(_("history is recorded again"))
             self._failure = None
 
     def close(self) -> None:
@@ -112,7 +112,7 @@ class Recorder:
             cause=_("the disk is full") if full else str(error),
         )
         if self._failure is None:
-            log.error("%s; scanning goes on", failure)
+            log.error(_("{problem}; scanning goes on", problem=failure))
         self._failure = failure
         if is_damage(error):
             self._damaged.set()

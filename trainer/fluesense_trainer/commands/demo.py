@@ -8,7 +8,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
 from fluesense.errors import InputError
+from fluesense.messages import _
 
 MAX_SECONDS = 3600
 
@@ -37,16 +39,18 @@ MAX_SECONDS = 3600
 def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
     """Train on a simulated plant, and watch the gateway run against it."""
     if not 0 <= seconds <= MAX_SECONDS:
-        raise InputError(f"--seconds {seconds:g}: choose 0 to {MAX_SECONDS}")
+        raise InputError(
+            _("--seconds {seconds:g}: choose 0 to {max_seconds}", seconds=seconds, max_seconds=MAX_SECONDS)
+        )
     if picture.suffix.lower() != ".svg" or not picture.parent.is_dir():
-        raise InputError(f"--picture {picture}: name an .svg file in a folder that exists")
+        raise InputError(_("--picture {picture}: name an .svg file in a folder that exists", picture=picture))
     if keep and keep.exists() and any(keep.iterdir()):
-        raise InputError(f"--keep {keep}: this folder is not empty; name a new one")
+        raise InputError(_("--keep {keep}: this folder is not empty; name a new one", keep=keep))
     from fluesense_trainer.commands.progress import show_progress
     from fluesense_trainer.demo.run import run_live, train_models
     from fluesense_trainer.demo.scenes import REACTOR, UNIT
 
-    click.echo("Fluesense demo. The plant is simulated, and so is every figure below.")
+    echo(_("Fluesense demo. The plant is simulated, and so is every figure below."))
     show_progress()
     with ExitStack() as stack:
         stack.callback(
@@ -62,4 +66,4 @@ def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
         train_models(scene, folder)
         run_live(scene, folder, seconds, picture)
     if keep:
-        click.echo(f"History, recipes, models, reports and the site file: {keep.resolve()}")
+        echo(_("History, recipes, models, reports and the site file: {keep}", keep=keep.resolve()))

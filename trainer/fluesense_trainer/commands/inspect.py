@@ -2,9 +2,10 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo, language
 from fluesense.errors import InputError
-from fluesense.messages import Language, _, said
-from fluesense_trainer.commands.options import good_flags_option, language_option
+from fluesense.messages import _
+from fluesense_trainer.commands.options import good_flags_option
 
 
 @click.command()
@@ -12,7 +13,6 @@ from fluesense_trainer.commands.options import good_flags_option, language_optio
 @click.option("--json", "as_json", is_flag=True, help="Print the profile and the recipe as JSON.")
 @click.option("--out", type=Path, help="Write the drafted recipe to this new file.")
 @click.option("--target", help="The tag to estimate, for the drafted recipe.")
-@language_option
 @click.option("--time", help="The time column, if it is not found.")
 @click.option("--period", help="Such as 10s.  [default: the usual step of the rows]")
 @click.option(
@@ -33,7 +33,6 @@ def inspect(
     as_json: bool,
     out: Path | None,
     target: str | None,
-    language: Language,
     **keys: str | None,
 ) -> None:
     """Profile a historian export and draft a recipe for it."""
@@ -53,27 +52,26 @@ def inspect(
 
     if out and out.exists():
         raise InputError(
-            f"--out {out}: exists, and may hold your own changes; remove it or choose another name"
+            _("--out {out}: exists, and may hold your own changes; remove it or choose another name", out=out)
         )
     try:
         stated = Reading.model_validate({key: value for key, value in keys.items() if value})
     except ValidationError as error:
-        raise click.UsageError(describe(error)) from error
+        raise InputError(describe(error)) from error
     export = survey(files, stated)
     target = export.find(target) if target else None
     profile = profile_of(export, target)
     draft = draft_of(export, profile, target)
-    recipe = recipe_text(export, profile, draft, language)
+    recipe = recipe_text(export, profile, draft, language())
     if out:
         with replacing(out) as stream:
             stream.write(recipe.encode())
     if as_json:
-        click.echo(json.dumps(asdict(profile) | {"draft": asdict(draft), "recipe": recipe}, indent=2))
+        english = recipe_text(export, profile, draft, "en")
+        click.echo(json.dumps(asdict(profile) | {"draft": asdict(draft), "recipe": english}, indent=2))
     elif out:
-        click.echo(
-            "\n".join([*show.describe(profile, language), "", said(_("Drafted {out}", out=out), language)])
-        )
+        echo(*show.describe(profile, language()), "", _("Drafted {out}", out=out))
     else:
         # As comments, so that all that is printed can be saved as the recipe.
-        facts = (f"# {line}".rstrip() for line in show.describe(profile, language))
+        facts = (f"# {line}".rstrip() for line in show.describe(profile, language()))
         click.echo("\n".join([*facts, "", recipe]), nl=False)

@@ -8,11 +8,3 @@ good_flags_option = click.option(
     callback=lambda _context, _option, flags: None if flags is None else flags.replace("，", ",").split(","),
     help="The quality flags of good readings, if a message asks.",
 )
-
-language_option = click.option(
-    "--language",
-    type=click.Choice(["en", "zh"]),
-    default="en",
-    callback=lambda context, _option, language: context.meta.setdefault("language", language),  # for errors
-    help="Of what is printed.",
-)

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense_trainer.commands.options import good_flags_option
 
 
@@ -22,11 +24,11 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, good_flags: list[st
     from fluesense_trainer.replay import read_for
 
     if out.resolve() in {path.resolve() for path in (model, *files)}:
-        raise InputError(f"--out {out}: would overwrite an input; choose another name")
+        raise InputError(_("--out {out}: would overwrite an input; choose another name", out=out))
     sensor = Sensor.load(model)
     table = read_for(sensor, files, good_flags=good_flags)
     for note in table.notes:
-        click.echo(note, err=True)
+        echo(note, err=True)
     results = sensor.replay(table.select(sensor.tags))
     patterns, places = np.unique(results.bits, return_inverse=True)
     reasons = pl.Series(["|".join(reason_names(bits)) or None for bits in patterns], dtype=pl.String)
@@ -45,10 +47,19 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, good_flags: list[st
         columns[column] = pl.Series([None, *words], dtype=pl.String).gather(results[column] + 1)
     write_csv(out, columns)
     counts = np.bincount(results.grade, minlength=len(QUALITIES))
-    click.echo(
-        f"{out}: " + ", ".join(f"{n:,} {name}" for name, n in zip(QUALITIES, counts, strict=True)), err=True
+    echo(
+        _(
+            "{out}: {bad:,} bad, {uncertain:,} uncertain, {good:,} good",
+            out=out,
+            **dict(zip(QUALITIES, counts, strict=True)),
+        ),
+        err=True,
     )
     if len(results) and results.bits[-1] & Bit.RETRAINING_DUE:
-        click.echo(
-            f"Retraining is due: the error has grown to {sensor.drift:.2f} times that at training.", err=True
+        echo(
+            _(
+                "Retraining is due: the error has grown to {drift:.2f} times that at training.",
+                drift=sensor.drift,
+            ),
+            err=True,
         )

@@ -3,7 +3,9 @@ from pathlib import Path
 import click
 
 from fluesense.commands.deploy import refusing_a_worse_model, shared_option
+from fluesense.console import echo
 from fluesense.errors import EXIT_NOT_ACCEPTED
+from fluesense.messages import _
 
 
 @click.command()
@@ -38,14 +40,14 @@ def retrain(
     if out:
         write_files(out, files, summary.accepted)
     if objections:
-        click.echo("\n".join([describe(comparison), f"{name}: the model in place stays.", *objections]))
+        echo(describe(comparison), _("{name}: the model in place stays.", name=name), *objections)
         raise SystemExit(EXIT_NOT_ACCEPTED)
     if not deploy:
-        click.echo(f"{describe(comparison)}\n{name}: the challenger is better; --deploy puts it in place")
+        echo(
+            describe(comparison), _("{name}: the challenger is better; --deploy puts it in place", name=name)
+        )
         return
     (path := challenger_path(site, name)).parent.mkdir(exist_ok=True)
     write_files(path, files, summary.accepted)
     with refusing_a_worse_model():
-        click.echo(
-            deploying.deploy(site, name, path, shared, reason="retrain found it better", formula=formula)
-        )
+        echo(deploying.deploy(site, name, path, shared, reason="retrain found it better", formula=formula))

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fluesense.console import echo
 from fluesense.durations import parse_duration
 from fluesense.errors import InputError
+from fluesense.messages import _
 
 if TYPE_CHECKING:
     from fluesense_trainer.simulator.plant import Plant
@@ -76,31 +78,47 @@ def simulate(
     from fluesense_trainer.simulator.upsets import KINDS, dirt
 
     if "list" in faults:
-        click.echo("Unless shown, a fault has at=2h,for=3h,size=1 and comes once.")
+        echo(_("Unless shown, a fault has at=2h,for=3h,size=1 and comes once."))
         for name, kind in KINDS.items():
-            click.echo(
-                f"{name + ':TAG' * (kind.place == 'instrument'):24} {kind.place:11} {kind.usual}".rstrip()
-            )
+            echo(f"{name + ':TAG' * (kind.place == 'instrument'):24} {kind.place:11} {kind.usual}".rstrip())
         return
     if not out and (serve is None or catalysts):
-        raise InputError("give --out FILE.csv to write history, or --serve PORT to be a Modbus PLC")
+        raise InputError(_("give --out FILE.csv to write history, or --serve PORT to be a Modbus PLC"))
     if out and out.suffix.lower() != ".csv":
-        raise InputError(f"--out {out}: history is written as CSV; name it {out.stem}.csv")
+        raise InputError(
+            _("--out {out}: history is written as CSV; name it {stem}.csv", out=out, stem=out.stem)
+        )
     if not PERIODS_S[0] <= period <= PERIODS_S[1]:
-        raise InputError(f"--period {period:g}s: choose one from 100ms to 1h")
+        raise InputError(_("--period {period:g}s: choose one from 100ms to 1h", period=period))
     if out and not 1 <= days * DAY_S / period <= MAX_ROWS:
-        raise InputError(f"--days {days:g} at --period {period:g}s: choose 1 to {MAX_ROWS:,} rows")
+        raise InputError(
+            _(
+                "--days {days:g} at --period {period:g}s: choose 1 to {max_rows:,} rows",
+                days=days,
+                period=period,
+                max_rows=MAX_ROWS,
+            )
+        )
     if not speed <= period / LEAST_WALL_PERIOD_S:
-        raise InputError(f"--speed {speed:g}: use at most {period / LEAST_WALL_PERIOD_S:g} at this period")
+        raise InputError(
+            _(
+                "--speed {speed:g}: use at most {most:g} at this period",
+                speed=speed,
+                most=period / LEAST_WALL_PERIOD_S,
+            )
+        )
     if dirty and set(parts) == {"ozone"}:
-        raise InputError("--dirty is for the parts scr and unit; give ozone's faults with --fault")
+        raise InputError(_("--dirty is for the parts scr and unit; give ozone's faults with --fault"))
     faults += tuple(dirt("unit" in parts) if dirty else ())
     plant = Plant(
         number, seed, period, parts=parts or PARTS, step_tests=step_tests, ageing=ageing, faults=faults
     )
     if out:
         tables = [catalyst_designs(catalysts, seed)] if catalysts else export.in_pieces(plant, days)
-        click.echo(f"{out}: {export.write_csv(out, tables, truth):,} simulated rows", err=True)
+        echo(
+            _("{out}: {rows:,} simulated rows", out=out, rows=export.write_csv(out, tables, truth)),
+            err=True,
+        )
     if serve is not None:
         _serve(plant, serve, opcua, speed, seconds)
 
@@ -120,10 +138,10 @@ def _serve(plant: "Plant", port: int, opcua: bool, speed: float, seconds: float)
         plc = server(plant, port)
     except OSError as error:
         raise InputError(
-            f"--serve {port}: this port is taken or not allowed; use 0 for a free one"
+            _("--serve {port}: this port is taken or not allowed; use 0 for a free one", port=port)
         ) from error
     with plc, stop_signals() as caught:
-        click.echo(plc.site_sections())
-        click.echo(f"a simulated PLC is on 127.0.0.1:{plc.server.port}; Ctrl-C stops it", err=True)
-        for _ in plc.ticks(speed, lambda elapsed_s: bool(caught) or elapsed_s >= seconds):
+        echo(plc.site_sections())
+        echo(_("a simulated PLC is on 127.0.0.1:{port}; Ctrl-C stops it", port=plc.server.port), err=True)
+        for __ in plc.ticks(speed, lambda elapsed_s: bool(caught) or elapsed_s >= seconds):
             plc.scan()

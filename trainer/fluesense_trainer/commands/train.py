@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from fluesense.console import echo
 from fluesense.errors import EXIT_BAD_INPUT, EXIT_NOT_ACCEPTED
-from fluesense.messages import Language, Template, _, said
-from fluesense_trainer.commands.options import language_option
+from fluesense.messages import Template, _
 
 if TYPE_CHECKING:
     from fluesense_trainer.pipeline.summary import Summary
@@ -32,14 +32,12 @@ NOT_ACCEPTED = Template("{out}: NOT accepted; {family}")
 )
 @click.option("--jobs", type=click.IntRange(min=1), help="Recipes to train at once.  [default: one a core]")
 @click.option("--cluster", metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
-@language_option
 def train(
     recipes: tuple[Path, ...],
     data: tuple[Path, ...],
     out: Path,
     jobs: int | None,
     cluster: str | None,
-    language: Language,
 ) -> None:
     """Fit a model to a historian export, for one recipe or a fleet of them."""
     gc.set_threshold(100_000)  # the libraries are many objects, and training makes few cycles
@@ -48,7 +46,7 @@ def train(
     from fluesense_trainer.recipe import load_recipe
     from fluesense_trainer.tools.fleet import plan_jobs, run_jobs
 
-    show_progress(language)
+    show_progress()
     planned = plan_jobs(recipes, data, out)
     accepted, failed = 0, 0
     if len(planned) == 1 and not cluster:
@@ -56,16 +54,18 @@ def train(
         check_destination(job.out, [job.recipe, *job.data])
         summary, files = make_files(load_recipe(job.recipe), job.data)
         write_files(job.out, files, summary.accepted)
-        _show(job.out, summary, language)
+        _show(job.out, summary)
         accepted += summary.accepted
     else:
         for outcome in run_jobs(planned, jobs, cluster):
             if not outcome.summary:
-                cause = outcome.failure.removeprefix(f"{outcome.job.recipe}")
-                click.echo(f"Error: {outcome.job.recipe}{'' if cause[0] in ':,' else ': '}{cause}", err=True)
+                cause = outcome.failure
+                if not cause.startswith((f"{outcome.job.recipe}:", f"{outcome.job.recipe},")):
+                    cause = _("{place}: {fault}", place=outcome.job.recipe, fault=cause)
+                echo(_("Error: {cause}", cause=cause), err=True)
                 failed += 1
             else:
-                _show(outcome.job.out, outcome.summary, language)
+                _show(outcome.job.out, outcome.summary)
                 accepted += outcome.summary.accepted
         tally = _(
             "{accepted} accepted, {refused} not accepted, {failed} failed",
@@ -73,12 +73,12 @@ def train(
             refused=len(planned) - accepted - failed,
             failed=failed,
         )
-        click.echo(said(tally, language))
+        echo(tally)
     if accepted < len(planned):
         raise SystemExit(EXIT_BAD_INPUT if failed else EXIT_NOT_ACCEPTED)
 
 
-def _show(out: Path, summary: "Summary", language: Language) -> None:
+def _show(out: Path, summary: "Summary") -> None:
     verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
     scores = (
         [
@@ -91,5 +91,4 @@ def _show(out: Path, summary: "Summary", language: Language) -> None:
         else []
     )
     advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
-    for line in (verdict, *scores, *summary.objections, *advice):
-        click.echo(said(line, language))
+    echo(verdict, *scores, *summary.objections, *advice)

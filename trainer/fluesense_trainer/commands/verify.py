@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo, language
 from fluesense.errors import about
-from fluesense.messages import Language, said
-from fluesense_trainer.commands.options import good_flags_option, language_option
+from fluesense_trainer.commands.options import good_flags_option
 
 
 @click.command()
@@ -12,10 +12,7 @@ from fluesense_trainer.commands.options import good_flags_option, language_optio
 @click.argument("files", metavar="DATA...", type=Path, nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @good_flags_option
-@language_option
-def verify(
-    model: Path, files: tuple[Path, ...], as_json: bool, good_flags: list[str] | None, language: Language
-) -> None:
+def verify(model: Path, files: tuple[Path, ...], as_json: bool, good_flags: list[str] | None) -> None:
     """Compare a model with its analyser over a shadow period."""
     from pydantic_core import to_json
 
@@ -27,7 +24,7 @@ def verify(
     sensor = Sensor.load(model)
     table = read_for(sensor, files, with_target=True, good_flags=good_flags)
     for note in table.notes:
-        click.echo(said(note, language), err=True)
+        echo(note, err=True)
     with about(*files):
         facts = review(sensor, table)
-    click.echo(to_json(facts, indent=2, inf_nan_mode="null") if as_json else describe(facts, language))
+    click.echo(to_json(facts, indent=2, inf_nan_mode="null") if as_json else describe(facts, language()))

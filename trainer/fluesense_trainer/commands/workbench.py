@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
+from fluesense.messages import _
+
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
@@ -17,7 +20,13 @@ def workbench(folder: Path, port: int, no_browser: bool) -> None:
     with listen(port) as listener:
         folder.mkdir(parents=True, exist_ok=True)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        click.echo(f"The workbench is at {address} with the files of {folder.resolve()}; Ctrl-C stops it")
+        echo(
+            _(
+                "The workbench is at {address} with the files of {folder}; Ctrl-C stops it",
+                address=address,
+                folder=folder.resolve(),
+            )
+        )
         if not no_browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server_for(folder).run([listener])

@@ -37,7 +37,7 @@ def refuse_strays(place: str, ms: np.ndarray, lines: np.ndarray | None = None) -
     steps = np.diff(ms[order])
     if steps[widest := int(steps.argmax())] > MAX_GAP_DAYS * DAY_MS:
         stray = order[widest if 2 * widest < len(steps) else widest + 1]
-        line = "" if lines is None else f", line {lines[stray]}"
+        line = "" if lines is None else _(", line {line}", line=lines[stray])
         raise InputError(
             _(
                 "{place}{line}: the time {time} is {years} years from the rest, over the limit of {most} "

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from fluesense.config import Seconds, Section
 from fluesense.durations import parse_duration
 from fluesense.errors import nearest
+from fluesense.messages import _
 
 MAX_DESCRIPTION = 200  # characters
 
@@ -52,12 +53,14 @@ class Reading(Section):
         try:
             "".encode(name or "utf-8")
         except (LookupError, UnicodeError):
-            raise ValueError('name an encoding, such as "gb18030", "cp1252" or "big5"') from None
+            raise ValueError(_('name an encoding, such as "gb18030", "cp1252" or "big5"')) from None
         return name
 
     @field_validator("time_zone")
     @classmethod
     def _known_zone(cls, name: str | None) -> str | None:
         if name is not None and name not in (zones := available_timezones()):
-            raise ValueError(f'name a time zone, such as "Europe/Berlin"; {nearest(name, sorted(zones))}')
+            raise ValueError(
+                _('name a time zone, such as "Europe/Berlin"; {remedy}', remedy=nearest(name, sorted(zones)))
+            )
         return name

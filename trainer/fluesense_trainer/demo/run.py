@@ -15,6 +15,7 @@ from fluesense._scan import BLOCK_REGISTERS, Block
 from fluesense.errors import InputError
 from fluesense.files import replacing
 from fluesense.gateway.service import Gateway
+from fluesense.messages import _, joined
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import load_site
 from fluesense_trainer.demo import screen
@@ -49,7 +50,13 @@ def train_models(scene: Scene, folder: Path) -> None:
         summary, outputs = make_files(load_recipe(recipe), [history])
         write_files(recipe.with_suffix(".onnx"), outputs, summary.accepted)
         if not summary.accepted:
-            raise InputError(f"the demo's {name} model was not accepted: {' '.join(summary.objections)}")
+            raise InputError(
+                _(
+                    "the demo's {name} model was not accepted: {objections}",
+                    name=name,
+                    objections=joined(summary.objections, " "),
+                )
+            )
         scores = summary.scores
         log.info(
             "  RMSE %.3g on unseen rows, against %.3g for %s",
@@ -62,7 +69,7 @@ def train_models(scene: Scene, folder: Path) -> None:
 def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> None:
     """The PLC's plant follows the advice; its twin meets the same loads and coal under its own control."""
     console = Console(highlight=False, markup=False)
-    plant, twin = (Plant(seed=LIVE_SEED, parts=scene.parts, step_tests=False) for _ in range(2))
+    plant, twin = (Plant(seed=LIVE_SEED, parts=scene.parts, step_tests=False) for __ in range(2))
     tracks = [_track(folder / f"{name}.onnx", shown) for name, shown in scene.sensors.items()]
     setpoint = plant.design.scr.setpoint
     outlets = [
@@ -101,7 +108,7 @@ def _failure(
     for plant in (plc.plant, twin):
         plant.instruments.add(failure.upset)
     outlets: list[tuple[float, float]] = []
-    for _ in islice(ticks, round(seconds * SPEED / twin.period_s)):
+    for __ in islice(ticks, round(seconds * SPEED / twin.period_s)):
         if not outlets:
             yield f"\n{failure.opening()}"
         yield from failure.news(plc.plant.time_s, block.output)
@@ -136,7 +143,10 @@ def _scans(
             yield elapsed_s - warm_at
     if warm_at is None:
         raise InputError(
-            f"this machine is too busy to scan {SPEED} times faster than real time; close other programs"
+            _(
+                "this machine is too busy to scan {speed} times faster than real time; close other programs",
+                speed=SPEED,
+            )
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluesense.errors import InputError
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.problem import runs_in_time
 from fluesense_trainer.recipe import Recipe
@@ -35,9 +35,16 @@ def split(recipe: Recipe, table: Table) -> Split:
         usable &= (table[name] >= low) & (table[name] <= high)
     rows = np.flatnonzero(usable)
     if len(rows) < LEAST_ROWS:
+        where = _(" inside run_when") if recipe.run_when else ""
         raise InputError(
-            f"the data hold {len(rows)} rows with a value for the target {recipe.target!r}"
-            f"{' inside run_when' if recipe.run_when else ''}, and {LEAST_ROWS} are the least; export more"
+            _(
+                "the data hold {count} rows with a value for the target {target!r}{where}, and "
+                "{least_rows} are the least; export more",
+                count=len(rows),
+                target=recipe.target,
+                where=where,
+                least_rows=LEAST_ROWS,
+            )
         )
     count = max(round(TEST_SHARE * len(rows)), 3)
     if not runs_in_time(recipe, table):

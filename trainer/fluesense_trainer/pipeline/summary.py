@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, JsonValue, TypeAdapter
 
-from fluesense.errors import InputError
-from fluesense.messages import Message, Template, said, stored
+from fluesense.errors import InputError, strerror
+from fluesense.messages import Message, Template, _, said, stored
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.pipeline.dosing_summary import (
@@ -105,10 +105,18 @@ def load_summary(path: Path) -> Summary:
             summary = TypeAdapter(Summary).validate_python(content)
             return _with_texts(summary, lambda text: messages.get(text, text))
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        raise InputError(_("{place}: {fault}", place=path, fault=strerror(error))) from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise InputError(f"{path}: is not the summary of a model; train again to write one") from error
-    raise InputError(f"{path}: has format {version}, from a newer Fluesense; upgrade this one")
+        raise InputError(
+            _("{path}: is not the summary of a model; train again to write one", path=path)
+        ) from error
+    raise InputError(
+        _(
+            "{path}: has format {version}, from a newer Fluesense; upgrade this one",
+            path=path,
+            version=version,
+        )
+    )
 
 
 def _with_texts(item: Any, change: Callable[[str], str]) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from fluesense.errors import InputError
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.control.plan import plan_dosing
@@ -111,7 +111,7 @@ def fit(problem: Problem, history: Table | None = None) -> Fitted:
     _check_learnable(problem)
     plant = PlantModel(problem, history)
     if problem.recipe.dosing:
-        _ = plant.sources  # the controller and the forecast both start from these
+        __ = plant.sources  # the controller and the forecast both start from these
     with meanwhile(partial(plan_dosing, plant)) as plan:
         bare = Assembly(problem, _design(plant), plan.result())
     with meanwhile(partial(paths_of, plant, bare)) as paths:
@@ -138,11 +138,20 @@ def _check_learnable(problem: Problem) -> None:
     target, rows = problem.recipe.target, problem.rows[problem.clear[problem.rows]]
     if len(rows) < LEAST_ROWS:
         raise InputError(
-            f"only {len(rows)} of {len(problem.table):,} rows can be learnt from: each needs a real reading "
-            f"of {target!r}, and all inputs valid for max_delay before it; export more history, shorten "
-            "max_delay or horizon, or check hold_when, range, period and, for a slow tag, max_age"
+            _(
+                "only {count} of {rows:,} rows can be learnt from: each needs a real reading of "
+                "{target!r}, and all inputs valid for max_delay before it; export more history, shorten "
+                "max_delay or horizon, or check hold_when, range, period and, for a slow tag, max_age",
+                count=len(rows),
+                rows=len(problem.table),
+                target=target,
+            )
         )
     if (labels := problem.labels[rows]).min() == labels.max():
         raise InputError(
-            f"the target {target!r} is {labels[0]:g} throughout, with nothing to learn; check its column"
+            _(
+                "the target {target!r} is {value:g} throughout, with nothing to learn; check its column",
+                target=target,
+                value=labels[0],
+            )
         )

@@ -10,6 +10,7 @@ from scipy.ndimage import find_objects, label, median_filter, uniform_filter1d
 
 from fluesense._scan import Grade
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
@@ -57,8 +58,11 @@ def audit(sensor: Sensor, table: Table) -> Audit:
     rows = np.flatnonzero(np.isfinite(reported - expected))
     if not len(rows):
         raise InputError(
-            f"no row has both a reported {recipe.target!r} and a good estimate; `fluesense predict` gives "
-            "the reasons for each row"
+            _(
+                "no row has both a reported {target!r} and a good estimate; `fluesense predict` gives the "
+                "reasons for each row",
+                target=recipe.target,
+            )
         )
     errors = (reported - expected)[rows]
     widths = np.maximum(half_widths[rows], 1e-5 * np.abs(expected[rows]).max())
@@ -99,8 +103,12 @@ def listed(periods: list[Period], table: Table) -> list[dict[str, str | float]]:
 def check_independent(sensor: Sensor, name: str) -> None:
     if (recipe := recipe_of(sensor)).feedback:
         raise InputError(
-            f"{name}: was trained with feedback, so it follows the reported {recipe.target!r} and cannot "
-            "judge it; train a model with feedback = false"
+            _(
+                "{name}: was trained with feedback, so it follows the reported {target!r} and cannot judge "
+                "it; train a model with feedback = false",
+                name=name,
+                target=recipe.target,
+            )
         )
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from fluesense.console import matching
 from fluesense.errors import InputError
+from fluesense.messages import _, text_of
 from fluesense_trainer.job import check_destination, make_files, write_files
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.recipe import Recipe, load_recipe
 
 CONNECT_S = 10
-DIED = "its worker died, most likely for lack of memory; train it alone, or on a shorter span"
+DIED = _("its worker died, most likely for lack of memory; train it alone, or on a shorter span")
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,24 @@ def plan_jobs(recipes: Sequence[Path], data: Sequence[Path], out: Path) -> list[
     """`out` is the model of a single recipe, or else the folder for a model named after each."""
     is_folder = out.is_dir() or (len(recipes) > 1 and out.suffix.lower() != ".onnx")
     if len(recipes) > 1 and not is_folder:
-        raise InputError(f"--out {out}: {len(recipes)} recipes make as many models; name a folder for them")
+        raise InputError(
+            _(
+                "--out {out}: {count} recipes make as many models; name a folder for them",
+                out=out,
+                count=len(recipes),
+            )
+        )
     names = [recipe.stem for recipe in recipes]
     if len(set(map(str.casefold, names))) < len(names):
         names = [f"{recipe.resolve().parent.name}-{recipe.stem}" for recipe in recipes]
     if twice := [r for r, name in zip(recipes, names, strict=True) if names.count(name) > 1]:
-        raise InputError(f"{twice[0]} and {twice[1]} would write the same model; rename or leave out one")
+        raise InputError(
+            _(
+                "{one} and {other} would write the same model; rename or leave out one",
+                one=twice[0],
+                other=twice[1],
+            )
+        )
     if is_folder:
         out.mkdir(exist_ok=True)
     return [
@@ -64,13 +77,13 @@ def run_jobs(jobs: Sequence[Job], processes: int | None, cluster: str | None) ->
             check_destination(job.out, [job.recipe, *job.data])
             ready[job] = load_recipe(job.recipe)
         except InputError as error:
-            yield JobOutcome(job, failure=str(error))
+            yield JobOutcome(job, failure=text_of(error))
     for outcome in _on_cluster(ready, cluster) if cluster else _on_cores(ready, processes):
         try:
             if outcome.summary:
                 write_files(outcome.job.out, outcome.files, outcome.summary.accepted)
         except (InputError, OSError) as error:
-            outcome = JobOutcome(outcome.job, failure=str(error))
+            outcome = JobOutcome(outcome.job, failure=text_of(error))
         yield outcome
 
 
@@ -80,9 +93,11 @@ def _attempt(job: Job, recipe: Recipe, folder: Path) -> JobOutcome:
     try:
         return JobOutcome(job, *make_files(recipe, data))
     except InputError as error:
-        return JobOutcome(job, failure=str(error))
+        return JobOutcome(job, failure=text_of(error))
     except Exception as error:
-        return JobOutcome(job, failure=f"an internal fault ({error!r}); train it alone to see where")
+        return JobOutcome(
+            job, failure=_("an internal fault ({error}); train it alone to see where", error=repr(error))
+        )
 
 
 def _on_cores(recipes: dict[Job, Recipe], processes: int | None) -> Iterator[JobOutcome]:
@@ -111,20 +126,24 @@ def _on_cluster(recipes: dict[Job, Recipe], address: str) -> Iterator[JobOutcome
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError as error:
         raise InputError(
-            '--cluster needs Dask; run pip install ".[cluster]" in the Fluesense folder'
+            _('--cluster needs Dask; run pip install ".[cluster]" in the Fluesense folder')
         ) from error
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"--cluster {address}: no Dask scheduler answers; give the address that `dask scheduler` prints"
+            _(
+                "--cluster {address}: no Dask scheduler answers; give the address that `dask scheduler` "
+                "prints",
+                address=address,
+            )
         ) from error
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_S)
         except TimeoutError as error:
             raise InputError(
-                f"--cluster {address}: it has no worker; start one with `dask worker`"
+                _("--cluster {address}: it has no worker; start one with `dask worker`", address=address)
             ) from error
         jobs = {client.submit(_attempt, *work, Path.cwd(), pure=False): work[0] for work in recipes.items()}
         for future in as_completed(list(jobs), loop=client.loop):
@@ -135,5 +154,8 @@ def _on_cluster(recipes: dict[Job, Recipe], address: str) -> Iterator[JobOutcome
                 yield JobOutcome(job, failure=DIED)
             except Exception as error:
                 yield JobOutcome(
-                    job, failure=f"the cluster failed ({error!r}); is this Fluesense on each worker?"
+                    job,
+                    failure=_(
+                        "the cluster failed ({error}); is this Fluesense on each worker?", error=repr(error)
+                    ),
                 )

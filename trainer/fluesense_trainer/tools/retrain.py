@@ -13,6 +13,7 @@ from fluesense.commissioning.recorded import asked_span, read_history
 from fluesense.commissioning.replayable import Rows, recorded_rows
 from fluesense.errors import InputError, about
 from fluesense.local_time import clock_time, local_times
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting
 from fluesense.site.schema import Site
@@ -55,9 +56,11 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     objections = list(summary.objections)
     was, now = champion.manifest.advice, challenger.manifest.advice
     if was and was.advises and not (now and now.advises):
-        objections.append("It gives no dosing advice. Record a step test, or train with probe = true.")
+        objections.append(_("It gives no dosing advice. Record a step test, or train with probe = true."))
     elif comparison.verdict != "better":
-        objections.append("It is worse." if comparison.verdict == "worse" else "It is not clearly better.")
+        objections.append(
+            _("It is worse.") if comparison.verdict == "worse" else _("It is not clearly better.")
+        )
     return Challenge(summary, files, comparison, objections, formula)
 
 
@@ -75,12 +78,18 @@ def _target_formula(recipe: Recipe) -> TargetFormula | None:
 
 def _rows(reader: Reader, site: Site, name: str, recipe: Recipe, since: str | None) -> Rows:
     tags = list(dict.fromkeys([recipe.target, *recipe.columns_of(recipe.tag_names())]))
-    since_s, _ = asked_span(reader, since or DEFAULT_SINCE, None)
+    since_s, __ = asked_span(reader, since or DEFAULT_SINCE, None)
     rows = recorded_rows(reader, site, name, tags, (since_s, inf), recipe.period or 0.0)
     if since or not rows.redefined:
         return rows
     changed = ", ".join(rows.redefined), clock_time(max(rows.redefined.values()))
-    log.info("the site file read %s another way before %s; only --since reaches further back", *changed)
+    log.info(
+        _(
+            "the site file read {tags} another way before {time}; only --since reaches further back",
+            tags=changed[0],
+            time=changed[1],
+        )
+    )
     return rows.since_redefinition()
 
 
@@ -94,13 +103,23 @@ def _without_unrecorded(
     needed = reduced.tag_names()
     if lacking := [site.sensors[name].site_tag(tag) for tag in needed if tag in absent]:
         raise InputError(
-            f"{site.path}: the history of {name} has no reading of {', '.join(lacking)}. Retraining needs "
-            "the target and its purge flags under [tags], even where the model does not read them; add or "
-            "mend them, restart the gateway, and let it record for some days"
+            _(
+                "{path}: the history of {name} has no reading of {names}. Retraining needs the target and "
+                "its purge flags under [tags], even where the model does not read them; add or mend them, "
+                "restart the gateway, and let it record for some days",
+                path=site.path,
+                name=name,
+                names=", ".join(lacking),
+            )
         )
     if inputs == recipe.inputs:
         return recipe
-    log.info("left out, since they are not recorded: %s", ", ".join(sorted({*recipe.inputs} - {*inputs})))
+    log.info(
+        _(
+            "left out, since they are not recorded: {names}",
+            names=", ".join(sorted({*recipe.inputs} - {*inputs})),
+        )
+    )
     return reduced.model_copy(
         update={"tags": {tag: keys for tag, keys in recipe.tags.items() if tag in needed}}
     )
@@ -122,7 +141,9 @@ def _or_more_recent(best: Trained, recipe: Recipe, rows: Rows, site: Site, name:
 def _train_sparing_the_end(recipe: Recipe, rows: Rows) -> Trained:
     """The comparison needs rows that the challenger has not learnt from."""
     scanned = np.flatnonzero(np.isfinite(rows.values).any(axis=1))
-    log.info("training %s on %s recorded scans", recipe.method, f"{len(scanned):,}")
+    log.info(
+        _("training {method} on {scans} recorded scans", method=recipe.method, scans=f"{len(scanned):,}")
+    )
     raw = tuple(recipe.columns_of(recipe.tag_names()))
     table = Table(raw, rows.select(raw), local_times(rows.time_s))
     if (trained := train(recipe, table)).refitted:

@@ -26,7 +26,7 @@ class TomlFile:
 
     @classmethod
     def read(cls, path: Path) -> "TomlFile":
-        return cls(path, read_limited(path, MAX_CONFIG_BYTES, "file"))
+        return cls(path, read_limited(path, MAX_CONFIG_BYTES, _("file")))
 
     @property
     def version(self) -> str:
@@ -45,7 +45,7 @@ class TomlFile:
         try:
             return tomllib.loads(self.text)
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{self.path.name}{syntax_fault(self.text, error)}") from error
+            raise InputError(syntax_fault(self.path.name, self.text, error)) from error
 
     def seen_as(self, version: str) -> "TomlFile":
         if version != self.version:

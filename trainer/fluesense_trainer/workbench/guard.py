@@ -6,6 +6,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fluesense.messages import _
+
 # Any other name that leads here is somebody's DNS record, and would make their pages our origin.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?", re.IGNORECASE)
 HEADERS = {
@@ -22,14 +24,14 @@ HEADERS = {
 def refusal(headers: Headers) -> str | None:
     host = headers.get("host", "")
     if not OWN_HOST.fullmatch(host):
-        return "The workbench answers only to 127.0.0.1 and localhost."
+        return _("The workbench answers only to 127.0.0.1 and localhost.")
     own = f"http://{host}"
     if (
         headers.get("origin", own) != own
         or not headers.get("referer", f"{own}/").startswith(f"{own}/")
         or headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
     ):
-        return "The workbench answers no other site. Type its address into the address bar."
+        return _("The workbench answers no other site. Type its address into the address bar.")
     return None
 
 

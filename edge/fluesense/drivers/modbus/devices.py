@@ -14,6 +14,7 @@ from fluesense.drivers.modbus.fields import MAX_READ_REGISTERS
 from fluesense.drivers.modbus.tags import Location, ModbusTag, ModbusWrite, reference_doubts, shared_registers
 from fluesense.drivers.modbus.words import Direction, Endpoint, Parity
 from fluesense.drivers.words import AnyOrder, is_loopback
+from fluesense.messages import _
 
 Pause = Annotated[Seconds, Field(le=10)]
 
@@ -65,7 +66,7 @@ class ModbusDevice(DeviceKeys):
 
     @property
     def label(self) -> str:
-        return f"{self.endpoint}, unit {self.unit}"
+        return _("{endpoint}, unit {unit}", endpoint=self.endpoint, unit=self.unit)
 
     def probe(self, place: dict[str, Any], in_site: tuple[str, Path] | None) -> tuple[str, list[list[str]]]:
         from fluesense.drivers.modbus.probe import probe
@@ -91,8 +92,14 @@ class ModbusDevice(DeviceKeys):
             for key in ("baud", "parity", "stop_bits", "direction") if device.serial else ("tcp",):
                 if getattr(device, key) != getattr(devices[first], key):
                     raise ValueError(
-                        f"devices.{name} and devices.{first} share {device.endpoint} but differ in `{key}`; "
-                        "make them the same"
+                        _(
+                            "devices.{name} and devices.{first} share {endpoint} but differ in `{key}`; "
+                            "make them the same",
+                            name=name,
+                            first=first,
+                            endpoint=device.endpoint,
+                            key=key,
+                        )
                     )
 
     @classmethod
@@ -108,10 +115,15 @@ class ModbusDevice(DeviceKeys):
     def _check_link(self) -> Self:
         if sum(map(bool, (self.tcp, self.rtu_over_tcp, self.serial))) != 1:
             raise ValueError(
-                'give one of tcp = "host:port", rtu_over_tcp = "host:port", serial = "port" or opcua = "URL"'
+                _(
+                    'give one of tcp = "host:port", rtu_over_tcp = "host:port", serial = "port" or opcua = '
+                    '"URL"'
+                )
             )
         if self.direction != "auto" and not self.serial:
-            raise ValueError("`direction` is for a serial port of this machine; remove it")
+            raise ValueError(_("`direction` is for a serial port of this machine; remove it"))
         if not self.tcp and self.unit == 0:
-            raise ValueError("unit = 0 would broadcast to every device of the line; use its number, from 1")
+            raise ValueError(
+                _("unit = 0 would broadcast to every device of the line; use its number, from 1")
+            )
         return self

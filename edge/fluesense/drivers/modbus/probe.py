@@ -19,27 +19,45 @@ from fluesense.drivers.modbus.lines import client_for
 from fluesense.drivers.modbus.messages import Refused
 from fluesense.drivers.modbus.tags import ref_of
 from fluesense.errors import InputError
+from fluesense.messages import _
 
 
 def probe(device: ModbusDevice, table: Table, address: int) -> tuple[str, list[list[str]]]:
     """What the device answered, and a table of its meanings."""
-    where = f"{device.label}, {table} address {address} (ref {ref_of(table, address)})"
+    where = _(
+        "{label}, {table} address {address} (ref {ref})",
+        label=device.label,
+        table=table,
+        address=address,
+        ref=ref_of(table, address),
+    )
     try:
         data = _read_most(device, table, address)
     except Refused as refusal:
         raise InputError(
-            f"{where}: {refusal}; check the table, and whether its manual counts from 1"
+            _(
+                "{where}: {refusal}; check the table, and whether its manual counts from 1",
+                where=where,
+                refusal=refusal,
+            )
         ) from None
     except LinkError as error:
-        raise InputError(f"{where}: {error}; check the cable, the link's settings and the unit") from None
+        raise InputError(
+            _("{where}: {error}; check the cable, the link's settings and the unit", where=where, error=error)
+        ) from None
     if table in BIT_TABLES:
-        return f"{where}: {data[0] & 1}", []
-    rows: list[list[str]] = [["type", *ALL_ORDERS]]
+        return _("{place}: {fault}", place=where, fault=data[0] & 1), []
+    rows: list[list[str]] = [[_("type"), *ALL_ORDERS]]
     for kind in STRUCT_CODES:
         if 2 * WIDTHS[kind] <= len(data):
             rows.append([kind, *(_shown(value, kind) for value in interpretations(data, kind).values())])
-    bits = ", ".join(str(bit) for bit in range(16) if int.from_bytes(data[:2]) >> bit & 1) or "none"
-    return f"{where}\nregisters: {data.hex(' ', 2).upper()}\nbits set in the first: {bits}", rows
+    bits = ", ".join(str(bit) for bit in range(16) if int.from_bytes(data[:2]) >> bit & 1) or _("none")
+    return _(
+        "{where}\nregisters: {words}\nbits set in the first: {bits}",
+        where=where,
+        words=data.hex(" ", 2).upper(),
+        bits=bits,
+    ), rows
 
 
 def _shown(value: float, kind: str) -> str:

@@ -14,7 +14,7 @@ from fluesense.drivers.keys import Extent, TagKeys, WriteKeys
 from fluesense.drivers.modbus import fields
 from fluesense.drivers.modbus.words import Address, Table, Type
 from fluesense.drivers.words import AnyOrder, Whole
-from fluesense.messages import Message, Template
+from fluesense.messages import Message, Template, _
 
 if TYPE_CHECKING:
     from fluesense.drivers.modbus.devices import ModbusDevice
@@ -63,7 +63,14 @@ def locate(ref: object, table: fields.Table | None) -> tuple[fields.Table, int]:
     if not known or not 1 <= int(text[1:]) <= fields.ADDRESSES:
         raise ValueError(NO_REFERENCE(ref=ref))
     if table not in (None, named := _REF_TABLES[text[0]]):
-        raise ValueError(f"ref = {ref!r} is in the {named} table, but table = {table!r}; remove one")
+        raise ValueError(
+            _(
+                "ref = {ref!r} is in the {named} table, but table = {table!r}; remove one",
+                ref=ref,
+                named=named,
+                table=table,
+            )
+        )
     return named, int(text[1:]) - 1
 
 
@@ -167,7 +174,13 @@ class ModbusTag(Location, TagKeys):
             ):
                 patterns.append(int(sentinel) % (1 << bits))  # 0x8000 and -32768 are the same register
             else:
-                raise ValueError(f"sentinel {sentinel} is no {kind}; give the raw number, before `scale`")
+                raise ValueError(
+                    _(
+                        "sentinel {sentinel} is no {kind}; give the raw number, before `scale`",
+                        sentinel=sentinel,
+                        kind=kind,
+                    )
+                )
         return tuple(patterns)
 
     @model_validator(mode="after")
@@ -175,13 +188,21 @@ class ModbusTag(Location, TagKeys):
         table = self.where[0]
         if table in fields.BIT_TABLES:
             if self.type not in (None, "bool") or self.bit is not None:
-                raise ValueError(f"the {table} table holds single bits; remove `type` and `bit`")
+                raise ValueError(
+                    _("the {table} table holds single bits; remove `type` and `bit`", table=table)
+                )
         elif self.bit is None and self.type in (None, "bool"):
             raise ValueError(NO_TYPE())
         elif self.bit is not None and ("float" in self.wire_type or self.bit >= int(self.wire_type[-2:])):
-            raise ValueError(f"a {self.wire_type} has no bit {self.bit}; bits of an integer count from 0")
+            raise ValueError(
+                _(
+                    "a {wire_type} has no bit {bit}; bits of an integer count from 0",
+                    wire_type=self.wire_type,
+                    bit=self.bit,
+                )
+            )
         if (self.wire_type == "bool" or self.bit is not None) and self.sentinels:
-            raise ValueError("a single bit has no sentinels; remove them")
+            raise ValueError(_("a single bit has no sentinels; remove them"))
         self._check_room(fields.WIDTHS[self.wire_type])
         self._patterns()
         return self

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fluesense.files import read_limited, replacing
+from fluesense.messages import _
 
 OWN_CERTIFICATE, OWN_KEY = "fluesense.der", "fluesense.key"
 MAX_FILE_BYTES = 100_000
@@ -77,7 +78,7 @@ def save_identity(identity: Identity, folder: Path) -> None:
 
 
 def load_identity(folder: Path) -> Identity:
-    key = _parse_key(read_limited(folder / OWN_KEY, MAX_FILE_BYTES, "private key"))
+    key = _parse_key(read_limited(folder / OWN_KEY, MAX_FILE_BYTES, _("private key")))
     return Identity(load_certificate(folder / OWN_CERTIFICATE), key)
 
 
@@ -96,7 +97,7 @@ def der(certificate: x509.Certificate) -> bytes:
 
 
 def load_certificate(path: Path) -> x509.Certificate:
-    return parse_certificate(read_limited(path, MAX_FILE_BYTES, "certificate"))
+    return parse_certificate(read_limited(path, MAX_FILE_BYTES, _("certificate")))
 
 
 def parse_certificate(content: bytes) -> x509.Certificate:

@@ -18,7 +18,7 @@ from fluesense.drivers.failures import LinkError
 from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, Wiring, WriteKeys
 from fluesense.drivers.words import FilePath, OneOrMore, Timeout, Whole, host_and_port, is_loopback, one_of
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 
 DEFAULT_PORT = 4840
 MAX_ELEMENTS = 2**31 - 1
@@ -88,8 +88,13 @@ Security = Annotated[
 def _extent(device: "OpcUaDevice", node: Node, start: int | None = None, width: int = 1) -> Extent:
     space = (device.opcua[:2], node)
     if start is None:
-        return Extent(space, 0, MAX_ELEMENTS, f"node {node}")
-    return Extent(space, start, start + width, f"elements {start} to {start + width - 1} of {node}")
+        return Extent(space, 0, MAX_ELEMENTS, _("node {node}", node=node))
+    return Extent(
+        space,
+        start,
+        start + width,
+        _("elements {first} to {last} of {node}", first=start, last=start + width - 1, node=node),
+    )
 
 
 class OpcUaTag(TagKeys):
@@ -110,7 +115,7 @@ class OpcUaTag(TagKeys):
     @model_validator(mode="after")
     def _check_bit(self) -> Self:
         if self.bit is not None and self.sentinels:
-            raise ValueError("a single bit has no sentinels; remove them")
+            raise ValueError(_("a single bit has no sentinels; remove them"))
         return self
 
 
@@ -120,11 +125,14 @@ def _check_members(nodes: Any) -> Any:
         return nodes
     for name in nodes:
         if name not in names:
-            raise ValueError(f"a block has no {name!r}; {nearest(name, names)}")
+            raise ValueError(_("a block has no {name!r}; {remedy}", name=name, remedy=nearest(name, names)))
     needed = ["quality", "heartbeat"] + ["advice_usable"] * bool(nodes.keys() & {"advice", "advice_int"})
     if lacking := [name for name in needed if name not in nodes]:
         raise ValueError(
-            f"add a node for `{lacking[0]}`, or the PLC cannot tell when to stop believing the rest"
+            _(
+                "add a node for `{lacking}`, or the PLC cannot tell when to stop believing the rest",
+                lacking=lacking[0],
+            )
         )
     return nodes
 
@@ -148,7 +156,9 @@ class OpcUaWrite(WriteKeys):
         if self.node:
             return [_extent(device, self.node, self.index, blocks * BLOCK_REGISTERS)]
         if len(self.nodes) < blocks:
-            raise ValueError(f"`nodes` needs a list of {blocks} tables, one for each reagent")
+            raise ValueError(
+                _("`nodes` needs a list of {blocks} tables, one for each reagent", blocks=blocks)
+            )
         return [_extent(device, node) for node in self.all_nodes]
 
     def locate(self, block: int, member: BlockMember) -> tuple[int | str, str] | None:
@@ -165,11 +175,11 @@ class OpcUaWrite(WriteKeys):
     @model_validator(mode="after")
     def _check_form(self) -> Self:
         if bool(self.node) == bool(self.nodes):
-            raise ValueError("give either `node`, an array of UInt16, or `nodes = { value = ..., ... }`")
+            raise ValueError(_("give either `node`, an array of UInt16, or `nodes = {{ value = ..., ... }}`"))
         if self.nodes and (self.order or self.index):
-            raise ValueError("`order` and `index` are for an array; remove them")
+            raise ValueError(_("`order` and `index` are for an array; remove them"))
         if twice := [node for node in self.all_nodes if self.all_nodes.count(node) > 1]:
-            raise ValueError(f"node {twice[0]} is named twice; give each number its own")
+            raise ValueError(_("node {twice} is named twice; give each number its own", twice=twice[0]))
         return self
 
 
@@ -184,8 +194,11 @@ def needing_asyncua() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f'OPC UA needs {error.name}, which this install lacks; run pip install ".[opcua]" in the '
-            "Fluesense folder"
+            _(
+                'OPC UA needs {name}, which this install lacks; run pip install ".[opcua]" in the '
+                "Fluesense folder",
+                name=error.name,
+            )
         ) from error
 
 
@@ -216,7 +229,7 @@ class OpcUaDevice(DeviceKeys):
         wanted = Search.model_validate(place)
         if not in_site and self.security != "none":
             raise InputError(
-                "--opcua needs --security none; for a secure server, use a site file and `trust`"
+                _("--opcua needs --security none; for a secure server, use a site file and `trust`")
             )
         with needing_asyncua():
             from fluesense.drivers.opcua import probe, session
@@ -226,7 +239,7 @@ class OpcUaDevice(DeviceKeys):
             with session.Session(name, self, folder) as opened:
                 return probe.probe(opened, wanted.node or probe.OBJECTS, wanted.search, self.timeout)
         except LinkError as error:
-            raise InputError(f"{self.endpoint}: {error}") from None
+            raise InputError(_("{place}: {fault}", place=self.endpoint, fault=error)) from None
 
     @classmethod
     def open(cls, wirings: Mapping[str, Wiring]) -> list[dict[str, DeviceChannel]]:
@@ -249,12 +262,12 @@ class OpcUaDevice(DeviceKeys):
         """Of the table as a whole, since the message about one key would repeat its value."""
         if isinstance(table, dict) and ("password" in table or "@" in str(table.get("opcua"))):
             raise ValueError(
-                'no password may stand in the site file; write user = "NAME" and password_file = "FILE"'
+                _('no password may stand in the site file; write user = "NAME" and password_file = "FILE"')
             )
         return table
 
     @model_validator(mode="after")
     def _check_user(self) -> Self:
         if bool(self.user) != bool(self.password_file):
-            raise ValueError("give both `user` and `password_file`, or neither")
+            raise ValueError(_("give both `user` and `password_file`, or neither"))
         return self

@@ -14,7 +14,7 @@ from fluesense.drivers.opcua.keys import Node
 from fluesense.drivers.opcua.session import ServiceFault, Session
 from fluesense.drivers.opcua.values import status_name
 from fluesense.drivers.opcua.writer import AT_NODE
-from fluesense.messages import Message
+from fluesense.messages import Message, _
 
 OBJECTS = Node(0, "i", str(ua.ObjectIds.ObjectsFolder))
 MAX_SEARCHED, MAX_SHOWN, MAX_VALUE_LETTERS = 200_000, 500, 60
@@ -35,18 +35,18 @@ def probe(session: Session, start: Node, words: str | None, timeout_s: float) ->
         raise LinkError(AT_NODE(node=str(start), cause=node_id))
     walk = _walk(session, Entry("", node_id), words is not None, timeout_s)
     entries = list(islice(walk, MAX_SEARCHED))
-    heading = f"{len(entries):,} nodes beneath {start}"
+    heading = _("{count:,} nodes beneath {start}", count=len(entries), start=start)
     if next(walk, None):
-        heading += ", and more that were not searched: narrow it with --node"
+        heading += _(", and more that were not searched: narrow it with --node")
     if words is None:
         entries.insert(0, Entry(".", node_id))
     else:
         wanted = words.casefold().split()
         texts = ((entry, f"{entry.path} {entry.node_id.to_string()}".casefold()) for entry in entries)
         entries = [entry for entry, text in texts if all(word in text for word in wanted)]
-        heading += f"; {len(entries):,} match"
+        heading += _("; {count:,} match", count=len(entries))
     if len(entries) > MAX_SHOWN:
-        heading += f"; these are the first {MAX_SHOWN}: narrow it with --search"
+        heading += _("; these are the first {max_shown}: narrow it with --search", max_shown=MAX_SHOWN)
     return heading, _described(session, entries[:MAX_SHOWN], timeout_s)
 
 

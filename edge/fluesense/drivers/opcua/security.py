@@ -19,7 +19,7 @@ from fluesense.drivers.opcua.certificates import (
 from fluesense.drivers.opcua.keys import OpcUaDevice
 from fluesense.errors import InputError
 from fluesense.files import read_limited, stamp
-from fluesense.messages import Message, Template
+from fluesense.messages import Message, Template, _
 from fluesense.uptime import uptime_s
 
 MAX_PASSWORD_BYTES = 4096
@@ -126,7 +126,7 @@ async def log_in(client: Client, device: OpcUaDevice, folder: Path) -> None:
 def _password(path: Path) -> str:
     """Its first line. No message names the file, in case the password itself was typed for its name."""
     try:
-        content = read_limited(path, MAX_PASSWORD_BYTES, "password file")
+        content = read_limited(path, MAX_PASSWORD_BYTES, _("password file"))
         return content.decode(encoding_of(content) or "utf-8").splitlines()[0]
     except (InputError, UnicodeError, IndexError):
         raise LinkError(NO_PASSWORD()) from None

@@ -11,6 +11,7 @@ from fluesense.drivers.opcua.keys import OpcUaDevice
 from fluesense.drivers.opcua.security import certificate_of
 from fluesense.drivers.opcua.session import Session
 from fluesense.errors import InputError
+from fluesense.messages import _
 
 
 def trust(
@@ -24,26 +25,33 @@ def trust(
     with Session(name, device, folder) as session:
         try:
             thumbprint = certificates.fingerprints(certificates.load_certificate(own))["SHA-1"]
-            yield f"Ours is {own}, with the SHA-1 {thumbprint}."
+            yield _("Ours is {own}, with the SHA-1 {thumbprint}.", own=own, thumbprint=thumbprint)
             offered = certificate_of(session.endpoint())
         except (LinkError, ValueError) as error:
-            raise InputError(f"devices.{name} at {device.endpoint}: {error}") from None
+            raise InputError(
+                _("devices.{name} at {endpoint}: {error}", name=name, endpoint=device.endpoint, error=error)
+            ) from None
+        subject = printable(offered.subject.rfc4514_string())
         prints = certificates.fingerprints(offered)
-        yield f"{device.endpoint} shows the certificate of {printable(offered.subject.rfc4514_string())}"
+        yield _("{endpoint} shows the certificate of {subject}", endpoint=device.endpoint, subject=subject)
         yield from (f"  {digest:8} {text}" for digest, text in prints.items())
         if fingerprint is not None and re.sub(r"[\s:：-]", "", fingerprint).upper() not in prints.values():
             raise InputError(
-                "--fingerprint is neither of these, so nothing was pinned; is it the right server?"
+                _("--fingerprint is neither of these, so nothing was pinned; is it the right server?")
             )
         if not pin.exists() or pin.read_bytes() != certificates.der(offered):
             if fingerprint is None and not agrees(pin.exists()):
                 raise InputError(
-                    "nothing was pinned; compare the fingerprint, and give it with --fingerprint"
+                    _("nothing was pinned; compare the fingerprint, and give it with --fingerprint")
                 )
             certificates.save_certificate(offered, pin)
-        yield f"It is pinned in {pin}."
+        yield _("It is pinned in {pin}.", pin=pin)
         try:
             session.connect()
-            yield "The server accepts us."
+            yield _("The server accepts us.")
         except LinkError as error:
-            yield f"No session yet: {error}\nHave the server trust {own}, then run `fluesense check --live`."
+            yield _(
+                "No session yet: {error}\nHave the server trust {own}, then run `fluesense check --live`.",
+                error=error,
+                own=own,
+            )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense_trainer.data.limits import MAX_COLUMNS
 
 MAX_SPAN = 100  # columns or rows that one merged cell covers
@@ -72,7 +73,9 @@ def as_tab_separated(place: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
         try:
             tables.feed(block.decode())
         except AssertionError as error:  # the parser's way to refuse
-            raise InputError(f"{place}: damaged ({error!s:.80}); export it again") from error
+            raise InputError(
+                _("{place}: damaged ({error!s:.80}); export it again", place=place, error=error)
+            ) from error
         if tables.rows:
             yield tables.take()
     tables.end_row()

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from fluesense.messages import Template, joined
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.dataset import Dataset, Feature
 from fluesense_trainer.methods.published.mi_delays import with_delays
@@ -55,7 +55,7 @@ def recent_lags(dataset: Dataset) -> Dataset:
         if count <= PAPERS_COUNT or count % 2 or count == len(lags):
             training = training_on(_with_lags(dataset, lags[:count], taps))
             errors[count] = best_of_seeds(training, SEARCH_SHAPE, dataset.seed).rmse
-            log.info("lags: validation RMSE %.4g with %d", errors[count], count)
+            log.info(_("lags: validation RMSE {rmse:.4g} with {count}", rmse=errors[count], count=count))
     count = cheapest_good(errors)
     finding = Finding(TITLE(), SEARCHED(lags=seconds(count)), (dataset.rmse_chart(COUNT(), errors, count),))
     return _with_lags(dataset, lags[:count], taps).noting(lags=finding)

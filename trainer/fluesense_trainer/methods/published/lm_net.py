@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.estimators.blend import restored, to_power
 from fluesense_trainer.estimators.levenberg import TanhNet
 from fluesense_trainer.estimators.lm_net import fit_net, hidden_sizes
@@ -81,7 +81,7 @@ def fit_lm_net(dataset: Dataset) -> Design:
     splits = [(spread_over(fit, SEARCH_ROWS), spread_over(judged, FINAL_ROWS)) for fit, judged in splits]
     trials = try_sizes(x, y, sizes, splits, dataset.seed, signs)
     best = smallest_of_the_best(trials)
-    log.info("fitting %d hidden units", best.units)
+    log.info(_("fitting {units} hidden units", units=best.units))
     if len(sizes) > 1:
         chart = dataset.rmse_chart(UNITS(), {each.units: each.rmse for each in trials}, best.units)
         chart = chart if power else replace(chart, measure=RELATIVE())
@@ -103,7 +103,7 @@ def fit_lm_net(dataset: Dataset) -> Design:
         reason = SPLIT_REASON(**counts, mae=mae, unit=problem.spec(problem.recipe.target).unit)
         dataset = dataset.noting(split=Finding(SPLIT(), reason))
     else:
-        judged = np.concatenate([each for _, each in splits])
+        judged = np.concatenate([each for __, each in splits])
         estimates = y[judged] - best.errors if power else np.exp(y[judged] - best.errors)
     family = FAMILY(count=STARTS, units=best.units)
     if power:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fluesense.errors import InputError
-from fluesense.messages import Template, joined
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
@@ -82,8 +82,13 @@ def stages_of(recipe: Recipe) -> Stages:
     if stages["search"] not in searches:
         if recipe.stages.search:
             raise InputError(
-                f'stages.search = "{recipe.stages.search}" cannot tune the model "{stages["model"]}"; '
-                f"use {' or '.join(searches)}, or set stages.model"
+                _(
+                    'stages.search = "{search}" cannot tune the model "{model}"; use {names}, or set '
+                    "stages.model",
+                    search=recipe.stages.search,
+                    model=stages["model"],
+                    names=" or ".join(searches),
+                )
             )
         stages["search"] = searches[0]
     return Stages.model_validate(stages)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.algorithms.rbf import RBFRows, RBFUnits, clustered_place
@@ -71,7 +71,14 @@ def _search(dataset: Dataset, fit: RBFRows, validation: RBFRows) -> tuple[RBFUni
     starts = [clustered_place(sample.x, count, width, dataset.seed) for width in WIDTHS]
     places = [starts[0] if search == "none" else min(starts, key=error)]
     if search in OPTIMISERS:
-        log.info("%s: tuning %d centres and widths in %s trials", search, count, f"{TRIALS:,}")
+        log.info(
+            _(
+                "{search}: tuning {count} centres and widths in {trials} trials",
+                search=search,
+                count=count,
+                trials=f"{TRIALS:,}",
+            )
+        )
         size, rng = int(np.clip(inputs, *SWARM_RANGE)), np.random.default_rng(dataset.seed)
         way = list(
             OPTIMISERS[search](

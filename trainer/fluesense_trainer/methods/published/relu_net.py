@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from functools import cache
 
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.methods.published.algorithms.relu_net import Architecture, ReluFit, ReluTraining
@@ -59,10 +59,17 @@ def fit_relu_net(dataset: Dataset) -> Design:
         for key, (label, values) in GRID.items():
             errors = {value: error(replace(shape, **{key: value})) for value in values}
             shape = replace(shape, **{key: cheapest_good(errors)})
-            log.info("%s %d is the best of %s", key, getattr(shape, key), ", ".join(map(str, values)))
+            log.info(
+                _(
+                    "{key} {best} is the best of {values}",
+                    key=key,
+                    best=getattr(shape, key),
+                    values=", ".join(map(str, values)),
+                )
+            )
             charts.append(dataset.rmse_chart(label(), errors, getattr(shape, key)))
     fit = best_of_seeds(training, shape, dataset.seed, FINAL_SEEDS)
-    _, validation = dataset.split()
+    __, validation = dataset.split()
     misses = dataset.changes[validation] - fit.net.predict(dataset.x[validation])
     dataset = dataset.noting(
         relu_net=Finding(TITLE(), (SEARCHED if charts else FIXED)(epochs=fit.epochs), tuple(charts))

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from scipy.spatial import KDTree
 
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.methods.findings import Bar, Chart, Finding
 from fluesense_trainer.methods.published.algorithms.clusters import best_by_silhouette, clusterings
 from fluesense_trainer.methods.published.dataset import Dataset, spread_over
@@ -62,7 +62,7 @@ def keep_typical(dataset: Dataset) -> Dataset:
         return skipped
     models = clusterings(sample, counts, dataset.seed)
     best, scores = best_by_silhouette(sample, np.array([each.labels_ for each in models]), dataset.seed)
-    log.info("%d clusters, with a silhouette of %.2f", counts[best], scores[best])
+    log.info(_("{count} clusters, with a silhouette of {score:.2f}", count=counts[best], score=scores[best]))
 
     to_centres = models[best].transform(x)
     labels, distances = to_centres.argmin(axis=1), to_centres.min(axis=1)

@@ -50,8 +50,15 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
     if not (agreement := compare(analyser, estimate, problem.is_series)):
         causes = ", ".join(availability["reasons"]) or "none"
         raise InputError(
-            f"only {paired.sum()} of {len(table):,} rows have both an estimate and a real reading of "
-            f"{manifest.target!r}, and {LEAST_RUNS} are the least (reasons: {causes}); export more"
+            _(
+                "only {count} of {rows:,} rows have both an estimate and a real reading of {target!r}, and "
+                "{least_runs} are the least (reasons: {causes}); export more",
+                count=paired.sum(),
+                rows=len(table),
+                target=manifest.target,
+                least_runs=LEAST_RUNS,
+                causes=causes,
+            )
         )
     load, by_level = named_load(problem), []
     for group in by_load(runs(problem.table[load])) if load else ():
