@@ -1,16 +1,18 @@
 """Runs the function block's own text: the little of IEC 61131-3 that it uses, turned into Python.
 
-Like a TwinCAT task, it stops when a NaN is compared. REAL is wider here than in a PLC.
+REAL is float32, as in a PLC. Like a TwinCAT task, it stops when a `TrappingNan` is compared.
 """
 
 import math
 import re
+import struct
 from types import SimpleNamespace
 
-from tests.support import ROOT
+import numpy as np
 
-SOURCE = ROOT / "firmware_config" / "plc" / "fluesense_follower.st"
-TOKEN = re.compile(r"'\w*'|\d+\.\d+(?:E-?\d+)?|\w[\w#]*|:=|<>|\S")
+from tools.siemens import SOURCE, UNIT
+
+TOKEN = re.compile(r"'\w*'|\d+\.\d+(?:E-?\d+)?|\w[\w#]*|[:<>]=|<>|\S")
 SPELLINGS = {
     "AND": "&",
     "OR": "|",
@@ -44,6 +46,7 @@ class OnDelay:
 
 
 STANDARD = {
+    "REAL": np.float32,
     "ABS": abs,
     "MIN": lambda a, b: min(a, b),  # of two: more is not portable
     "MAX": lambda a, b: max(a, b),
@@ -52,8 +55,8 @@ STANDARD = {
     "ROL": lambda word, bits: (word << bits | word >> 16 - bits) & 0xFFFF,
     "WORD_TO_INT": lambda word: word - (word & 0x8000) * 2,
     "WORD_TO_UINT": int,
-    "UINT_TO_REAL": float,
-    "INT_TO_REAL": float,
+    "UINT_TO_REAL": np.float32,
+    "INT_TO_REAL": np.float32,
 }
 
 
@@ -66,6 +69,7 @@ def expression(text):
     words = []
     for token in TOKEN.findall(text):
         word = re.sub(r"^T#(\d+)s$", r"\1", SPELLINGS.get(token, token).replace("WORD#16#", "0x"))
+        word = f"REAL({word})" if re.match(r"\d+\.", word) else word
         words.append({"&": ")&(", "|": ")|(", "(": "((", ")": "))", ",": "),("}.get(word, word))
     return re.sub(r"\( (\w+) = ", r"\1=(", f"({' '.join(words)})")
 
@@ -86,24 +90,30 @@ def program(body):
     return compile("\n".join(lines), str(SOURCE), "exec")
 
 
-def unit(kind):
-    """The declared variables with their first values, and the compiled body."""
-    declared, body = re.search(
-        rf"\b{kind} \w+(.*?END_VAR\s+)(?=IF|Whole)(.*?)END_{kind}\b",
-        without_comments(SOURCE.read_text()),
-        re.S,
-    ).groups()
-    first = re.findall(r"^ +(\w+) : [^;]*?(?::= ([^;]*))?;", declared, re.M)
-    return {name: eval(expression(value or "0")) for name, value in first}, program(body)
+def compiled(declared, body):
+    """The declared variables with their first values, the names of the REALs, and the body."""
+    found = re.findall(r"^ +(\w+) : (\w+)[^;]*?(?::= ([^;]*))?;", declared, re.M)
+    first = {
+        name: eval(expression(value or ("0.0" if kind == "REAL" else "0")), STANDARD.copy())
+        for name, kind, value in found
+    }
+    return first, {name for name, kind, _ in found if kind == "REAL"}, program(body)
 
 
-FUNCTION, FUNCTION_BLOCK = unit("FUNCTION"), unit("FUNCTION_BLOCK")
+def function(name):
+    first, _, body = UNITS[name]
+
+    def call(**inputs):
+        variables = STANDARD | first | inputs
+        exec(body, variables)
+        return variables[name]
+
+    return call
 
 
-def fluesense_real(**inputs):
-    variables = STANDARD | FUNCTION[0] | inputs
-    exec(FUNCTION[1], variables)
-    return variables["FluesenseReal"]
+UNITS = {unit[2]: compiled(unit[4], unit[5]) for unit in UNIT.finditer(without_comments(SOURCE.read_text()))}
+FIRST, REALS, BODY = UNITS.pop("FluesenseFollower")
+FUNCTIONS = {name: function(name) for name in UNITS}
 
 
 class FunctionBlock:
@@ -111,12 +121,17 @@ class FunctionBlock:
 
     def __init__(self, **inputs):
         self.clock = SimpleNamespace(now=0.0)
-        self.variables = STANDARD | FUNCTION_BLOCK[0] | inputs
-        self.variables |= {"Silence": OnDelay(self.clock), "FluesenseReal": fluesense_real}
+        self.variables = STANDARD | FUNCTIONS | FIRST | {"Silence": OnDelay(self.clock)}
+        self._take(inputs)
 
     def __call__(self, block, **inputs):
-        words = [int.from_bytes(block[at : at + 2], "big") for at in range(0, 32, 2)]
-        self.variables |= inputs | {"Registers": words}
-        exec(FUNCTION_BLOCK[1], self.variables)
-        self.clock.now += self.variables["CycleS"]
+        self._take(inputs | {"Registers": struct.unpack(">16H", block)})
+        with np.errstate(over="ignore", invalid="ignore", divide="raise"):
+            exec(BODY, self.variables)
+        self.clock.now += float(self.variables["SoundCycleS"])
         return SimpleNamespace(**self.variables)
+
+    def _take(self, inputs):
+        for name, value in inputs.items():
+            is_real = name in REALS and not isinstance(value, TrappingNan)
+            self.variables[name] = np.float32(value) if is_real else value

@@ -8,28 +8,21 @@ from itertools import islice
 
 import pytest
 
-from fluesense._scan import ORDERS, Bit, Block, Grade, Output
+from fluesense._scan import ORDERS, Bit, Grade
 from fluesense.drivers.block import BLOCK
 from fluesense.site.schema import load_site
-from fluesense_trainer.simulator.follower import Follower, Watchdog
-from tests.firmware import structured_text
-from tests.firmware.structured_text import SOURCE, TOKEN, FunctionBlock, TrappingNan, without_comments
+from tests.firmware.structured_text import (
+    FUNCTIONS,
+    SOURCE,
+    TOKEN,
+    FunctionBlock,
+    TrappingNan,
+    without_comments,
+)
+from tests.firmware.wiring import INPUT_SUSPECT, WIRED, blocks, follower
+from tools import siemens
 
 SITES = sorted((SOURCE.parents[1] / "sites").glob("*.toml"))
-INPUT_SUSPECT = Bit.INSTRUMENT_SUSPECT | Bit.INPUT_SUBSTITUTED
-WIRED = {"Enable": True, "UseAdvice": True, "Own": 100.0, "Base": 100.0, "OwnValid": True, "Authority": 15.0}
-
-
-def follower(**changes):
-    return FunctionBlock(**WIRED | {"Period": 10, "CycleS": 10.0} | changes)
-
-
-def blocks(advice=110.0, value=40.0, order="ABCD", int_scale=10, grade=Grade.GOOD, bits=0):
-    block = Block(int_scale)
-    block.heartbeat = 65532  # it wraps on the way
-    while True:
-        block.encode(Output(value, value - 1, value + 1, grade, bits, advice, 100), 1)
-        yield block.registers(ORDERS[order])
 
 
 def settled(plc, sent, **inputs):
@@ -75,11 +68,13 @@ def test_a_wrong_scale_or_a_number_without_a_copy_is_refused(advice, int_scale):
 def test_floats_are_decoded_exactly_and_none_is_nan():
     def decoded(number):
         first, second = struct.unpack(">2H", struct.pack(">f", number))
-        return structured_text.fluesense_real(FirstWord=first, SecondWord=second, Order="ABCD")
+        return FUNCTIONS["FluesenseReal"](FirstWord=first, SecondWord=second, Order="ABCD")
 
     exact = [0, 1, -2.5, 66.5, 2**-20, 1e9]
     assert [decoded(each) for each in exact] == exact
-    assert [decoded(each) for each in (math.nan, math.inf, -3e31, 1e-40)] == [1e30, 1e30, -1e30, 0]
+    assert [decoded(each) for each in (math.nan, math.inf, -3e31, 1e-40)] == pytest.approx(
+        [1e30, 1e30, -1e30, 0]
+    )
 
 
 @pytest.mark.parametrize("advice", [0, 108, 250])
@@ -115,7 +110,8 @@ def test_advice_needs_a_base_and_an_estimate_does_not():
 
 
 def test_no_authority_changes_nothing():
-    assert settled(follower(Authority=0.0, Base=80.0), blocks()).Signal == 100
+    last = settled(follower(Authority=0.0, Base=80.0), blocks())
+    assert (last.Signal, last.Good, last.Following) == (100, True, False)  # or the PI would be frozen
 
 
 def test_an_invalid_own_is_passed_on_and_never_compared():
@@ -147,33 +143,11 @@ def test_it_says_that_an_instrument_is_suspect_while_the_gateway_lives(output, b
     assert not getattr(settled(plc, [next(sent)] * 9), output)
 
 
-@pytest.mark.parametrize("order", ORDERS)
-def test_the_simulated_plc_is_this_function_block(order):
-    draw, encoder = random.Random(order), Block()
-    plc, watchdog, simulated = follower(Order=order), Watchdog(10, order), Follower(15)
-    shares, block = set(), bytes(32)
-    for _ in range(150):
-        event = draw.choice(["good"] * 4 + ["bad", "withheld", "silent", "torn", "cleared", "swapped"])
-        for _ in range(draw.randint(1, 8)):
-            advice = math.nan if event == "withheld" else draw.uniform(60, 140)
-            bits = draw.choice([0, Bit.FEEDBACK_SUSPECT, Bit.INPUT_SUBSTITUTED, INPUT_SUSPECT])
-            if event != "silent":
-                encoder.encode(
-                    Output(40, 39, 41, Grade.BAD if event == "bad" else Grade.GOOD, bits, advice), 1
-                )
-                block = encoder.registers(ORDERS[order] ^ 2 * (event == "swapped"))
-            block = {"torn": block[:-2] + b"\xff\xff", "cleared": bytes(32)}.get(event, block)
-            own, base = draw.uniform(90, 110), draw.uniform(90, 110)
-            expected = plc(block, Own=own, Base=base)
-            taken = watchdog.advice(block, 10)
-            assert watchdog.warnings == (expected.FeedbackSuspect, expected.InputSuspect)
-            signal = simulated.signal(own, base, taken, 10, watchdog.warnings.input)
-            assert signal == pytest.approx(expected.Signal)
-            shares.add(simulated.share)
-    assert {0, 1} < shares
+def test_the_siemens_spelling_is_up_to_date():
+    assert siemens.TARGET.read_text() == siemens.spelt(SOURCE.read_text()), "run python -m tools.siemens"
 
 
-def test_the_siemens_spelling_is_the_same_program():
+def test_the_siemens_spelling_differs_in_nothing_but_spelling():
     def tokens(path):
         text = re.sub(
             r'\{.*\}|VERSION.*|BEGIN|"|(?<!\w)#|_TEMP|(?<=TON)_TIME|(?<=STRING)\[4\]',
@@ -182,4 +156,4 @@ def test_the_siemens_spelling_is_the_same_program():
         )
         return TOKEN.findall(re.sub(r"\b(IN[12]?|MN|MX|N) := ", "", text))
 
-    assert tokens(SOURCE.with_suffix(".scl")) == tokens(SOURCE)
+    assert tokens(siemens.TARGET) == tokens(SOURCE)

@@ -10,6 +10,8 @@ from fluesense._scan import Bit, Grade
 SILENT_PERIODS = 3
 NO_INTEGER = -32768
 USUAL_S = 600.0
+LAST_STRIDE = 1.02
+LEAST_SPAN = 0.01
 
 
 class Warnings(NamedTuple):
@@ -57,31 +59,103 @@ class Watchdog:
         return advice if self.alive and quality == Grade.GOOD and usable == 1 and agrees else None
 
 
+def _up_to(wanted: float, bound: float) -> float:
+    return min(max(wanted, 0.0), bound) if bound > 0 else max(min(wanted, 0.0), bound)
+
+
 @dataclass
 class Follower:
     """Hands over between the PLC's own signal and the advice, without a bump.
 
-    Its authority counts from `base`, which unlike `own` must not track the result.
+    Its authority counts from `base`, which unlike `own` must not track the result. The function block
+    gives the reason for each step, under the same names; this leaves out what it does about absurd inputs.
     """
 
     authority: float
     ramp_s: float = 60.0
+    lowest: float = 0.0
+    highest: float = math.inf
     share: float = 0.0
-    trim: float = 0.0
-    usual: float = math.nan  # of `base`, while no input is suspect
+    limited: bool = False
+    _signal: float = math.nan
+    _goal: float = math.nan
+    _origin: float = math.nan
+    _offset: float = 0.0
+    _span: float = 0.0
+    _base: float = math.nan
+    _usual: float = math.nan
+    _distrust: float = 0.0
+    _following: bool = False
+    _followed: tuple[float, float] | None = None  # the advice and the goal, until a break
 
     def signal(
-        self, own: float, base: float, advice: float | None, cycle_s: float, input_suspect: bool = False
+        self,
+        own: float,
+        base: float,
+        advice: float | None,
+        cycle_s: float,
+        input_suspect: bool = False,
+        torn: bool = False,
     ) -> float:
-        if math.isnan(self.usual):
-            self.usual = base
+        """`torn` says that there is no advice only because a living gateway's block was copied piecemeal."""
+        if math.isnan(self._signal):
+            self._signal = self._goal = self._origin = own
+            self._usual = self._base = base
         elif not input_suspect:
-            self.usual += (base - self.usual) * cycle_s / max(USUAL_S, cycle_s)
-        if advice is None:
-            self.share = max(self.share - cycle_s / self.ramp_s, 0.0)
+            self._usual += (base - self._usual) * cycle_s / max(USUAL_S, cycle_s)
+        base_move, self._base = base - self._base, base
+        stride = cycle_s / max(self.ramp_s, cycle_s)
+        was_following = self._following
+        self._following = self.limited = False
+        goal, passed, forward = own, 0.0, 0.0
+        if advice is not None and self.authority > 0:
+            self._following = True
+            goal, passed = self._follow(advice, own, base_move, self._usual if input_suspect else base)
         else:
-            self.trim = advice - base
-            self.share = min(self.share + cycle_s / self.ramp_s, 1.0)
-        gap = self.usual - base if input_suspect else 0.0
-        self.trim = min(max(self.trim, min(gap, 0) - self.authority), max(gap, 0) + self.authority)
-        return max(own + self.share * (base + self.trim - own), min(own, 0.0))
+            self._followed = self._followed if torn else None
+            if not was_following:
+                passed = own - self._goal
+                forward = _up_to(passed, base_move)
+            if self._distrust > stride / 2 and not input_suspect:
+                passed, forward = passed - forward, 0.0
+        if self._following != was_following:
+            self._origin = self._signal
+        self._distrust = 1.0 if self._following and input_suspect else max(self._distrust - stride, 0.0)
+        self._transfer(goal, passed, forward)
+        self._ramp(stride)
+        return self._signal
+
+    def _follow(self, advice: float, own: float, base_move: float, usual: float) -> tuple[float, float]:
+        """The goal, and how much of its move passes at once."""
+        base, passed = self._base, 0.0
+        goal = min(max(advice, min(base, usual) - self.authority), max(base, usual) + self.authority)
+        self.limited = goal != advice
+        goal = min(max(goal, min(self.lowest, max(own, base))), max(self.highest, min(own, base)))
+        if self._followed:
+            moves = (advice - self._followed[0], base_move, 0.0)
+            passed = min(max(goal - self._followed[1], min(moves)), max(moves))
+        self._followed = advice, goal
+        return goal, passed
+
+    def _transfer(self, goal: float, passed: float, forward: float) -> None:
+        """Puts the rest of the goal's move into the offset."""
+        if offset := self._offset + (passed - (goal - self._goal)):
+            last = self._signal
+            origin = (min if goal > last + forward else max)(self._origin, last) + forward
+            self._origin = min(max(origin, min(self.lowest, last)), max(self.highest, last))
+            offset = _up_to(offset, self._origin - goal)
+        self._goal, self._offset = goal, offset
+
+    def _ramp(self, stride: float) -> None:
+        if self._offset:
+            least = 0.0 if self._following else LEAST_SPAN * abs(self._goal)
+            self._span = max(self._span, abs(self._offset), least)
+            is_last = abs(self._offset) <= LAST_STRIDE * self._span * stride
+            self._offset -= self._offset if is_last else math.copysign(self._span * stride, self._offset)
+        self._signal = self._goal + self._offset
+        if self._following:
+            self.share = min(self.share + stride, 1.0)
+        else:
+            self.share = max(self.share - stride, self._offset and abs(self._offset) / self._span)
+        if not self._offset:
+            self._span, self._origin = 0.0, self._signal
