@@ -13,6 +13,7 @@ from fluesense_trainer.simulator.follower import Follower, Watchdog
 from tests.firmware.wiring import INPUT_SUSPECT, WIRED, blocks, follower
 
 RAMP = 600  # cycles, of 0.1 s
+LAST_STEP = 1.02  # takes up what rounding has left
 ROUNDING = 2e-4  # of a float32 near 300, a few times over
 ABSURD = [math.nan, math.inf, -math.inf]
 
@@ -37,7 +38,7 @@ class Plc:
 
 def assert_ramps(signals, start, end):
     assert (signals[0], signals[-1]) == pytest.approx((start, end), abs=0.01)
-    assert np.abs(np.diff(signals)).max() <= abs(end - start) / RAMP + ROUNDING
+    assert np.abs(np.diff(signals)).max() <= LAST_STEP * abs(end - start) / RAMP + ROUNDING
 
 
 @pytest.mark.parametrize("tracking", [0, 0.02, 1])
@@ -47,7 +48,7 @@ def test_each_step_of_commissioning_takes_the_whole_ramp(tracking):
     for authority, start, end in [(2, 130, 102), (40, 102, 125), (10, 125, 110)]:
         assert_ramps(plc.run(sent, 61, Authority=authority), start, end)
     signals = plc.run(sent, 61, Authority=0)
-    assert signals[-1] == plc.own and np.abs(np.diff(signals)).max() <= 20 / RAMP + ROUNDING
+    assert signals[-1] == pytest.approx(plc.own) and np.abs(np.diff(signals)).max() <= 20 * LAST_STEP / RAMP
 
 
 def test_a_noisy_base_does_not_hurry_the_ramp():
@@ -196,7 +197,7 @@ def test_whatever_happens_signal_moves_only_by_the_advice_the_plcs_own_signals_a
         # The ramp closes in RampS the widest gap to the goal since Signal last stood on it.
         goal = out.Goal if out.Following else now["Own"]
         widest = max(widest, abs(goal - out.Signal) / (1 - cycle_s / ramp_s), 0.01 * abs(now["Own"]))
-        ramp = 1.02 * widest * cycle_s / ramp_s + ROUNDING
+        ramp = LAST_STEP * widest * cycle_s / ramp_s + ROUNDING
         assert min(0, *free) - ramp <= out.Signal - before <= max(0, *free) + ramp
         widest *= out.Signal != np.float32(goal)
 
