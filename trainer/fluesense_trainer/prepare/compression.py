@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluesense_trainer.prepare.dirt.stretches import quantiles
-
 SAMPLE_ROWS = 50_000
 LEAST_CORNERS = 30
-LEAST_DROPPED_SHARE = 0.3  # purges and stops alone leave fewer rows straight
+LEAST_DROPPED_SHARE = 0.3  # by a dead band; purges and stops alone leave fewer rows level
+LEAST_STRAIGHT_SHARE = 0.05
 CLEAR_DIGITS = 3  # a smaller deviation cannot be told from the export's rounding
+ROUNDING_DIGITS = 1.5  # by which rounding may bend a line
 MOST_DECIMALS = 6
 
 
@@ -37,7 +37,7 @@ def digit_of(readings: np.ndarray) -> float:
 def corners(readings: np.ndarray, digit: float) -> np.ndarray:
     """For each row, whether the line bends there by more than rounding explains. The ends do, and gaps."""
     bends = np.abs(np.diff(readings.astype(float), 2))
-    return np.concatenate([[True], ~(bends <= 1.5 * digit), [True]])[: len(readings)]
+    return np.concatenate([[True], ~(bends <= ROUNDING_DIGITS * digit), [True]])[: len(readings)]
 
 
 def compression_of(readings: np.ndarray) -> Compression | None:
@@ -51,15 +51,26 @@ def compression_of(readings: np.ndarray) -> Compression | None:
         return None
     if len(moves) < (1 - LEAST_DROPPED_SHARE) * len(steps):
         # No step is smaller than the dead band. A slow scan, or a valve that rests, has steps of any size.
-        least, usual = quantiles(moves, 0.02, 0.5)
+        least, usual = np.quantile(moves, [0.02, 0.5])
         if least > max(CLEAR_DIGITS * digit, usual / 3) and len(np.unique(readings)) > len(moves) / 10:
             return Compression(float(least), len(moves) / len(steps))
     # The door closed at each corner because the line that skips it would have strayed too far.
     before, at, after = kept[:-2], kept[1:-1], kept[2:]
     chords = readings[before] + (readings[after] - readings[before]) * (at - before) / (after - before)
-    (deviation,) = quantiles(np.abs(readings[at] - chords), 0.25)
-    sloping = ~corners(readings, digit)[1:] & (steps > 0)
-    is_joined = len(kept) < (1 - LEAST_DROPPED_SHARE) * len(readings) and sloping.mean() > 0.1
-    if is_joined and deviation > CLEAR_DIGITS * digit:
+    deviation = np.quantile(np.abs(readings[at] - chords), 0.25)
+    if deviation > CLEAR_DIGITS * digit and _has_lines(readings, kept, digit):
         return Compression(float(deviation), len(kept) / len(readings))
     return None
+
+
+def _has_lines(readings: np.ndarray, kept: np.ndarray, digit: float) -> bool:
+    """Many sloping lines. A live reading runs straight by chance no more often than it runs nearly so."""
+    lengths = np.diff(kept)
+    sloping = lengths[(lengths > 1) & (np.diff(readings[kept]) != 0)]
+    bends = np.abs(np.diff(readings, 2)) / digit
+    nearly = np.count_nonzero((bends > ROUNDING_DIGITS) & (bends <= 3 * ROUNDING_DIGITS))
+    # One gap that the historian has bridged is long, but is a single line.
+    straight = (
+        np.minimum(sloping - 1, np.quantile(sloping, 0.9)).sum() if len(sloping) >= LEAST_CORNERS else 0
+    )
+    return bool(straight > max(3 * nearly, LEAST_STRAIGHT_SHARE * len(readings)))
