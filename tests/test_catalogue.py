@@ -46,7 +46,7 @@ def test_a_message_is_a_literal_and_is_given_its_fields(modules):
             assert entry, f"{path}:{call.lineno}"
             given = {each.arg for each in call.keywords}
             if call.func.id != "Template" and None not in given:
-                assert given >= {name for name, *_ in fields(entry.text)}, f"{path}:{call.lineno}"
+                assert given == {name for name, *_ in fields(entry.text)}, f"{path}:{call.lineno}"
 
 
 def test_no_throwaway_name_hides_the_marker(modules):

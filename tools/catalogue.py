@@ -18,7 +18,6 @@ from babel.messages import Catalog, extract, mofile, pofile
 ROOT = Path(__file__).parents[1]
 CATALOGUE = ROOT / "edge/fluesense/locale/zh/LC_MESSAGES/fluesense.po"
 PACKAGES = [ROOT / "edge/fluesense", ROOT / "trainer/fluesense_trainer"]
-EXTRACTORS = {".html": "jinja2.ext:babel_extract", ".js": "javascript"}
 
 
 class Entry(NamedTuple):
@@ -59,12 +58,12 @@ def used() -> set[Entry]:
     entries = {entry for tree in trees for _call, entry in calls_in(tree) if entry}
     entries |= {Entry(text) for tree in trees for text in help_in(tree)}
     keywords = {"_": None, "in_context": ((1, "c"), 2)}
-    for path in sources(*EXTRACTORS):
+    for path in sources(".html"):
         found = extract.extract_from_file(
-            EXTRACTORS[path.suffix],
+            "jinja2.ext:babel_extract",
             path,
             keywords,
-            options={"silent": "false", "parse_template_string": True},
+            options={"silent": "false"},
         )
         entries |= {Entry(text, context or "") for _line, text, _comments, context in found}
     return entries

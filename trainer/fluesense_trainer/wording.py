@@ -1,6 +1,8 @@
 """Pieces that many of the trainer's messages share."""
 
-from fluesense.messages import Template
+from collections.abc import Callable
+
+from fluesense.messages import Message, Template, _, in_context
 
 LEVELS = {
     "low": Template("low", key="level.low")(),
@@ -21,3 +23,12 @@ def minute(time: object) -> str:
 
 def span(first: object, last: object) -> str:
     return FROM_TO(first=minute(first), last=minute(last))
+
+
+def for_templates(show: Callable[[Message], str]) -> dict[str, Callable[..., str]]:
+    """The functions that mark a message, as a Jinja template calls them."""
+
+    def shown(make: Callable[..., Message]) -> Callable[..., str]:
+        return lambda *words, **values: show(make(*words, **values))
+
+    return {make.__name__: shown(make) for make in (_, in_context)}

@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic_core import to_json
 
 from fluesense.messages import Language
+from fluesense.status import page_words
 from fluesense.status.facts import health_of, state_of
 from fluesense.storage.layout import LAST_TIME_S
 
@@ -98,6 +99,8 @@ class Visit(BaseHTTPRequestHandler):
         if path in ASSETS:
             name, kind = ASSETS[path]
             return HTTPStatus.OK, f"{kind}; charset=utf-8", _asset(name)
+        if path == "/page_words.js":
+            return HTTPStatus.OK, "text/javascript; charset=utf-8", page_words.script()
         asked = parse_qs(query)
         language: Language = "zh" if asked.get("lang") == ["zh"] else "en"
         if path == "/state.json":

@@ -82,7 +82,6 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
                     place=place,
                     tag=parts[0].name,
                     unit=unit,
-                    description=next((part.description for part in parts if part.description), ""),
                     other=other,
                 )
             )

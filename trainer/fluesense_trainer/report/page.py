@@ -6,13 +6,14 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import Any
 
+import jinja2
 import numpy as np
 import tomlkit
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from fluesense.messages import said
+from fluesense.messages import Template, said
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.methods.findings import Finding
@@ -27,7 +28,7 @@ from fluesense_trainer.report.breakdown import StagedPurges, by_load, stage_purg
 from fluesense_trainer.report.figures import Figure
 from fluesense_trainer.report.numbers import amount, delay, duration, percent
 from fluesense_trainer.report.verdict import verdict_of
-from fluesense_trainer.wording import LEVELS, minute, span
+from fluesense_trainer.wording import LEVELS, for_templates, minute, span
 
 MOST_STEP_CHARTS = 24
 STRIP_CELLS = 300
@@ -193,13 +194,8 @@ def _dirt(summary: Summary, record_rows: int) -> list[DirtRow]:
     return sorted(map(row_of, alike.values()), key=lambda row: -row.rows)
 
 
-def _both(english: str, chinese: str, *parts: object) -> Markup:
-    """A sentence in both languages, of which the page shows one. The parts stay text."""
-    return BOTH.format(english.format(*parts), chinese.format(*parts))
-
-
 def _say(text: object) -> Markup:
-    """A message in both languages. Anything else, such as a tag's name, is the same in both."""
+    """A message in both languages, of which the page shows one. Anything else is the same in both."""
     return BOTH.format(text, said(text, "zh"))
 
 
@@ -209,7 +205,7 @@ def _sentence(text: str) -> Markup:
 
 
 @cache
-def template() -> Template:
+def template() -> jinja2.Template:
     """With its parts compiled too."""
     environment = Environment(
         loader=PackageLoader("fluesense_trainer.report", "assets"),
@@ -218,7 +214,7 @@ def template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"t": _both, "levels": LEVELS}
+    environment.globals |= {"levels": LEVELS, **for_templates(_say)}
     environment.filters |= {
         "amount": amount,
         "percent": percent,

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 from starlette.datastructures import QueryParams
 from starlette.responses import HTMLResponse, Response
@@ -16,6 +15,7 @@ from starlette.responses import HTMLResponse, Response
 from fluesense.errors import InputError
 from fluesense.messages import Language, _, said
 from fluesense_trainer.report.numbers import amount, duration, percent
+from fluesense_trainer.wording import for_templates
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import as_list, as_typed
 from fluesense_trainer.workbench.folder import Folder
@@ -74,7 +74,11 @@ class PageVisit:
         return str(said(text, self.language)).replace(f"{self.folder.root}{os.sep}", "")
 
     def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        html = _templates().get_template(template).render(visit=self, say=self.say, **facts)
+        html = (
+            _templates()
+            .get_template(template)
+            .render(visit=self, say=self.say, **for_templates(self.say), **facts)
+        )
         return HTMLResponse(html.encode(errors="replace"), status)
 
 
@@ -87,11 +91,6 @@ def reply(status: int = 200, **facts: Any) -> Response:
     return Response(to_json(facts, inf_nan_mode="null"), status, media_type="application/json")
 
 
-@pass_context
-def _in_language(context: Context, english: str, chinese: str, *parts: object) -> str:
-    return (chinese if context["visit"].language == "zh" else english).format(*parts)
-
-
 @cache
 def _templates() -> Environment:
     environment = Environment(
@@ -101,7 +100,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"t": _in_language, "link": link, "lookup": lookup}
+    environment.globals |= {"link": link, "lookup": lookup}
     environment.filters |= {"amount": amount, "percent": percent, "duration": duration}
     environment.filters |= {"typed": as_typed, "listed": as_list}
     environment.filters["zip"] = lambda *lists: list(zip(*lists, strict=True))
