@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint soak checked benchmarks build catalogue platforms windows
+.PHONY: demo test lint soak checked scorecard benchmarks build catalogue platforms windows
 
 demo: .venv/has-trainer build
 	$(BIN)/fluesense demo
@@ -28,6 +28,9 @@ checked: .venv/has-dev
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		../../$(BIN)/pytest -n 2 --hypothesis-profile thorough $(addprefix tests/,core dosing methods released \
 		service simulator/test_physics.py simulator/test_faults.py tables training gateway/test_registers.py)
+
+scorecard: .venv/has-scorecard build
+	$(BIN)/python -m benchmarks.scorecard $(ARGS)
 
 # Installing compiles the modules; an editable install leaves that to each start.
 benchmarks: .venv/has-peers build

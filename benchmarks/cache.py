@@ -12,12 +12,10 @@ from fluesense.files import replacing
 
 ROOT = Path(__file__).parents[1]
 FOLDER = Path(os.environ.get("FLUESENSE_BENCHMARK_CACHE") or Path.home() / ".cache" / "fluesense-benchmarks")
-SIMULATOR = ("boiler", "design", "follower", "instruments", "lines", "plant", "reactors", "signals", "upsets")
+SIMULATOR = ("boiler", "design", "instruments", "lines", "plant", "reactors", "signals", "upsets")
 SIMULATOR += ("drawn", "historian", "strand", "tuning")
 PLANTS = ("csrc/kernels/plant.pxi", *(f"trainer/fluesense_trainer/simulator/{name}.py" for name in SIMULATOR))
-PLANTS += tuple(
-    f"benchmarks/{name}.py" for name in ("kiln", "loops", "rigs", "scorecard/rigs", "scorecard/runs")
-)
+PLANTS += tuple(f"benchmarks/{name}.py" for name in ("scorecard/rigs", "scorecard/runs"))
 MODELS = (*PLANTS, "csrc", "edge/fluesense/model", "trainer/fluesense_trainer")
 NOT_IN_A_MODEL = {"commands", "demo", "drafting", "report", "tools", "workbench"}
 

@@ -1,9 +1,10 @@
 """A plant behind one face: its tags by role, its history, its recipe, and the loop closed on it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -71,9 +72,12 @@ class Rig(ABC):
     ) -> Run:
         """The PLC follows the advice, and falls back to its own control. No dose changes the weather."""
 
+    @abstractmethod
+    def with_setpoint(self, setpoint: float) -> Self: ...
+
     def own(self, hours: float = WARM_UP_H + SCORED_H, faults: Sequence = (), weather: int = 0) -> Run:
         """The same PLC without Fluesense."""
-        name = f"own {self.name} {hours} {tuple(faults)} {weather}"
+        name = f"own {self.name} {self.setpoint} {hours} {tuple(faults)} {weather}"
         return cache.cached(
             name, self.sources, lambda: replace(self.run(None, hours, faults, weather), table=None, said=None)
         )
@@ -117,6 +121,7 @@ class SimulatedRig(Rig):
     """A plant of our own simulator. Its faults are written as for `fluesense simulate`."""
 
     sources = cache.PLANTS
+    ageing = False
 
     def __init__(self, name: str, number: int, drawn: DrawnPlant, days: float) -> None:
         self.name, self.number, self.drawn, self.days = name, number, drawn, days
@@ -155,7 +160,7 @@ class SimulatedRig(Rig):
         faults: Sequence = (),
         weather: int = 0,
     ) -> Run:
-        plant = self.drawn.plant(self._seed(weather), faults)
+        plant = self.drawn.plant(self._seed(weather), faults, self.ageing)
         if adviser is None:
             return self._run_of(plant.history(hours / 24), None)
         recorder, advices, bits = Recorder(adviser), {}, 0
@@ -166,6 +171,16 @@ class SimulatedRig(Rig):
                 bits, warnings = out.bits, Warnings.of(out.bits)
                 plant.suspects = [tag for name in plant.lines for tag in plant.warned_of(name, warnings)]
         return self._run_of(recorder.table(), recorder.said())
+
+    def with_setpoint(self, setpoint: float) -> "SimulatedRig":
+        changed = with_lines(self.drawn.design, lambda line: replace(line, setpoint=setpoint))
+        return SimulatedRig(self.name, self.number, replace(self.drawn, design=changed), self.days)
+
+    def with_ageing(self) -> Self:
+        """The same plant, whose catalyst ages quickly from now on, and whose coal changes."""
+        rig = copy.copy(self)
+        rig.name, rig.ageing = f"{self.name}, ageing", True
+        return rig
 
     def _seed(self, weather: int) -> int:
         return 1000 * self.number + weather + 1

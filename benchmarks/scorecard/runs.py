@@ -1,5 +1,6 @@
 """The record of one closed loop: what the plant truly did, and what its adviser said."""
 
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -24,13 +25,13 @@ class Recorder:
 
     def __init__(self, adviser: Sensor) -> None:
         self.adviser, self.reagents = adviser, adviser.reagents
-        self._rows: list[list[float]] = []
+        self._readings = array("f")
         self._said: list[tuple] = []
 
     def step(self, row: Mapping[str, float]) -> Output:
         out = self.adviser.step(row)
         self._last = row
-        self._rows.append(list(row.values()))
+        self._readings.fromlist(list(row.values()))
         self._said.append(
             (
                 out.value,
@@ -46,7 +47,9 @@ class Recorder:
         return out
 
     def table(self) -> Table:
-        return Table(tuple(self._last), np.array(self._rows, np.float32))
+        return Table(
+            tuple(self._last), np.frombuffer(self._readings, np.float32).reshape(len(self._said), -1)
+        )
 
     def said(self) -> np.recarray:
         return np.array(self._said, SAID).view(np.recarray)
@@ -88,9 +91,11 @@ class Run:
         return self.outlet[: len(self.outlet) // HOUR * HOUR].reshape(-1, HOUR).mean(axis=1)
 
     @property
+    def served(self) -> np.ndarray:
+        """The share of the sides whose advice was usable, in each scan."""
+        usable = [sum(each is not None for each in row.values()) for row in self.said.advices]
+        return np.array(usable) / self.demands.shape[1]
+
+    @property
     def service(self) -> float:
-        """The share of the time in which advice was usable, averaged over the sides."""
-        sides = self.demands.shape[1]
-        return float(
-            np.mean([sum(each is not None for each in row.values()) / sides for row in self.said.advices])
-        )
+        return float(self.served.mean())

@@ -39,8 +39,8 @@ class DrawnPlant:
     def part(self) -> str:
         return PARTS.get(self.layout, "ozone")
 
-    def plant(self, seed: int = 0, faults: Sequence[str | Upset] = ()) -> Plant:
-        return Plant(self.design, seed, parts=[self.part], step_tests=False, faults=faults)
+    def plant(self, seed: int = 0, faults: Sequence[str | Upset] = (), ageing: bool = False) -> Plant:
+        return Plant(self.design, seed, parts=[self.part], step_tests=False, ageing=ageing, faults=faults)
 
     def history(self, days: float, seed: int = 0) -> Table:
         """Ordinary running, with no step test, as its historian exports it."""
