@@ -61,7 +61,7 @@ def test_no_error_of_a_users_making_is_a_bare_string(modules):
     bare = [
         f"{path}:{call.lineno}"
         for path, tree in modules.items()
-        if "/simulator/" not in path and "/catalyst/" not in path
+        if "/catalyst/" not in path
         for call in ast.walk(tree)
         if isinstance(call, ast.Call)
         and ast.unparse(call.func) in ("InputError", "BadInput")

@@ -125,9 +125,7 @@ class SimulatedRig(Rig):
 
     def __init__(self, name: str, number: int, drawn: DrawnPlant, days: float) -> None:
         self.name, self.number, self.drawn, self.days = name, number, drawn, days
-        self.about = ", ".join(
-            [drawn.layout, *[drawn.reagent] * (drawn.part != "ozone"), *["aged"] * drawn.aged]
-        )
+        self.about = drawn.structure
         unit = drawn.plant().units[drawn.part]
         self.lines, stacked = unit.lines, drawn.part == "unit"
         self.target = "nox_stack" if stacked else unit.lines[0].outlet

@@ -25,7 +25,7 @@ def clean():
     return run()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "gas-split"])
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"gas-split", "pump-trip", "blinding"}))
 def test_every_kind_begins_on_time_and_changes_something(clean, kind):
     tag = ":nox_in" * (KINDS[kind].place == "instrument")
     faulty = run(f"{kind}{tag},at=1h").select(clean.names)

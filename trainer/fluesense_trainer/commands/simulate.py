@@ -34,13 +34,14 @@ WHOLE = click.IntRange(0)
 @click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop serving after this long.")
 @click.option("--period", type=parse_duration, default="10s", show_default=True, metavar="DURATION")
 @click.option("--plant", "number", type=WHOLE, default=0, help="Another number, other delays and gains.")
+@click.option("--draw", is_flag=True, help="Draw the plant's structure too, and compress its history.")
 @click.option("--seed", type=WHOLE, default=0, help="Another seed, other loads, coal and noise.")
 @click.option(
     "--part",
     "parts",
-    type=click.Choice(["scr", "unit", "ozone", "fgd"]),
+    type=click.Choice(["scr", "unit", "ozone", "fgd", "absorber"]),
     multiple=True,
-    help="A unit is an SCR with two sides and a stack.  [default: scr, ozone, fgd]",
+    help="A unit is an SCR with two sides and a stack; an absorber has pumps.  [default: scr, ozone, fgd]",
 )
 @click.option("--step-tests/--no-step-tests", default=True, help="Step the reagents every four hours.")
 @click.option("--ageing", is_flag=True, help="Age the catalyst, and change the coal now and then.")
@@ -63,6 +64,7 @@ def simulate(
     seconds: float,
     period: float,
     number: int,
+    draw: bool,
     seed: int,
     parts: tuple[str, ...],
     step_tests: bool,
@@ -71,9 +73,11 @@ def simulate(
     dirty: bool,
 ) -> None:
     """Write a simulated plant's history, or serve the plant as a PLC, on Modbus or OPC UA."""
-    from fluesense_trainer.simulator import export
+    from fluesense_trainer.simulator import drawn, export
     from fluesense_trainer.simulator.catalysts import catalyst_designs
+    from fluesense_trainer.simulator.historian import compressed
     from fluesense_trainer.simulator.plant import PARTS, Plant
+    from fluesense_trainer.simulator.pumped import AbsorberPlant
     from fluesense_trainer.simulator.signals import DAY_S
     from fluesense_trainer.simulator.upsets import KINDS, dirt
 
@@ -107,19 +111,33 @@ def simulate(
                 most=period / LEAST_WALL_PERIOD_S,
             )
         )
-    if dirty and set(parts) == {"ozone"}:
-        raise InputError(_("--dirty is for the parts scr and unit; give ozone's faults with --fault"))
+    if "absorber" in parts and (len(set(parts)) > 1 or serve is not None):
+        raise InputError(_("--part absorber stands alone, and only writes history"))
+    if draw and parts:
+        raise InputError(_("--draw chooses the part; leave out --part, and try another --plant"))
+    chosen = drawn.draw(number) if draw else None
+    if chosen:
+        parts = (chosen.part,)
+        echo(_("plant {number}: {structure}", number=number, structure=chosen.structure), err=True)
+    if dirty and parts and not {"scr", "unit", "fgd"} & set(parts):
+        raise InputError(_("--dirty is for the parts scr and unit; give this plant's faults with --fault"))
     faults += tuple(dirt("unit" in parts) if dirty else ())
-    plant = Plant(
-        number, seed, period, parts=parts or PARTS, step_tests=step_tests, ageing=ageing, faults=faults
+    design, parts = chosen.design if chosen else number, parts or PARTS
+    plant = (
+        AbsorberPlant(number, seed, period, faults=faults)
+        if "absorber" in parts
+        else Plant(design, seed, period, parts=parts, step_tests=step_tests, ageing=ageing, faults=faults)
     )
     if out:
-        tables = [catalyst_designs(catalysts, seed)] if catalysts else export.in_pieces(plant, days)
+        history = (
+            compressed(each, chosen.compression) if chosen else each for each in export.in_pieces(plant, days)
+        )
+        tables = [catalyst_designs(catalysts, seed)] if catalysts else history
         echo(
             _("{out}: {rows:,} simulated rows", out=out, rows=export.write_csv(out, tables, truth)),
             err=True,
         )
-    if serve is not None:
+    if serve is not None and isinstance(plant, Plant):
         _serve(plant, serve, opcua, speed, seconds)
 
 

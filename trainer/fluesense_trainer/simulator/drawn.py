@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator import design as parts
 from fluesense_trainer.simulator.boiler import FULL_LOAD_MW
@@ -25,6 +26,16 @@ LAYOUTS: tuple[Layout, ...] = (
 REAGENTS: tuple[Reagent, ...] = ("hydrolysis", "pyrolysis", "ammonia")
 PARTS = {"two sides": "unit", "one side": "unit", "lone analyser": "scr"}
 AGED_SHARE = 0.35
+WORDS = {
+    "two sides": Template("two reactors and a stack"),
+    "one side": Template("one reactor and a stack"),
+    "lone analyser": Template("one reactor with one analyser behind it"),
+    "ozone": Template("ozone behind a boiler"),
+    "ozone, sinter": Template("ozone behind a sinter strand"),
+    "ammonia": Template("ammonia gas"),
+    "hydrolysis": Template("urea by hydrolysis"),
+    "pyrolysis": Template("urea by pyrolysis"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,11 @@ class DrawnPlant:
     @property
     def part(self) -> str:
         return PARTS.get(self.layout, "ozone")
+
+    @property
+    def structure(self) -> str:
+        reagent = [] if self.part == "ozone" else [WORDS[self.reagent]()]
+        return joined([WORDS[self.layout](), *reagent, *[_("an aged catalyst")] * self.aged], "; ")
 
     def plant(self, seed: int = 0, faults: Sequence[str | Upset] = (), ageing: bool = False) -> Plant:
         return Plant(self.design, seed, parts=[self.part], step_tests=False, ageing=ageing, faults=faults)
@@ -74,21 +90,16 @@ class Ranges:
 
     def scr(self, layout: Layout, reagent: Reagent, aged: bool) -> parts.PlantDesign:
         pick, furnace = self.pick, self.furnace(self.pick(260, 420), self.pick(0.3, 0.5))
-        line = self.line(
-            self.usual.scr, furnace, reagent, unevenness=pick(0.045, 0.07) if aged else pick(0.02, 0.05)
-        )
+        unevenness = pick(0.045, 0.07) if aged else pick(0.02, 0.05)
+        line = self.line(self.usual.scr, furnace, reagent, unevenness)
         storage, reactivity = pick(7e3, 22e3), pick(1.65, 1.95) if aged else pick(2.3, 3.2)
         if layout == "lone analyser":  # its probe is all that the plant is judged on
-            assert line.mixing
-            line = replace(line, mixing=replace(line.mixing, probe_place=0), slip=self.slip())
+            line = replace(line, slip=self.slip())
             return replace(self.usual, scr=line, storage=storage, reactivity=reactivity)
 
         def side(gas: float, nox: float) -> parts.ReactorSide:
-            assert line.mixing
             own = replace(line, inlet=self.analyser(1.5, 0.015), outlet=self.analyser(0.6), slip=self.slip())
-            own = replace(
-                own, delivery=pick(0.94, 1.06), mixing=replace(line.mixing, probe_place=pick(-0.3, 0.6))
-            )
+            own = replace(own, delivery=pick(0.94, 1.06), mixing=parts.Mixing(unevenness, pick(-0.3, 0.6)))
             own = replace(own, dead_s=line.dead_s + self.seconds(0, 20))
             catalyst = storage * pick(0.85, 1.15), reactivity * pick(0.9, 1.1)
             return parts.ReactorSide(own, *catalyst, gas, nox, probe=pick(0.92, 1.08))
@@ -103,9 +114,8 @@ class Ranges:
         line = self.line(
             self.usual.ozone, self.furnace(pick(130, 240), pick(0.4, 0.6)), "generator", pick(0.05, 0.14)
         )
-        assert line.mixing
         line = replace(line, outlet=replace(line.outlet, dead_s=self.seconds(50, 160)))
-        line = replace(line, mixing=replace(line.mixing, probe_place=0), authority=pick(0.25, 0.35))
+        line = replace(line, authority=pick(0.25, 0.35))  # its need varies more than an SCR's
         site = parts.OzoneSite(layout == "ozone, sinter", pick(-16, -2), scrubbing=np.exp(pick(-0.6, 0.6)))
         duct_m3, scrubber_lag_s = pick(480, 700), self.seconds(15, 45)
         return replace(

@@ -9,12 +9,13 @@ from fluesense.files import replacing
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator.instruments import is_truth
 from fluesense_trainer.simulator.plant import Plant
+from fluesense_trainer.simulator.pumped import AbsorberPlant
 from fluesense_trainer.simulator.signals import DAY_S
 
 ROWS_AT_ONCE = 100_000
 
 
-def in_pieces(plant: Plant, days: float) -> Iterator[Table]:
+def in_pieces(plant: Plant | AbsorberPlant, days: float) -> Iterator[Table]:
     rows = round(days * DAY_S / plant.period_s)
     for start in range(0, rows, ROWS_AT_ONCE):
         yield plant.history(min(ROWS_AT_ONCE, rows - start) * plant.period_s / DAY_S)

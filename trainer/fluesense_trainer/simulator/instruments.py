@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fluesense.errors import InputError, nearest
+from fluesense.messages import _
 from fluesense_trainer.simulator.upsets import Upset
 
 CALIBRATING = "calibrating"
@@ -183,7 +184,12 @@ class Instruments:
             self._misreadings.append(Misreading(upset, noise, flag, self._step_s, seed))
         else:
             raise InputError(
-                f"fault {upset.kind}:{upset.tag}: the plant has no such tag; {nearest(upset.tag, tags)}"
+                _(
+                    "fault {kind}:{tag}: the plant has no such tag; {remedy}",
+                    kind=upset.kind,
+                    tag=upset.tag,
+                    remedy=nearest(upset.tag, tags),
+                )
             )
 
     def read(self, row: Row, time_s: float) -> list[str]:

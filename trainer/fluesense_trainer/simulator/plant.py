@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from fluesense.errors import InputError, nearest
+from fluesense.messages import _
 from fluesense_trainer._kernels import Drive
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator.absorber import absorber
@@ -22,6 +23,10 @@ PARTS = ("scr", "ozone", "fgd")
 START = np.datetime64("2026-01-01T00:00:00", "ms")
 LONGEST_STEP_S = 10.0
 SETTLING_S = 3600.0
+
+
+def row_times(first: int, rows: int, period_s: float) -> np.ndarray:
+    return START + (np.arange(first, first + rows) * round(period_s * 1000)).astype("m8[ms]")
 
 
 class Plant:
@@ -55,7 +60,7 @@ class Plant:
         self.units: dict[str, Unit] = {}
         if "unit" in parts and "scr" in parts:
             raise InputError(
-                "the parts scr and unit are one reactor or two behind the same boiler; choose one"
+                _("the parts scr and unit are one reactor or two behind the same boiler; choose one")
             )
         if "unit" in parts:
             self.units["unit"] = Sides(self.design, signals(0), step_tests, ageing, upsets)
@@ -70,7 +75,7 @@ class Plant:
         self._flags = {CALIBRATING: 0.0} if any(each.kind == "flagged-calibration" for each in upsets) else {}
         self._rows = -settling_rows
         self._next_block()
-        *_, settled = self._run(settling_rows)
+        *__, settled = self._run(settling_rows)
         self._install(upsets, self._columns(slice(settled.stop)), seed)
 
     @property
@@ -87,9 +92,7 @@ class Plant:
     def history(self, days: float) -> Table:
         """The next `days` under the plant's own control."""
         rows = round(days * DAY_S / self.period_s)
-        time = START + (np.arange(self._rows, self._rows + rows) * round(self.period_s * 1000)).astype(
-            "m8[ms]"
-        )
+        time = row_times(self._rows, rows, self.period_s)
         values = np.empty((rows, len(self.names)), np.float32)
         if self.instruments:
             own = dict.fromkeys(self.lines, math.nan)
@@ -135,9 +138,20 @@ class Plant:
         for upset in upsets:
             if upset.place in ("instrument", "link"):
                 self.instruments.add(upset)
+            elif upset.place == "absorber" or (upset.kind == "gas-split" and "nh3_b" not in self.lines):
+                raise InputError(
+                    _("fault {kind}: this plant has no part that it could happen to", kind=upset.kind)
+                )
             elif upset.tag not in ("", *self.lines):
                 known = nearest(upset.tag, self.lines)
-                raise InputError(f"fault {upset.kind}:{upset.tag}: the plant has no such reagent; {known}")
+                raise InputError(
+                    _(
+                        "fault {kind}:{tag}: the plant has no such reagent; {remedy}",
+                        kind=upset.kind,
+                        tag=upset.tag,
+                        remedy=known,
+                    )
+                )
 
     def _next_block(self) -> None:
         for unit in self.units.values():

@@ -11,6 +11,7 @@ import numpy as np
 
 from fluesense.durations import parse_duration
 from fluesense.errors import InputError, nearest
+from fluesense.messages import _
 
 HOUR_S = 3600.0
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
@@ -47,7 +48,7 @@ Upsets = Sequence[Upset]
 class UpsetKind:
     """An instrument's upset misleads the plant's own control too; the link's, only the PLC's readers."""
 
-    place: Literal["instrument", "link", "boiler", "reagent"]
+    place: Literal["instrument", "link", "boiler", "reagent", "absorber"]
     usual: str = ""  # the settings that differ from an Upset's own
     sizes: tuple[float, float] | None = None
 
@@ -89,6 +90,8 @@ KINDS = {
     "strength": UpsetKind("reagent", "size=0.85,for=ever", (0, 5)),
     "catalyst": UpsetKind("reagent", "size=0.25,over=6h,for=ever", (0.05, 2)),
     "sticking": UpsetKind("reagent", f"{LASTING},size=0.01", (0, 1)),
+    "pump-trip": UpsetKind("absorber", "for=6h"),
+    "blinding": UpsetKind("absorber", "size=0.6,over=1h,for=4h", (0, 1)),
 }
 
 # An ordinary bad week of an SCR. The periods share no measure, so that every upset meets every other.
@@ -134,28 +137,28 @@ def added(upsets: Upsets, kind: str, time_s: np.ndarray) -> np.ndarray:
 
 def parse_upset(text: str) -> Upset:
     """From `KIND[:TAG][,at=2h][,for=3h][,every=1d][,over=1h][,size=0.5]`."""
-    head, _, settings = unicodedata.normalize("NFKC", text).partition(",")
-    name, _, tag = head.partition(":")
+    head, __, settings = unicodedata.normalize("NFKC", text).partition(",")
+    name, __, tag = head.partition(":")
     name = name.strip().lower().replace("_", "-")
     try:
         if name not in KINDS:
-            raise ValueError(f"there is no such kind; {nearest(name, KINDS)}")
+            raise ValueError(_("there is no such kind; {remedy}", remedy=nearest(name, KINDS)))
         kind = KINDS[name]
         upset = _with(_with(Upset(name, tag.strip()), kind.usual), settings)
         if kind.place == "instrument" and not upset.tag:
-            raise ValueError(f"name its tag, as in {name}:nox_out")
+            raise ValueError(_("name its tag, as in {kind}:nox_out", kind=name))
         if kind.place in ("link", "boiler") and upset.tag:
-            raise ValueError("this kind has no tag")
+            raise ValueError(_("this kind has no tag"))
         if not upset.every_s:
-            raise ValueError("every must be longer than 0")
+            raise ValueError(_("every must be longer than 0"))
     except ValueError as error:
-        raise InputError(f"fault {text!r}: {error}") from error
+        raise InputError(_("fault {text!r}: {error}", text=text, error=error)) from error
     return upset
 
 
 def _with(upset: Upset, settings: str) -> Upset:
     for setting in filter(str.strip, settings.split(",")):
-        key, _, value = (part.strip().lower() for part in setting.partition("="))
+        key, __, value = (part.strip().lower() for part in setting.partition("="))
         sizes = KINDS[upset.kind].sizes
         if key in TIMES:
             seconds: dict = {
@@ -164,10 +167,14 @@ def _with(upset: Upset, settings: str) -> Upset:
             upset = replace(upset, **seconds)
         elif key != "size" or not sizes:
             raise ValueError(
-                f"{key} is no setting of this kind; use {', '.join(TIMES + ('size',) * bool(sizes))}"
+                _(
+                    "{name} is no setting of this kind; use {names}",
+                    name=key,
+                    names=", ".join(TIMES + ("size",) * bool(sizes)),
+                )
             )
         elif NUMBER.fullmatch(value) and sizes[0] <= float(value) <= sizes[1]:
             upset = replace(upset, size=float(value))
         else:
-            raise ValueError(f"choose a size from {sizes[0]:g} to {sizes[1]:g}")
+            raise ValueError(_("choose a size from {least:g} to {most:g}", least=sizes[0], most=sizes[1]))
     return upset
