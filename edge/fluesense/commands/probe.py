@@ -67,9 +67,11 @@ def probe(site_file: Path | None, name: str | None, **options: Any) -> None:
                         remedy=nearest(name, known),
                     )
                 )
-            heading, rows = site.devices[name].probe(place, (name, site_file.parent))
+            device = site.devices[name]
+            heading, rows = driver_of(device).probe(device, place, (name, site_file.parent))
         else:
-            heading, rows = driver_of(link).model_validate(link).probe(place, None)
+            driver = driver_of(link)
+            heading, rows = driver.probe(driver.DEVICE.model_validate(link), place, None)
     except ValidationError as error:
         raise InputError(describe(error)) from error
     echo(*([heading, "", as_table(rows)] if rows else [heading]))

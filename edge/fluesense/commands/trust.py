@@ -13,7 +13,8 @@ from fluesense.messages import _, said
 @click.option("--yes", is_flag=True, help="Pin whatever the server shows, if nothing is pinned for it yet.")
 def trust(site_file: Path, name: str | None, fingerprint: str | None, yes: bool) -> None:
     """Make the gateway's OPC UA certificate, and pin a server's."""
-    from fluesense.drivers.opcua.keys import OpcUaDevice, needing_asyncua
+    from fluesense.drivers.opcua.driver import needing_asyncua
+    from fluesense.drivers.opcua.keys import OpcUaDevice
     from fluesense.errors import InputError, nearest
     from fluesense.site.schema import load_site
 

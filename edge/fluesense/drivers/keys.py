@@ -1,17 +1,14 @@
 """The keys of the site file that every protocol has, and what a driver must be able to say of its own."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from collections.abc import Hashable, Iterable
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from fluesense._scan import MAX_SENTINELS
 from fluesense.config import Seconds, Section
 from fluesense.drivers.block import BlockMember, Order
-from fluesense.drivers.channel import DeviceChannel
 from fluesense.drivers.words import AnyOrder, OneOrMore, Timeout
 from fluesense.messages import _
 
@@ -78,28 +75,7 @@ class WriteKeys(Section):
         """A member's address and reference, for the PLC's programmer. None if it is not written."""
 
 
-D = TypeVar("D", bound="DeviceKeys")
-T = TypeVar("T", bound=TagKeys)
-W = TypeVar("W", bound=WriteKeys)
-
-
-@dataclass
-class Wiring(Generic[D, T, W]):
-    """One device, and all that the site asks of it."""
-
-    device: D
-    folder: Path  # of the site file
-    tag_count: int  # of the whole site
-    tags: dict[str, T] = field(default_factory=dict)
-    places: dict[str, int] = field(default_factory=dict)
-    writes: dict[str, W] = field(default_factory=dict)  # by sensor
-
-
 class DeviceKeys(Section):
-    LINK_KEYS: ClassVar[tuple[str, ...]]  # any of which chooses this driver
-    TAG: ClassVar[type[TagKeys]]
-    WRITE: ClassVar[type[WriteKeys]]
-
     timeout: Timeout = 1.0
     heartbeat: Heartbeat | None = None
 
@@ -115,21 +91,3 @@ class DeviceKeys(Section):
     def label(self) -> str:
         """Tells it from every other device, in a log."""
         return self.endpoint
-
-    @abstractmethod
-    def probe(self, place: dict[str, Any], in_site: tuple[str, Path] | None) -> tuple[str, list[list[str]]]:
-        """A heading and a table of what is there. `in_site` is its name, and the site file's folder."""
-
-    @classmethod
-    @abstractmethod
-    def open(cls, wirings: Mapping[str, Wiring]) -> list[dict[str, DeviceChannel]]:
-        """The channels of a site's devices of this driver, in groups that must take turns."""
-
-    @classmethod
-    def check_together(cls, devices: Mapping[str, Any]) -> None:
-        """Raises ValueError if they contradict each other."""
-
-    @classmethod
-    def doubts(cls, wirings: Mapping[str, Wiring]) -> list[str]:
-        """What is allowed, but more often a slip than meant."""
-        return []

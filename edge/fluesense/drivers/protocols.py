@@ -3,18 +3,21 @@
 from difflib import get_close_matches
 from typing import Any
 
-from fluesense.drivers.keys import DeviceKeys
-from fluesense.drivers.modbus.devices import ModbusDevice
+from fluesense.drivers.driver import Driver
+from fluesense.drivers.modbus.driver import ModbusDriver
 from fluesense.drivers.modbus.served import ServerKeys
-from fluesense.drivers.opcua.keys import OpcUaDevice
+from fluesense.drivers.opcua.driver import OpcUaDriver
 
 __all__ = ["DRIVERS", "ServerKeys", "driver_of"]
 
-DRIVERS: tuple[type[DeviceKeys], ...] = (ModbusDevice, OpcUaDevice)
+DRIVERS: tuple[Driver, ...] = (ModbusDriver(), OpcUaDriver())
 
 
-def driver_of(device: Any) -> type[DeviceKeys]:
-    """For a device's table as it was typed. A misspelt link goes to the driver that can correct it."""
+def driver_of(device: Any) -> Driver:
+    """For a device's keys, or its table as it was typed. A misspelt link goes to the driver that knows it."""
+    for driver in DRIVERS:
+        if isinstance(device, driver.DEVICE):
+            return driver
     typed = list(device) if isinstance(device, dict) else []
     for likeness in (1.0, 0.7):
         for driver in DRIVERS:

@@ -10,8 +10,9 @@ from pydantic import Field, PlainValidator, PrivateAttr, model_validator
 from fluesense.config import Section, load_toml
 from fluesense.drivers.block import Order
 from fluesense.drivers.channel import DeviceChannel
+from fluesense.drivers.driver import Driver, Wiring
 from fluesense.drivers.exposure import Exposure
-from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, Wiring, WriteKeys
+from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, WriteKeys
 from fluesense.drivers.protocols import DRIVERS, ServerKeys, driver_of
 from fluesense.drivers.words import AnyOrder, FilePath, OneOrMore, SizeBytes, Whole
 from fluesense.errors import InputError, nearest
@@ -33,7 +34,7 @@ class _Addressed(NamedTuple):
 
 
 _ByDriver = PlainValidator(lambda entry: entry.keys.model_validate(entry.table))
-_Device = Annotated[DeviceKeys, PlainValidator(lambda table: driver_of(table).model_validate(table))]
+_Device = Annotated[DeviceKeys, PlainValidator(lambda table: driver_of(table).DEVICE.model_validate(table))]
 
 
 class Status(Exposure):
@@ -114,7 +115,7 @@ class Site(Section):
             return "ABCD"
         return entry.write.float_order(self.devices[entry.write.device], entry.order)
 
-    def wirings(self) -> dict[type[DeviceKeys], dict[str, Wiring]]:
+    def wirings(self) -> dict[Driver, dict[str, Wiring]]:
         """By driver and device. A tag's place among the readings is its place in the file."""
         wirings: dict[str, Wiring] = {
             name: Wiring(keys, self.path.parent, len(self.tags)) for name, keys in self.devices.items()
@@ -137,10 +138,10 @@ class Site(Section):
         for what, extent in self._extents(sensor, blocks):
             self._occupancy.refuse_overlap(what, extent)
 
-    def _by_driver(self) -> dict[type[DeviceKeys], dict[str, DeviceKeys]]:
+    def _by_driver(self) -> dict[Driver, dict[str, DeviceKeys]]:
         devices = self.devices.items()
         return {
-            driver: own for driver in DRIVERS if (own := {n: d for n, d in devices if isinstance(d, driver)})
+            driver: own for driver in DRIVERS if (own := {n: d for n, d in devices if driver_of(d) is driver})
         }
 
     def _extents(self, sensor: str, blocks: int) -> Iterable[tuple[str, Extent]]:
@@ -168,7 +169,7 @@ class Site(Section):
             devices = {}
         drivers = {name: driver_of(table) for name, table in devices.items()}
 
-        def driver_for(place: str, table: Any) -> type[DeviceKeys]:
+        def driver_for(place: str, table: Any) -> Driver:
             if not (drivers and isinstance(table, dict) and isinstance(table.get("device"), str)):
                 return next(iter(drivers.values()), DRIVERS[0])  # whose keys will say what is amiss
             _require(f"{place}.device", table["device"], drivers, NO_DEVICE)

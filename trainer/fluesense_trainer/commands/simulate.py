@@ -142,7 +142,7 @@ def simulate(
 
 
 def _serve(plant: "Plant", port: int, opcua: bool, speed: float, seconds: float) -> None:
-    from fluesense.drivers.opcua.keys import needing_asyncua
+    from fluesense.drivers.opcua.driver import needing_asyncua
     from fluesense.gateway.supervisor import stop_signals
     from fluesense_trainer.simulator.plc import Plc
 

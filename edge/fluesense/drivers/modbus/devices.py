@@ -1,17 +1,13 @@
 """A site's Modbus devices: how each is reached, and its quirks."""
 
 import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from fluesense.config import Seconds, Section
-from fluesense.drivers.channel import DeviceChannel
-from fluesense.drivers.keys import DeviceKeys, Wiring
+from fluesense.drivers.keys import DeviceKeys
 from fluesense.drivers.modbus.fields import MAX_READ_REGISTERS
-from fluesense.drivers.modbus.tags import Location, ModbusTag, ModbusWrite, reference_doubts, shared_registers
 from fluesense.drivers.modbus.words import Direction, Endpoint, Parity
 from fluesense.drivers.words import AnyOrder, is_loopback
 from fluesense.messages import _
@@ -32,9 +28,6 @@ class Quirks(Section):
 
 
 class ModbusDevice(DeviceKeys):
-    LINK_KEYS = ("tcp", "rtu_over_tcp", "serial")
-    TAG, WRITE = ModbusTag, ModbusWrite
-
     tcp: Endpoint | None = None
     rtu_over_tcp: Endpoint | None = None
     serial: Annotated[str, Field(min_length=1)] | None = None
@@ -67,49 +60,6 @@ class ModbusDevice(DeviceKeys):
     @property
     def label(self) -> str:
         return _("{endpoint}, unit {unit}", endpoint=self.endpoint, unit=self.unit)
-
-    def probe(self, place: dict[str, Any], in_site: tuple[str, Path] | None) -> tuple[str, list[list[str]]]:
-        from fluesense.drivers.modbus.probe import probe
-
-        return probe(self, *Location.model_validate(place).where)
-
-    @classmethod
-    def open(cls, wirings: Mapping[str, Wiring]) -> list[dict[str, DeviceChannel]]:
-        from fluesense.drivers.modbus.lines import client_for, lines_of
-        from fluesense.drivers.modbus.poller import Poller
-
-        lines: list[dict[str, DeviceChannel]] = []
-        for devices in lines_of({name: wiring.device for name, wiring in wirings.items()}):
-            client = client_for(list(devices.values()))
-            lines.append({name: Poller(wirings[name], client) for name in devices})
-        return lines
-
-    @classmethod
-    def check_together(cls, devices: Mapping[str, Self]) -> None:
-        first_on_wire: dict[str, str] = {}
-        for name, device in devices.items():
-            first = first_on_wire.setdefault(device.wire, name)
-            for key in ("baud", "parity", "stop_bits", "direction") if device.serial else ("tcp",):
-                if getattr(device, key) != getattr(devices[first], key):
-                    raise ValueError(
-                        _(
-                            "devices.{name} and devices.{first} share {endpoint} but differ in `{key}`; "
-                            "make them the same",
-                            name=name,
-                            first=first,
-                            endpoint=device.endpoint,
-                            key=key,
-                        )
-                    )
-
-    @classmethod
-    def doubts(cls, wirings: Mapping[str, Wiring]) -> list[str]:
-        tags = {name: tag for wiring in wirings.values() for name, tag in wiring.tags.items()}
-        writes = {
-            f"sensors.{name}.write": to for each in wirings.values() for name, to in each.writes.items()
-        }
-        read = {f"tags.{name}": tag for name, tag in tags.items()}
-        return [*reference_doubts(read), *reference_doubts(writes), *shared_registers(tags)]
 
     @model_validator(mode="after")
     def _check_link(self) -> Self:

@@ -7,8 +7,8 @@ import numpy as np
 
 from fluesense._scan import BLOCK_REGISTERS, Decoder
 from fluesense.drivers.channel import DeviceChannel, Parcel, Patience, Slip
+from fluesense.drivers.driver import Wiring
 from fluesense.drivers.failures import LinkError
-from fluesense.drivers.keys import Wiring
 from fluesense.drivers.modbus.client import Client
 from fluesense.drivers.modbus.devices import ModbusDevice
 from fluesense.drivers.modbus.fields import MAX_WRITE_REGISTERS, WIDTHS, Field, halves, interpretations, merge

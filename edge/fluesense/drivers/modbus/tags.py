@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -12,12 +12,10 @@ from fluesense.config import Section
 from fluesense.drivers.block import BlockMember, Order
 from fluesense.drivers.keys import Extent, TagKeys, WriteKeys
 from fluesense.drivers.modbus import fields
+from fluesense.drivers.modbus.devices import ModbusDevice
 from fluesense.drivers.modbus.words import Address, Table, Type
 from fluesense.drivers.words import AnyOrder, Whole
 from fluesense.messages import Message, Template, _
-
-if TYPE_CHECKING:
-    from fluesense.drivers.modbus.devices import ModbusDevice
 
 MAX_SHARED_NOTES = 5
 LIKE_REFERENCES = range(30_001, 50_000)
@@ -94,7 +92,7 @@ class Location(Section):
     def _check_room(self, width: int) -> None:
         span(None, self.where[1], width)
 
-    def _extent(self, device: "ModbusDevice", width: int) -> Extent:
+    def _extent(self, device: ModbusDevice, width: int) -> Extent:
         table, start = self.where
         return span((device.wire, device.unit, table), start, width)
 
@@ -111,10 +109,10 @@ class ModbusWrite(Location, WriteKeys):
     def start(self) -> str:
         return str(self.where[1])
 
-    def float_order(self, device: "ModbusDevice", of_sensor: Order | None) -> Order:
+    def float_order(self, device: ModbusDevice, of_sensor: Order | None) -> Order:
         return self.order or of_sensor or device.order
 
-    def extents(self, device: "ModbusDevice", blocks: int) -> Iterable[Extent]:
+    def extents(self, device: ModbusDevice, blocks: int) -> Iterable[Extent]:
         return [self._extent(device, blocks * BLOCK_REGISTERS)]
 
     def locate(self, block: int, member: BlockMember) -> tuple[int, str]:
@@ -150,10 +148,10 @@ class ModbusTag(Location, TagKeys):
     def place(self) -> dict[str, Any]:
         return dict(zip(("table", "address"), self.where, strict=True))
 
-    def source(self, device: "ModbusDevice") -> tuple[object, ...]:
+    def source(self, device: ModbusDevice) -> tuple[object, ...]:
         return device.unit, self.field(0, device.order)[1:]
 
-    def extent(self, device: "ModbusDevice") -> Extent:
+    def extent(self, device: ModbusDevice) -> Extent:
         return self._extent(device, fields.WIDTHS[self.wire_type])
 
     def _patterns(self) -> tuple[int, ...]:

@@ -8,8 +8,8 @@ import numpy as np
 from asyncua import ua
 
 from fluesense.drivers.channel import DeviceChannel, Parcel, Patience
+from fluesense.drivers.driver import Wiring
 from fluesense.drivers.failures import LinkError
-from fluesense.drivers.keys import Wiring
 from fluesense.drivers.opcua.batches import Batches
 from fluesense.drivers.opcua.keys import Node, OpcUaDevice, OpcUaTag, OpcUaWrite
 from fluesense.drivers.opcua.session import Session

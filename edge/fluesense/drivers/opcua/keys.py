@@ -2,8 +2,8 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from uuid import UUID
@@ -11,13 +11,10 @@ from uuid import UUID
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fluesense._scan import BLOCK_REGISTERS
-from fluesense.config import Section
 from fluesense.drivers.block import BLOCK, BlockMember, Order
-from fluesense.drivers.channel import DeviceChannel
-from fluesense.drivers.failures import LinkError
-from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, Wiring, WriteKeys
+from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, WriteKeys
 from fluesense.drivers.words import FilePath, OneOrMore, Timeout, Whole, host_and_port, is_loopback, one_of
-from fluesense.errors import InputError, nearest
+from fluesense.errors import nearest
 from fluesense.messages import Template, _
 
 DEFAULT_PORT = 4840
@@ -26,9 +23,6 @@ _NODE = re.compile(r"(?:ns\s*=\s*(\d{1,5})\s*[;；]|nsu\s*=\s*([^;]+);)?\s*([isg
 
 NO_NODE_ID = Template('write a node id such as "ns=2;s=Unit1.Load" or "ns=3;i=1001"; `probe` lists them')
 NO_URL = Template('write "opc.tcp://host:port", such as "opc.tcp://192.0.2.10:4840"')
-NO_PIN = Template(
-    "devices.{name} has no pinned certificate, so it is not read; run `fluesense trust SITE {name}`"
-)
 
 
 class Node(NamedTuple):
@@ -183,29 +177,7 @@ class OpcUaWrite(WriteKeys):
         return self
 
 
-class Search(Section):
-    node: AnyNode | None = None
-    search: str | None = None
-
-
-@contextmanager
-def needing_asyncua() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            _(
-                'OPC UA needs {name}, which this install lacks; run pip install ".[opcua]" in the '
-                "Fluesense folder",
-                name=error.name,
-            )
-        ) from error
-
-
 class OpcUaDevice(DeviceKeys):
-    LINK_KEYS = ("opcua",)
-    TAG, WRITE = OpcUaTag, OpcUaWrite
-
     opcua: Annotated[Url, PlainValidator(_url)]
     security: Security = "encrypt"
     certificates: FilePath = Path("certificates")
@@ -224,37 +196,6 @@ class OpcUaDevice(DeviceKeys):
     def pin_path(self, name: str, folder: Path) -> Path:
         plain = re.sub(r"[^\w-]", "_", name)
         return folder / self.certificates / f"server-{plain}.der"
-
-    def probe(self, place: dict[str, Any], in_site: tuple[str, Path] | None) -> tuple[str, list[list[str]]]:
-        wanted = Search.model_validate(place)
-        if not in_site and self.security != "none":
-            raise InputError(
-                _("--opcua needs --security none; for a secure server, use a site file and `trust`")
-            )
-        with needing_asyncua():
-            from fluesense.drivers.opcua import probe, session
-
-        name, folder = in_site or ("", Path())
-        try:
-            with session.Session(name, self, folder) as opened:
-                return probe.probe(opened, wanted.node or probe.OBJECTS, wanted.search, self.timeout)
-        except LinkError as error:
-            raise InputError(_("{place}: {fault}", place=self.endpoint, fault=error)) from None
-
-    @classmethod
-    def open(cls, wirings: Mapping[str, Wiring]) -> list[dict[str, DeviceChannel]]:
-        with needing_asyncua():
-            from fluesense.drivers.opcua.channel import NodeChannel
-
-        return [{name: NodeChannel(name, wiring)} for name, wiring in wirings.items()]
-
-    @classmethod
-    def doubts(cls, wirings: Mapping[str, Wiring]) -> list[str]:
-        return [
-            NO_PIN(name=name)
-            for name, wiring in wirings.items()
-            if wiring.device.security != "none" and not wiring.device.pin_path(name, wiring.folder).exists()
-        ]
 
     @model_validator(mode="before")
     @classmethod
