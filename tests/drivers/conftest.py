@@ -25,3 +25,10 @@ def server(request):
 def dcs(server, tmp_path):
     with OpcUaRig(server, "none", tmp_path) as rig:
         yield rig
+
+
+@pytest.fixture
+def own(asyncua, tmp_path):
+    """For faults that need a hand inside the server."""
+    with OpcUaRig(asyncua, "none", tmp_path) as rig:
+        yield rig

@@ -19,7 +19,7 @@ async function main() {
   });
   await server.initialize();
   const space = server.engine.addressSpace;
-  const own = space.registerNamespace("urn:plant");
+  const own = space.registerNamespace("urn:fluesense:simulator");
   const unit = own.addObject({ organizedBy: space.rootFolder.objects, browseName: "Unit1" });
   const node = (name) => own.findNode(`s=${name}`);
   const variant = (kind, value) =>
@@ -39,6 +39,11 @@ async function main() {
           userAccessLevel: access,
         }).setValueFromSource(variant(kind, value));
       }
+    },
+    declare(name, length) {
+      const access = "CurrentRead | CurrentWrite";
+      const shape = { dataType: "UInt16", valueRank: 1, arrayDimensions: [length] };
+      own.addVariable({ componentOf: unit, nodeId: `s=${name}`, browseName: name, ...shape, accessLevel: access, userAccessLevel: access });
     },
     put(values, status) {
       for (const [name, value] of Object.entries(values)) {

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from asyncua import ua
 
 from fluesense.drivers.opcua.bank import NodeBank, node_id
 from tests.support import ROOT
@@ -17,6 +18,19 @@ NODE_MODULES = Path(os.environ.get("FLUESENSE_NODE_MODULES", ROOT / "build/node/
 class AsyncuaServer(NodeBank):
     def allow(self, name, writable):
         self.run(self.server.get_node(node_id(name)).set_writable(writable))
+
+    def declare(self, name, length):
+        """An array of UInt16 with no value."""
+
+        async def declaring():
+            kind = ua.NodeId(ua.ObjectIds.UInt16)
+            node = await self.server.nodes.objects.add_variable(
+                node_id(name), name, ua.Variant(), datatype=kind
+            )
+            await node.write_array_dimensions([length])
+            await node.set_writable()
+
+        self.run(declaring())
 
     def trust(self, certificate):
         """It trusts every client."""
@@ -52,6 +66,9 @@ class NodeServer:
 
     def add(self, values, kind="Float", writable=False):
         self.call("add", values, kind, writable)
+
+    def declare(self, name, length):
+        self.call("declare", name, length)
 
     def put(self, values, status="Good"):
         self.call("put", values, status)

@@ -5,58 +5,23 @@ import re
 import struct
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from asyncua import ua
 
-from fluesense._scan import Block, Grade, Output
+from fluesense._scan import Grade
 from fluesense.drivers.block import BLOCK
-from fluesense.drivers.channel import Parcel
 from fluesense.drivers.failures import LinkError
 from fluesense.drivers.opcua import session
 from fluesense.drivers.opcua.bank import NAMESPACE_URI
 from fluesense.drivers.opcua.keys import parse_node
 from fluesense.drivers.opcua.values import USUAL_KINDS
-from fluesense.site.schema import load_site
+from tests.drivers.channels import block_of, channel_to, poll, send
 from tests.drivers.rigs import ModbusRig, OpcUaRig
-from tests.gateway.sites import GOOD, floats, running, simple_site, unpack, until, write_site
+from tests.gateway.sites import GOOD, floats, running, simple_site, unpack, until
 from tests.support import invoke
-
-
-@pytest.fixture
-def own(asyncua, tmp_path):
-    """For faults that need a hand inside the server."""
-    with OpcUaRig(asyncua, "none", tmp_path) as rig:
-        yield rig
-
-
-@contextmanager
-def channel_to(rig, folder, tags=None, write=None):
-    sensors = {"s": {"model": "s.onnx", "write": write}} if write else {}
-    site = write_site(
-        folder / "site.toml", devices={"plc": rig.keys()}, tags=tags or rig.tags, sensors=sensors
-    )
-    with closing(load_site(site).open()[0]["plc"]) as channel:
-        yield channel
-
-
-def poll(channel):
-    channel.forget()
-    channel.read(frozenset(range(len(channel.readings))), lambda: 20)
-    return [channel.refusals.get(place, reading) for place, reading in enumerate(channel.readings.tolist())]
-
-
-def send(channel, registers):
-    return dict(channel.write([Parcel("s", registers)], lambda: 20))["s"]
-
-
-def block_of(value, grade=Grade.GOOD, heartbeat=40_000):
-    block = Block(10, 50_000)
-    block.heartbeat = heartbeat - 1
-    block.encode(Output(value, value - 1, value + 1, grade, advice=7.5, flow=6), 50_000)
-    return block.registers()
 
 
 def test_any_status_but_good_is_a_failed_reading(dcs, tmp_path):

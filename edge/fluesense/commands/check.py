@@ -10,7 +10,7 @@ from fluesense.messages import _, joined
 @click.argument("site_file", metavar="SITE", type=click.Path(path_type=Path))
 @click.option("--live", is_flag=True, help="Also read every tag, and show it beside its training range.")
 def check(site_file: Path, live: bool) -> None:
-    """Check a site file against its models. Writes nothing."""
+    """Check a site file against its models. Writes to no device."""
     from fluesense.commissioning.register_map import destinations
     from fluesense.console import as_table
     from fluesense.durations import format_duration

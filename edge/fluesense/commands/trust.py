@@ -11,7 +11,14 @@ from fluesense.messages import _, said
 @click.argument("name", metavar="[DEVICE]", required=False)
 @click.option("--fingerprint", help="Pin only a certificate with this SHA-1 or SHA-256, and do not ask.")
 @click.option("--yes", is_flag=True, help="Pin whatever the server shows, if nothing is pinned for it yet.")
-def trust(site_file: Path, name: str | None, fingerprint: str | None, yes: bool) -> None:
+@click.option(
+    "--certificate",
+    type=click.Path(path_type=Path),
+    help="The server's certificate as a file, if it takes only secure connections.",
+)
+def trust(
+    site_file: Path, name: str | None, fingerprint: str | None, yes: bool, certificate: Path | None
+) -> None:
     """Make the gateway's OPC UA certificate, and pin a server's."""
     from fluesense.drivers.opcua.driver import needing_asyncua
     from fluesense.drivers.opcua.keys import OpcUaDevice
@@ -46,5 +53,5 @@ def trust(site_file: Path, name: str | None, fingerprint: str | None, yes: bool)
     with needing_asyncua():
         from fluesense.drivers.opcua import trust as trusting
 
-    for line in trusting.trust(name, devices[name], site_file.parent, fingerprint, agrees):
+    for line in trusting.trust(name, devices[name], site_file.parent, fingerprint, agrees, certificate):
         echo(line)

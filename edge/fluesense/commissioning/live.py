@@ -1,9 +1,13 @@
-"""Each tag's present value beside what its models saw in training. It only reads."""
+"""Each tag's present value beside what its models saw in training. It writes to no device."""
 
+import os
+import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from math import isinf, isnan
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +15,15 @@ import numpy as np
 from fluesense.drivers.channel import DeviceChannel
 from fluesense.drivers.failures import LinkError
 from fluesense.errors import InputError
-from fluesense.gateway.link import Link, open_links
+from fluesense.gateway.link import Link, learnt_by, open_links, recall
 from fluesense.messages import _, joined
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
-from fluesense.storage.state import State
+from fluesense.storage.devices import KnownDevices
 
 HEARTBEAT_POLL_S = 0.1
+SECOND_LOOK_S = 0.3  # for a driver that needs two polls to believe a reading
 # Bytes in the wrong order give a float any exponent at all.
 FAR = 1e6  # times larger or smaller than anything in training
 LEAST_FLOAT32 = float(np.finfo(np.float32).smallest_normal)
@@ -39,37 +44,65 @@ def survey(site: Site, sensors: dict[str, Sensor]) -> list[TagFinding]:
         for tag in sensor.manifest.tags:
             trained.setdefault(site.sensors[name].site_tag(tag.name), []).append(tag)
 
-    learnt = {}
-    with suppress(InputError):  # the gateway's own user may be the only one who can read it
-        learnt = State.load(site.data_folder).devices
-
     def survey_line(links: list[Link]) -> list[TagFinding]:
         with ExitStack() as stack:
             for link in links:
-                link.channel.recall(learnt.get(link.identity, {}))
                 stack.callback(link.channel.close)
             return [finding for link in links for finding in _survey_device(site, link, trained)]
 
-    with ThreadPoolExecutor(32) as pool:
-        found = {each.tag: each for line in pool.map(survey_line, open_links(site)) for each in line}
+    lines = open_links(site)
+    with _remembering(site, [link for line in lines for link in line]), ThreadPoolExecutor(32) as pool:
+        found = {each.tag: each for line in pool.map(survey_line, lines) for each in line}
     return [found[name] for name in site.tags]
+
+
+@contextmanager
+def _remembering(site: Site, links: list[Link]) -> Iterator[None]:
+    """The addresses are held to what they meant before, and from now on to what this check has seen."""
+    folder, known = site.data_folder, None
+    with suppress(InputError):  # the gateway's own user may be the only one who can read it
+        recall(links, known := KnownDevices.load(folder))
+    yield
+    if known:
+        before = known.by_endpoint.copy()
+        for endpoint, learnt in learnt_by(links).by_endpoint.items():
+            known.by_endpoint[endpoint] = before.get(endpoint, {}) | learnt
+        with suppress(OSError, InputError):
+            # A folder that root has made would lock the gateway's own user out.
+            if known.by_endpoint != before and (folder.exists() or _is_ours(folder.parent)):
+                known.save(folder)
+
+
+def _is_ours(folder: Path) -> bool:
+    return sys.platform == "win32" or folder.stat().st_uid == os.geteuid()
 
 
 def _survey_device(site: Site, link: Link, trained: dict[str, list[Tag]]) -> list[TagFinding]:
     device, channel = link.device, link.channel
     places = {name: place for place, (name, tag) in enumerate(site.tags.items()) if tag.device == link.name}
-    give_up = time.monotonic() + (device.heartbeat.within if device.heartbeat else 0)
-    problem, beating = None, True
+    started = time.monotonic()
+    problem, beating, has_waited = None, True, False
     try:
         while places:
             channel.forget()
             channel.read(frozenset(places.values()), lambda: device.timeout)
             beating = not link.heartbeat or link.heartbeat.beats(channel.readings)
-            if beating or time.monotonic() > give_up:
+            wait_s = SECOND_LOOK_S if channel.refusals else 0.0
+            if device.heartbeat and not beating:
+                wait_s = max(wait_s, device.heartbeat.within)
+            if not wait_s or (has_waited and time.monotonic() > started + wait_s):
                 break
+            has_waited = True
             time.sleep(HEARTBEAT_POLL_S)
     except LinkError as error:
-        problem, beating = _("{place}: {fault}", place=link.identity, fault=error), True
+        problem, beating = (
+            _(
+                "{place}: {fault}",
+                place=_("{device} at {start}", device=link.name, start=device.endpoint),
+                fault=error,
+            ),
+            True,
+        )
 
     findings = []
     for name, place in places.items():

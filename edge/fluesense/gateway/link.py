@@ -1,6 +1,7 @@
 """One device as the gateway sees it: what is wanted of it, and how it has been answering."""
 
 import logging
+from collections.abc import Iterable
 from math import inf, isfinite, isnan, nan
 
 import numpy as np
@@ -10,6 +11,7 @@ from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.publisher import Publisher
 from fluesense.messages import Message, _
 from fluesense.site.schema import Site
+from fluesense.storage.devices import KnownDevices
 from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
@@ -45,7 +47,6 @@ class Link:
     def __init__(self, site: Site, tags: list[str], name: str, channel: DeviceChannel, speed: float) -> None:
         self.name = name
         self.device = site.devices[name]
-        self.identity = f"{name} at {self.device.endpoint}"
         self.channel = channel
         self._tags = tags
         beat = self.device.heartbeat
@@ -128,3 +129,16 @@ def open_links(site: Site, speed: float = 1.0) -> list[list[Link]]:
     """In groups that must take turns."""
     tags = list(site.tags)
     return [[Link(site, tags, name, line[name], speed) for name in line] for line in site.open()]
+
+
+def recall(links: Iterable[Link], known: KnownDevices) -> None:
+    for link in links:
+        link.channel.recall(known.by_endpoint.get(link.device.endpoint, {}))
+
+
+def learnt_by(links: Iterable[Link]) -> KnownDevices:
+    known = KnownDevices()
+    for link in links:
+        if learnt := link.channel.learnt():
+            known.by_endpoint.setdefault(link.device.endpoint, {}).update(learnt)
+    return known

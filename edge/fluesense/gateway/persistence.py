@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from fluesense.errors import InputError
+from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
+from fluesense.gateway.link import learnt_by, recall
 from fluesense.gateway.recording import recorder_of
 from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
 from fluesense.messages import Message, Template, _
+from fluesense.storage.devices import KnownDevices
 from fluesense.storage.documents import TooNew
 from fluesense.storage.models import Journal
 from fluesense.storage.state import SavedSensor, State
@@ -23,6 +26,7 @@ SAVE_S = 60.0  # history bridges the time since, so a flash card is spared
 SAVE_WITHOUT_HISTORY_S = 10.0
 
 NO_STATE = Template("state is not kept: {why}")
+NO_DEVICES = Template("the meaning of its devices' addresses is not kept: {why}")
 
 
 class Persistence:
@@ -32,6 +36,7 @@ class Persistence:
         self._recorder = recorder_of(engine)
         self._save_s = SAVE_S if storage.history else SAVE_WITHOUT_HISTORY_S
         self._keeps_state = True
+        self._devices: KnownDevices | None = None  # as saved; None where the file could not be read
         self._problems: dict[str, Message | None] = {}
 
     def problems(self) -> list[str]:
@@ -52,8 +57,9 @@ class Persistence:
             except TooNew:
                 self._keeps_state = False
                 raise
-        for link in engine.links.values():
-            link.channel.recall(state.devices.get(link.identity, {}))
+        with self.tolerating(NO_DEVICES):
+            recall(engine.links.values(), KnownDevices.load(self._folder))
+            self._devices = KnownDevices()
         journal = Journal()
         with suppress(InputError):  # the watch for requests reports it
             journal = Journal.load(self._folder)
@@ -87,6 +93,7 @@ class Persistence:
             while True:
                 last = ending.wait(FLUSH_S)
                 self._recorder.flush()
+                self._save_devices()
                 if self._keeps_state and (last or uptime_s() > save_at):
                     save_at = uptime_s() + self._save_s
                     with self.tolerating(NO_STATE):
@@ -94,9 +101,18 @@ class Persistence:
                 if last:
                     return
 
+    def _save_devices(self) -> None:
+        """As soon as they are known, since a server may restart at the same power cut as the gateway."""
+        known = learnt_by(self._engine.links.values())
+        is_saved = known == self._devices and stamp(self._folder / known.FILE)
+        if self._devices and known.by_endpoint and not is_saved:
+            with self.tolerating(NO_DEVICES):
+                known.save(self._folder)
+                self._devices = known
+
     def _save(self) -> None:
         engine = self._engine
-        state = State(devices={link.identity: link.channel.learnt() for link in engine.links.values()})
+        state = State()
         for publisher in engine.publishers.values():
             with engine.lock:
                 time_s, memory, held = publisher.time_s, publisher.sensor.state(), publisher.block.held

@@ -31,4 +31,4 @@ class SavedSensor(BaseModel):
 class State(Document):
     FILE = "state.json"
     sensors: dict[str, SavedSensor] = {}
-    devices: dict[str, dict[str, str]] = {}  # by name and endpoint; see `DeviceChannel.learnt`
+    devices: dict[str, dict[str, str]] = {}  # only 0.2.0 filled it; see `KnownDevices`

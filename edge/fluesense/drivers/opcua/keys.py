@@ -2,15 +2,17 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from uuid import UUID
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, WrapValidator, model_validator
 
 from fluesense._scan import BLOCK_REGISTERS
+from fluesense.config import Seconds
 from fluesense.drivers.block import BLOCK, BlockMember, Order
 from fluesense.drivers.keys import DeviceKeys, Extent, TagKeys, WriteKeys
 from fluesense.drivers.words import FilePath, OneOrMore, Timeout, Whole, host_and_port, is_loopback, one_of
@@ -70,6 +72,10 @@ def _url(text: Any) -> Url:
         if match and isinstance(text, str):
             return Url(*host_and_port(match[1], DEFAULT_PORT), match[2] or "")
     raise ValueError(NO_URL())
+
+
+def _or_off(text: Any, as_duration: Callable[[Any], float]) -> float:
+    return inf if str(text).strip().casefold() in ("off", "false") else as_duration(text)
 
 
 AnyNode = Annotated[Node, PlainValidator(parse_node)]
@@ -183,6 +189,7 @@ class OpcUaDevice(DeviceKeys):
     certificates: FilePath = Path("certificates")
     user: Annotated[str, Field(min_length=1)] | None = None
     password_file: FilePath | None = None
+    max_age: Annotated[Seconds, Field(ge=2), WrapValidator(_or_off)] = 60.0
     timeout: Timeout = 2.0  # a PLC's processor takes its time over the keys of a new connection
 
     @property

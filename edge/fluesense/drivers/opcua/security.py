@@ -30,7 +30,7 @@ _MODES = {
     "none": ua.MessageSecurityMode.None_,
 }
 # In the order of preference. Those that rest on SHA-1 are withdrawn, and not among them.
-_POLICIES = {
+POLICIES = {
     policy.URI: policy
     for policy in (
         policies.SecurityPolicyBasic256Sha256,
@@ -53,7 +53,7 @@ OPEN_PASSWORD = Template(
 
 
 def choose(endpoints: Sequence[ua.EndpointDescription], security: str) -> ua.EndpointDescription:
-    for uri in [_NO_POLICY] if security == "none" else _POLICIES:
+    for uri in [_NO_POLICY] if security == "none" else POLICIES:
         for endpoint in endpoints:
             if (endpoint.SecurityMode, endpoint.SecurityPolicyUri) == (_MODES[security], uri):
                 return endpoint
@@ -71,7 +71,9 @@ def certificate_of(endpoint: ua.EndpointDescription) -> x509.Certificate:
         raise LinkError(BAD_CERTIFICATES(detail=str(error))) from error
 
 
-def secure(client: Client, endpoint: ua.EndpointDescription, pin: Path) -> None:
+def secure(
+    client: Client, policy_uri: str, security: str, pin: Path, listed: ua.EndpointDescription | None = None
+) -> None:
     """The list of endpoints is unsigned, and only explains a failure. The channel is to the pinned key."""
     if not pin.exists():
         raise LinkError(NOT_PINNED())
@@ -80,10 +82,10 @@ def secure(client: Client, endpoint: ua.EndpointDescription, pin: Path) -> None:
         client.application_uri = own.uri
     except (ValueError, TypeError, IndexError, x509.ExtensionNotFound) as error:
         raise LinkError(BAD_CERTIFICATES(detail=str(error))) from error
-    if (offered := certificate_of(endpoint)) != pinned:
+    if listed and (offered := certificate_of(listed)) != pinned:
         raise LinkError(OTHER_CERTIFICATE(thumbprint=fingerprints(offered)["SHA-1"]))
-    policy: Any = _POLICIES[endpoint.SecurityPolicyUri]
-    client.security_policy = policy(pinned, own.certificate, own.key, endpoint.SecurityMode)
+    policy: Any = POLICIES[policy_uri]
+    client.security_policy = policy(pinned, own.certificate, own.key, _MODES[security])
     client.uaclient.set_security(client.security_policy)
 
 

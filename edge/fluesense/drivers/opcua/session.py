@@ -6,19 +6,19 @@ silent, and no task that reconnects behind our back.
 
 import asyncio
 import logging
-from base64 import b64decode
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from uuid import UUID
 
 from asyncua import Client, ua
 
 from fluesense.drivers.failures import CONNECTION_CLOSED, LinkError, cause_of, discard_unsent
 from fluesense.drivers.opcua import security
 from fluesense.drivers.opcua.keys import Node, OpcUaDevice
-from fluesense.messages import Message, Template
+from fluesense.drivers.opcua.namespaces import Namespaces
+from fluesense.messages import Message, Template, _
 from fluesense.uptime import uptime_s
 
 # It would repeat every failure in the log, without limit, and at debug level a password too.
@@ -26,6 +26,7 @@ logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
 
 # A PLC has room for few sessions, and keeps one whose client was killed until it times out.
 SESSION_S, LONGEST_SESSION_S = 30.0, 3600.0
+MAX_NODES = 1000  # in one request, so that the timeout has the same meaning on any site
 LIFETIME_SHARE = 0.75  # of a security token or an idle session. OPC 10000-4, section 5.6.2.
 _OF_SESSION = (
     "BadSession",
@@ -36,16 +37,25 @@ _OF_SESSION = (
     "BadShutdown",
     "BadTcp",
 )
+_OF_TRUST = ("BadSecurity", "BadCertificate")
 _OF_PASSWORD = ("BadUserAccessDenied", "BadIdentityToken")
-_IDENTIFIERS: dict[str, Callable[[str], Any]] = {"i": int, "s": str, "g": UUID, "b": b64decode}
+# What a server says of a whole request that is too long for it. Some then close the connection.
+TOO_MANY = (
+    "BadTooManyOperations",
+    "BadRequestTooLarge",
+    "BadResponseTooLarge",
+    "BadEncodingLimitsExceeded",
+    "BadTcpMessageTooLarge",
+)
+_HEADERS_BYTES = 512  # a request's header, with a chunk's header, padding and signature
 
 FAULT = Template("the server answered {status}")
 UNTRUSTED = Template("the server refused the secure connection ({status}); does it trust fluesense.der?")
 NOT_ADMITTED = Template("the server refused the login ({status}); check `user` and `password_file`")
 GARBLED = Template("what came is no valid OPC UA reply")
-NO_NAMESPACE = Template("the server has no such namespace")
-MOVED_NAMESPACE = Template(
-    "the server has given its namespace another index; write nsu={uri} in place of ns={index}"
+ONLY_SECURE = Template(
+    "the server refused the unsecured request for its endpoints ({status}); if it takes only secure "
+    "connections, export its certificate and give that to `fluesense trust --certificate`"
 )
 
 T = TypeVar("T")
@@ -59,23 +69,32 @@ class ServiceFault(LinkError):
         self.status = status
 
 
+class TooLong(LinkError):
+    """A request was too long, and the connection has ended over it."""
+
+
+def _status(error: Exception) -> str | None:
+    return ua.StatusCode(error.code).name if isinstance(error, ua.UaStatusCodeError) else None
+
+
 class Session:
     def __init__(self, name: str, device: OpcUaDevice, folder: Path) -> None:
         self.epoch = 0  # changes whenever what was learnt of the server may no longer hold
+        self.namespaces = Namespaces()
+        self.request_bytes = inf  # the room in one request, as the server has stated it
+        self.most_nodes = MAX_NODES  # in one request; it outlasts the connection that too many have cost
         self._device, self._folder, self._pin = device, folder, device.pin_path(name, folder)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._login_pause = security.LoginPause(device, folder)
         self._lifetime_s = SESSION_S
         self._client = self._new_client()
-        self._connected = self._has_served = self._lacks_namespace = False
+        self._connected = self._has_served = False
         self._active_at = self._expires = self._renew_at = 0.0
-        self._namespaces: list[str] = []
-        self.first_namespaces: dict[int, str] = {}  # what each index meant when it was first seen
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *__: object) -> None:
         self.close()
 
     def endpoint(self) -> ua.EndpointDescription:
@@ -101,17 +120,14 @@ class Session:
         return self._run(asking(), timeout_s)
 
     def node_id(self, node: Node) -> ua.NodeId | Message:
-        """On this connection, or why there is none. An index that has moved would name other nodes."""
-        if isinstance(index := node.namespace, str):
-            if index not in self._namespaces:
-                self._lacks_namespace = True
-                return NO_NAMESPACE()
-            index = self._namespaces.index(index)
-        else:
-            uri = self.first_namespaces.get(index)
-            if uri in self._namespaces and self._namespaces[index : index + 1] != [uri]:
-                return MOVED_NAMESPACE(uri=uri, index=index)
-        return ua.NodeId(_IDENTIFIERS[node.kind](node.name), ua.Int16(index))
+        return self.namespaces.node_id(node)
+
+    def note_namespaces(self, uris: list[str]) -> bool:
+        """Whether they have changed, as when a server that is starting adds one."""
+        if changed := uris != self.namespaces.uris:
+            self.namespaces.take(uris)
+            self.epoch += 1
+        return changed
 
     def close(self, abandon: bool = False) -> None:
         if not self._loop:
@@ -131,13 +147,16 @@ class Session:
     def _run(self, work: Coroutine[Any, Any, T], timeout_s: float) -> T:
         if not self._loop:
             self._loop = asyncio.SelectorEventLoop()
-            self._loop.set_exception_handler(lambda *_: None)  # each failure reaches the caller anyway
+            self._loop.set_exception_handler(lambda *__: None)  # each failure reaches the caller anyway
         try:
             return self._loop.run_until_complete(work)
         except ua.UaStatusCodeError as error:
             fault = ServiceFault(ua.StatusCode(error.code).name)
             if self._connected and self._is_open() and not fault.status.startswith(_OF_SESSION):
                 raise fault from None
+            if fault.status in TOO_MANY:
+                self.drop()
+                raise TooLong(fault.cause) from None
             cause = fault.cause
         except LinkError as error:
             cause = error.cause
@@ -173,11 +192,32 @@ class Session:
         self._expires = self._active_at + LIFETIME_SHARE * self._client.session_timeout / 1000
 
     async def _discover(self) -> ua.EndpointDescription:
-        endpoints = await self._new_client().connect_and_get_server_endpoints()
+        try:
+            endpoints = await self._new_client().connect_and_get_server_endpoints()
+        except (ua.UaError, ConnectionError) as error:
+            if self._device.security == "none" or isinstance(error, ConnectionRefusedError):
+                raise
+            endpoints = await self._discover_securely(error)
         return security.choose(endpoints, self._device.security)
 
+    async def _discover_securely(self, refusal: Exception) -> list[ua.EndpointDescription]:
+        """Some servers take no unsecured channel at all. The pinned certificate opens a secure one."""
+        statuses = [_status(refusal)]
+        for policy in security.POLICIES if self._pin.exists() else ():
+            security.secure(client := self._new_client(), policy, self._device.security, self._pin)
+            try:
+                return await client.connect_and_get_server_endpoints()
+            except (ua.UaError, ConnectionError, TimeoutError) as error:
+                statuses.append(_status(error))
+        if statuses[0] and not self._pin.exists():
+            raise LinkError(ONLY_SECURE(status=statuses[0]))
+        if of_trust := [status for status in statuses if status and status.startswith(_OF_TRUST)]:
+            telling = min(of_trust, key="BadSecurityPolicyRejected".__eq__)
+            raise LinkError(UNTRUSTED(status=telling) + _(" Is the pinned certificate still its own?"))
+        raise refusal
+
     async def _connect(self) -> None:
-        for _ in range(2):  # in which the loop learns that the server has closed an idle connection
+        for __ in range(2):  # in which the loop learns that the server has closed an idle connection
             await asyncio.sleep(0)
         if self._connected and self._is_open() and uptime_s() > self._expires:
             # The scans lie further apart than the session lasts.
@@ -187,8 +227,6 @@ class Session:
             await self._reconnect()
         elif uptime_s() > self._renew_at:
             await self._open_channel(renew=True)
-        elif self._lacks_namespace:  # a server that is starting may still add it
-            await self._read_namespaces()
 
     async def _reconnect(self) -> None:
         self._cut()
@@ -202,16 +240,9 @@ class Session:
             await self._create(endpoint)
         self._has_served = False
         self._note_activity()
-        await self._read_namespaces()
+        self.namespaces.take(await self._client.get_namespace_array())
         self._connected = True
         self.epoch += 1
-
-    async def _read_namespaces(self) -> None:
-        before, self._namespaces = self._namespaces, await self._client.get_namespace_array()
-        self.first_namespaces = dict(enumerate(self._namespaces)) | self.first_namespaces
-        if self._namespaces != before:
-            self._lacks_namespace = False
-            self.epoch += 1
 
     async def _log_out(self) -> None:
         await self._client.disconnect()  # which raises nothing
@@ -223,9 +254,13 @@ class Session:
 
     async def _dial(self, endpoint: ua.EndpointDescription) -> None:
         if self._device.security != "none":
-            security.secure(self._client, endpoint, self._pin)
+            security.secure(
+                self._client, endpoint.SecurityPolicyUri, self._device.security, self._pin, endpoint
+            )
         await self._client.connect_socket()
-        await self._client.send_hello()
+        limits = await self._client.uaclient.send_hello(self._device.endpoint)
+        in_chunks = limits.MaxChunkCount * (limits.ReceiveBufferSize - _HEADERS_BYTES)
+        self.request_bytes = min(in_chunks or inf, (limits.MaxMessageSize or inf) - _HEADERS_BYTES)
 
     async def _resume(self, endpoint: ua.EndpointDescription) -> bool:
         """So that a link that comes and goes does not use up the sessions. OPC 10000-4, section 6.7."""
@@ -262,8 +297,8 @@ class Session:
         try:
             yield
         except Exception as error:
-            status = ua.StatusCode(error.code).name if isinstance(error, ua.UaStatusCodeError) else None
-            other_cause = status and not status.startswith(("BadSecurity", "BadCertificate"))
+            status = _status(error)
+            other_cause = status and not status.startswith(_OF_TRUST)
             if self._device.security == "none" or other_cause or isinstance(error, TimeoutError):
                 raise
             raise LinkError(UNTRUSTED(status=status or CONNECTION_CLOSED())) from None

@@ -15,9 +15,17 @@ from fluesense.messages import _
 
 
 def trust(
-    name: str, device: OpcUaDevice, folder: Path, fingerprint: str | None, agrees: Callable[[bool], bool]
+    name: str,
+    device: OpcUaDevice,
+    folder: Path,
+    fingerprint: str | None,
+    agrees: Callable[[bool], bool],
+    exported: Path | None = None,
 ) -> Iterator[str]:
-    """Gives lines to show. Without a fingerprint it asks `agrees`, telling if a pin would be replaced."""
+    """Gives lines to show. Without a fingerprint it asks `agrees`, telling if a pin would be replaced.
+
+    `exported` is a file with the certificate of a server that will not show it.
+    """
     pin = device.pin_path(name, folder)
     own = pin.with_name(certificates.OWN_CERTIFICATE)
     if not own.exists():
@@ -26,14 +34,20 @@ def trust(
         try:
             thumbprint = certificates.fingerprints(certificates.load_certificate(own))["SHA-1"]
             yield _("Ours is {own}, with the SHA-1 {thumbprint}.", own=own, thumbprint=thumbprint)
-            offered = certificate_of(session.endpoint())
+            offered = (
+                certificates.load_certificate(exported) if exported else certificate_of(session.endpoint())
+            )
         except (LinkError, ValueError) as error:
             raise InputError(
                 _("devices.{name} at {endpoint}: {error}", name=name, endpoint=device.endpoint, error=error)
             ) from None
         subject = printable(offered.subject.rfc4514_string())
         prints = certificates.fingerprints(offered)
-        yield _("{endpoint} shows the certificate of {subject}", endpoint=device.endpoint, subject=subject)
+        yield _(
+            "{endpoint} shows the certificate of {subject}",
+            endpoint=exported or device.endpoint,
+            subject=subject,
+        )
         yield from (f"  {digest:8} {text}" for digest, text in prints.items())
         if fingerprint is not None and re.sub(r"[\s:：-]", "", fingerprint).upper() not in prints.values():
             raise InputError(

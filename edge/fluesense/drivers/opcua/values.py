@@ -21,6 +21,15 @@ NUMBERS = frozenset([Kind.Boolean, *_BITS, *_FLOATS])
 USUAL_KINDS = {"float32": Kind.Float, "uint16": Kind.UInt16, "int16": Kind.Int16}
 _CODES = {"float32": ">f", "uint16": ">H", "int16": ">h"}
 _SMALL = {"advice_usable": (Kind.Boolean, Kind.Byte, Kind.SByte), "quality": (Kind.Byte, Kind.SByte)}
+_ALTERED = ("GoodClamped", "GoodLocalOverride", "GoodDataIgnored")
+_UNSET = (
+    "Good",
+    "GoodNoData",
+    "UncertainInitialValue",
+    "BadWaitingForInitialData",
+    "BadNoData",
+    "BadDataUnavailable",
+)
 
 STATUS = Template("its status is {status}")
 NO_NUMBER = Template("it holds {kind}, not a number")
@@ -66,6 +75,16 @@ def _is_sentinel(raw: Any, kind: ua.VariantType, sentinels: list[int | float] | 
 def status_name(status: ua.StatusCode) -> str:
     code = status.value & STATUS_MASK
     return ua.status_codes.code_to_name_doc.get(code, [f"0x{code:08X}"])[0]
+
+
+def is_taken(status: ua.StatusCode) -> bool:
+    """Of a write. Most kinds of Good only add a remark, such as that it is still on its way to the PLC."""
+    return status.is_good() and status_name(status) not in _ALTERED
+
+
+def has_no_value_yet(data: ua.DataValue) -> bool:
+    """Of an empty reply. Under any other status the node has a value, which we cannot see."""
+    return status_name(data.StatusCode or ua.StatusCode()) in _UNSET
 
 
 def words_for(registers: bytes, kind: ua.VariantType) -> ua.Variant | Message:

@@ -23,6 +23,8 @@ NUMBERS, FLAGS, HEARTBEAT = STAGES = range(3)
 _VOUCHING = {"quality": int(Grade.GOOD), "advice_usable": 1}
 _FIRST = ("heartbeat_again", *_VOUCHING)
 _MEMBERS = sorted(BLOCK, key=lambda member: member.name not in _FIRST)
+_ATTRIBUTES = (ua.AttributeIds.Value, ua.AttributeIds.DataType, ua.AttributeIds.ArrayDimensions)
+_MOST_CLEARED = 65536  # elements; a server may declare the largest number there is
 
 AT_NODE = Template("node {node}: {cause}")
 
@@ -38,6 +40,7 @@ class Writer:
 
     def __init__(self, session: Session, batches: Batches, writes: Mapping[str, OpcUaWrite]) -> None:
         self._session, self._batches, self._writes = session, batches, writes
+        self._arrays = {write.node for write in writes.values()}
         self._targets: dict[Node, WriteNode] = {}
 
     def write(self, parcels: Sequence[Parcel], patience_s: Patience) -> dict[str, Message]:
@@ -56,7 +59,7 @@ class Writer:
                         sent.append((sensor, node, value))
             statuses = self._batches.write([value for *_, value in sent], patience_s)
             for (sensor, node, _), status in zip(sent, statuses, strict=True):
-                if status.value & values.STATUS_MASK:
+                if not values.is_taken(status):
                     self._refuse(refusals, sensor, node, FAULT(status=values.status_name(status)))
         return refusals
 
@@ -72,15 +75,27 @@ class Writer:
         }
         self._targets |= {node: WriteNode(node_id, None, -1) for node, node_id in ids.items()}
         found = {node: node_id for node, node_id in ids.items() if isinstance(node_id, ua.NodeId)}
-        attributes = (ua.AttributeIds.Value, ua.AttributeIds.DataType)
-        asks = [ua.ReadValueId(node_id, attribute) for node_id in found.values() for attribute in attributes]
-        replies = [data.Value or ua.Variant() for data in self._batches.read(asks, patience_s)]
-        for node, value, declared in zip(found, replies[::2], replies[1::2], strict=True):
+        asks = [ua.ReadValueId(node_id, attribute) for node_id in found.values() for attribute in _ATTRIBUTES]
+        replies = iter(self._batches.read(asks, patience_s))
+        for node, data, declared, dimensions in zip(found, replies, replies, replies, strict=False):
+            value = data.Value or ua.Variant()
             # A PLC declares types of its own, such as WORD, whose values have a built-in one.
-            built_in = (kind for kind in values.NUMBERS if declared.Value == ua.NodeId(ua.Int32(kind.value)))
+            built_in = (
+                kind for kind in values.NUMBERS if declared.to_python() == ua.NodeId(ua.Int32(kind.value))
+            )
             kind = next(built_in, None if value.Value is None else value.VariantType)
             length = len(value.Value) if isinstance(value.Value, list) else 0
-            self._targets[node] = WriteNode(found[node], kind, length)
+            self._targets[node] = target = WriteNode(found[node], kind, length)
+            if not length and isinstance(sizes := dimensions.to_python(), list) and len(sizes) == 1:
+                self._targets[node] = target = target._replace(length=min(sizes[0], _MOST_CLEARED))
+                if target.length and node in self._arrays and values.has_no_value_yet(data):
+                    self._clear(target, patience_s)
+
+    def _clear(self, array: WriteNode, patience_s: Patience) -> None:
+        """An array that has never had a value has no part to write to. A refusal will show with the block."""
+        zeros = values.words_for(bytes(2 * array.length), array.kind or ua.VariantType.UInt16)
+        if not isinstance(value := _write_value(array, zeros, None), Message):
+            self._batches.write([value], patience_s)
 
     def _values(
         self, sensor: str, registers: bytes, stage: int, refusal: Message | None
