@@ -61,10 +61,9 @@ def test_no_error_of_a_users_making_is_a_bare_string(modules):
     bare = [
         f"{path}:{call.lineno}"
         for path, tree in modules.items()
-        if "/catalyst/" not in path
         for call in ast.walk(tree)
         if isinstance(call, ast.Call)
-        and ast.unparse(call.func) in ("InputError", "BadInput")
+        and ast.unparse(call.func) in ("InputError", "BadInput", "FaultAt")
         and any(is_bare(each) for each in call.args[:1])
     ]
     assert not bare

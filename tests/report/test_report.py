@@ -59,6 +59,21 @@ def test_the_report_in_chromium(trained, markup, tmp_path):
         assert page.inner_text("#verdict h2") == "通过验收"
 
 
+def test_a_narrow_window_prints_its_charts_as_wide_as_a_wide_one(tmp_path):
+    trained = train(recipe(method="linear"), table_of(planted(600)))
+    (path := tmp_path / "M.html").write_text(render_report(trained, summarise(trained)), encoding="utf-8")
+    widths = "[...document.querySelectorAll('.chart .main-svg')].map((svg) => svg.getAttribute('width'))"
+    printed = []
+    with chromium() as browser:
+        for width in 420, 1400:
+            with visit(browser, path.as_uri(), viewport={"width": width, "height": 800}) as page:
+                page.wait_for_selector("[data-chart]:not(.js-plotly-plot)", state="detached")
+                page.evaluate(f"addEventListener('beforeprint', () => (window.printed = {widths}))")
+                page.pdf()
+                printed.append(page.evaluate("printed"))
+    assert printed[0] == printed[1] != []
+
+
 def test_long_names_print_whole_with_the_training_period(tmp_path):
     long = {name: f"{name}_{'W' * 60}" for name in "aby"}
     table = table_of({long[name]: values for name, values in planted(600).items() if name in long})

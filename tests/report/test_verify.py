@@ -91,7 +91,7 @@ def test_a_sound_model_agrees(verify):
     )
     assert facts["scores"]["rmse"] == pytest.approx(1, abs=0.05)
     text = verify().stdout
-    assert "agrees with its analyser" in text
+    assert facts["may_go_live"] and "may go live" in text and "agrees with its analyser" in text
     assert text.count("certif") == text.count("not a certification") == 1
 
 
@@ -117,6 +117,21 @@ def test_tests_that_say_nothing_under_tight_control_do_not_decide(verify, seed):
     assert re.search("Correlation +not judged", describe(review_of(verify)))
     restless = facts_of(verify(lambda columns: controlled(columns, swing=4), "--json", **model))
     assert not restless["checks"]["f_test"] and not restless["checks"]["baseline"]
+
+
+@pytest.mark.parametrize(
+    ("hindrance", "keys"),
+    [
+        ("learnt", {"provenance": {"span": ["2027-02-01", "2027-03-02"], "target_mean": 50.0}}),
+        ("retraining_due", {"expected_error": 0.4}),
+        ("not_accepted", {"accepted": False}),
+        ("too_short", {"rows": 300}),
+    ],
+)
+def test_agreeing_is_not_enough_to_go_live(verify, hindrance, keys):
+    text, facts = verify(**keys).stdout, review_of(verify)
+    assert facts["agrees"] and facts["hindrances"] == [hindrance] and not facts["may_go_live"]
+    assert "agrees" not in text and ") may go live" not in text and text.count("Next: ") == 1
 
 
 def test_the_verdict_on_retraining_fits_its_reason(verify):

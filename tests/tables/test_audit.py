@@ -91,6 +91,28 @@ def test_a_few_rows_are_enough(plant, tmp_path, rows):
     assert "no periods" in run(tmp_path, content, table.rows(slice(rows))).stdout
 
 
+def test_finding_no_period_clears_only_what_was_judged(plant, tmp_path):
+    content, week = plant[0], plant[1].rows(slice(3 * DAY))
+
+    def reservations(table, *files):
+        facts = json.loads(run(tmp_path, content, table, *files, "--json").stdout)
+        assert facts["cleared"] == (not facts["periods"] and not facts["reservations"])
+        return " ".join(facts["reservations"])
+
+    assert not reservations(week)
+    assert "as a whole are off by +2" in reservations(falsified(week, slice(None), 2.5))
+    assert "have a reported value" in reservations(falsified(week, slice(DAY), np.nan))
+    assert "training period" in reservations(replace(week, time=week.time - np.timedelta64(10, "D")))
+    unjudged = falsified(week, 0, 0)
+    unjudged["load"][DAY // 4 :] = 0
+    assert "Only 8% of the reported rows" in reservations(unjudged)
+    write_csv(tmp_path / "mended.csv", [week.rows(slice(DAY, 2 * DAY))], False)
+    covered_up = falsified(week, slice(DAY, DAY + 5 * HOUR), 2)
+    assert "60 readings of fgd_efficiency were overwritten" in reservations(
+        covered_up, tmp_path / "mended.csv"
+    )
+
+
 def test_a_stopped_plant_cannot_be_judged(plant, tmp_path):
     content, table = plant
     stopped = falsified(table.rows(slice(DAY)), 0, 0)

@@ -105,7 +105,7 @@ def test_efficiency_follows_from_nox_and_spoilt_rows_keep_their_numbers(tmp_path
         ({}, "gas=1e6 efficiency=100", "between 1 and 100"),
         ({}, "gas=1e6 efficiency=0.8", "between 1 and 100"),
         ({}, "gas=-5 efficiency=80", "above 0 in every design"),
-        ({}, "gas=1,200,000", "no usable number"),
+        ({}, "gas=12,00,0", "no usable number"),
         ({}, "gas=nan", "no usable number"),
         ({}, "gas=1 gas=2", "given twice"),
         ({}, "volume=3", "the answer"),
@@ -122,3 +122,9 @@ def test_bad_input_is_refused_with_a_remedy(tmp_path, table, words, message):
     result = catalyst(lawful(tmp_path / "t.csv", **table), *words.split())
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("typed", ["1,200,000", "120万", "１２０ 万", "1 200 000", "0.012亿", "1,200千"])
+def test_a_duty_is_read_as_it_is_typed(tmp_path, typed):
+    designs = read_designs(lawful(tmp_path / "t.csv"), Reading(), {})
+    assert read_duty([f"gas={typed}", "efficiency=82,5%"], designs) == {"gas": 1_200_000, "efficiency": 82.5}

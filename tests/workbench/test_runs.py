@@ -31,12 +31,13 @@ def test_a_run_outlives_its_server_and_gives_the_model_of_the_command(bench, tmp
     assert "horizon" not in (bench.folder / "r-1.toml").read_text()
 
     assert bench.get("/runs/report", run="r-1").headers["content-security-policy"].startswith("sandbox ")
-    assert "agrees with its analyser" in bench.get("/verify", run="r-1", file="plant.csv").text
+    verified = bench.get("/verify", run="r-1", file="plant.csv").text
+    assert "state doubtful" in verified and "so they prove nothing" in verified
     rows = [line.rpartition(",") for line in (bench.folder / "plant.csv").read_text().splitlines()]
     rows[601:901] = [(start, ",", str(0.6 * float(nox))) for start, _, nox in rows[601:901]]
     (bench.folder / "low.csv").write_text("\n".join(map("".join, rows)))
     audit = bench.get("/audit", run="r-1", file="low.csv").text
-    assert "not believable: 1" in audit and "2026-03-01 01:4" in audit
+    assert "1 period in which" in audit and "2026-03-01 01:4" in audit
 
 
 def test_a_failed_run_says_why_and_costs_nothing(bench):

@@ -38,3 +38,10 @@ def reported_target(recipe: Recipe, table: Table) -> np.ndarray:
     hold = {"hold_when": asked.flags, "recovery_scans": recipe.scans(asked.recovery), "max_hold_scans": 1}
     tags = [Tag(name=recipe.target).model_copy(update=hold), *(Tag(name=flag) for flag in asked.flags)]
     return Checks(tags, 0, 0).run(table.select([tag.name for tag in tags]))[0][:, 0].astype(float)
+
+
+def share_learnt(sensor: Sensor, table: Table) -> float | None:
+    """Of the rows, those from the model's training period. None where no times tell."""
+    if table.time is None or not (span := sensor.manifest.provenance.get("span")):
+        return None
+    return float(np.mean((table.time >= np.datetime64(span[0])) & (table.time <= np.datetime64(span[1]))))

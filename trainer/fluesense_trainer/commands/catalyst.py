@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from fluesense.console import echo
+
 
 @click.command()
 @click.argument("table", type=Path)
@@ -38,4 +40,7 @@ def catalyst(
     reading = Reading.model_validate({"sheet": sheet, "decimal": decimal})
     designs = read_designs(table, reading, {role: name for role, name in columns.items() if name})
     facts = answer(designs, read_duty(duty, designs) if duty else {})
-    click.echo(to_json(facts, indent=2) if as_json else "\n".join(as_text(facts)))
+    if as_json:
+        click.echo(to_json(facts, indent=2))
+    else:
+        echo(*as_text(facts))

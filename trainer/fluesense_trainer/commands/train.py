@@ -79,6 +79,8 @@ def train(
 
 
 def _show(out: Path, summary: "Summary") -> None:
+    from fluesense_trainer.report.verdict import verdict_of
+
     verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
     scores = (
         [
@@ -90,5 +92,7 @@ def _show(out: Path, summary: "Summary") -> None:
         if summary.scores["rows"]
         else []
     )
-    advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
+    advice = (
+        filter(None, (*verdict_of(summary).dosing[:1], summary.dosing.step_test)) if summary.dosing else ()
+    )
     echo(verdict, *scores, *summary.objections, *advice)

@@ -52,6 +52,7 @@ class Channel:
     description: str = ""
     is_text: bool = False  # the column holds words and no number
     missing: Counter[str] = field(default_factory=Counter)
+    overwritten: int = 0  # readings that gave way to a different one of the same time
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
                 )
             )
         values = _end_to_end([part.values for part in parts])
-        empty = None
+        empty, overwritten = None, 0
         if any(part.empty is not None for part in parts):
             empty = _end_to_end(
                 [np.zeros(len(p.values), bool) if p.empty is None else p.empty for p in parts]
@@ -97,6 +98,8 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
         if merge and merge.last is not None:
             _refuse_rivals(place, parts, values, merge)
             chosen = _last_filled(merge.last, empty)
+            kept = np.repeat(values[chosen], np.diff(merge.last, prepend=-1))
+            overwritten = int(np.sum(~np.isclose(values, kept, rtol=1e-3) & ~np.isnan(values)))
             values, empty = values[chosen], None if empty is None else empty[chosen]
             notes.append(_repeats_note(place, parts, merge))
         missing = sum((part.missing for part in parts), Counter[str]())
@@ -111,6 +114,7 @@ def join(pieces: Mapping[str, Sequence[Channel]], notes: list[str]) -> dict[str,
             empty=empty,
             file_clock=file_clock.clock if file_clock else None,
             missing=missing,
+            overwritten=overwritten,
         )
     clocks = {channel.clock for channel in joined.values() if channel.clock}
     _refuse_mixed_zones(", ".join(dict.fromkeys(channel.place for channel in joined.values())), clocks)

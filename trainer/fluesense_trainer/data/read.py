@@ -104,6 +104,7 @@ def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
         values = {tag: channel.values for tag, channel in channels.items()}
         return Table(names, _side_by_side(values, names), None, notes, missing, descriptions=described)
 
+    overwritten = {tag: channel.overwritten for tag, channel in channels.items() if channel.overwritten}
     resampler = Resampler(channels, round(reading.period * 1000))
     values = {}
     for tag in list(channels):
@@ -113,7 +114,7 @@ def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
         if values[tag] is not channel.values and (lost := _rows_lost(values[tag], channel.values)) > 0.05:
             notes.append(_STALE(tag=tag, share=lost, period=format_duration(reading.period)))
     time, written = _times(resampler.rows_ms, resampler.leader)
-    return Table(names, _side_by_side(values, names), time, notes, missing, written, described)
+    return Table(names, _side_by_side(values, names), time, notes, missing, written, described, overwritten)
 
 
 def _rows_lost(resampled: np.ndarray, readings: np.ndarray) -> float:

@@ -16,6 +16,7 @@ class Table:
     missing: dict[str, dict[str, int]] = field(default_factory=dict)  # readings lost, by tag and cause
     written: np.ndarray | None = None  # the times as the file spelt them, where `time` does not show that
     descriptions: dict[str, str] = field(default_factory=dict)  # what the export says that a tag is
+    overwritten: dict[str, int] = field(default_factory=dict)  # by a different reading of the same time
 
     def __len__(self) -> int:
         return len(self.values)

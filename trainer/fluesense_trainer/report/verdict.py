@@ -56,6 +56,12 @@ def _lead(summary: Summary) -> str:
             naive=amount(scores["baseline_rmse"]),
             baseline=scores["baseline"],
         )
+    if not summary.accepted:
+        return _(
+            "This model must not be used for control or reporting of {target}. {score}",
+            target=summary.target,
+            score=score,
+        )
     if summary.horizon_s:
         return _(
             "The model estimates {target} {horizon} ahead. {score}",
@@ -68,7 +74,10 @@ def _lead(summary: Summary) -> str:
 
 def _dosing(summary: Summary) -> Iterator[str]:
     if dosing := summary.dosing:
-        yield from (dosing.text, *dosing.remarks)
+        if summary.accepted or not dosing.advises:
+            yield from (dosing.text, *dosing.remarks)
+        else:
+            yield _("Its dosing advice cannot be used, because the model was not accepted.")
         # A reagent that never moved has no effect to carry its test.
         if dosing.step_test and all(dosing.step_test != each.step_test for each in summary.effects.values()):
             yield dosing.step_test
@@ -76,7 +85,7 @@ def _dosing(summary: Summary) -> Iterator[str]:
 
 def _cautions(summary: Summary) -> Iterator[str]:
     scores = summary.scores
-    if summary.refitted:
+    if summary.refitted and summary.accepted:
         yield _(
             "The model was fitted again on all rows after this trial. The scores are those of the first "
             "fit; the file that you deploy has not been tried on unseen data."

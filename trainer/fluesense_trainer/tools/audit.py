@@ -15,7 +15,7 @@ from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
 from fluesense_trainer.prepare.problem import shifted
-from fluesense_trainer.replay import recipe_of, reported_target
+from fluesense_trainer.replay import recipe_of, reported_target, share_learnt
 
 HOUR_S = 3600
 WINDOWS_S = (900, HOUR_S, 4 * HOUR_S)
@@ -27,6 +27,11 @@ TIMES_NINTH_DECILE = 3.2
 MOST_TIMES_MEDIAN = 15.0  # stands in where so much is false that the ninth decile is too
 LEAST_HALF_WIDTHS = 1.0
 LASTING_HALF_WIDTHS = 4.0  # an offset this large counts however it began
+# Beyond these, finding no period clears nothing.
+LEAST_JUDGED = 0.8  # of the reported rows, and the reported of all
+MOST_OFFSET = 1.0  # half-widths
+MOST_HALF_WIDTH = 0.25  # of the expected value
+MOST_LEARNT = 0.005  # of the rows
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,83 @@ def audit(sensor: Sensor, table: Table) -> Audit:
             periods.append(Period(int(part[0]), int(part[-1]), *means))
     counts = int(np.isfinite(reported).sum()), len(rows)
     return Audit(periods, reported, expected, *counts, float(np.median(errors)), float(np.median(widths)))
+
+
+def verdict(sensor: Sensor, table: Table, found: Audit) -> tuple[str, list[str]]:
+    """A heading, and each reason why falsified values could have gone unlisted."""
+    target, reservations = sensor.manifest.target, list(_reservations(sensor, table, found))
+    if len(found.periods) > 1:
+        heading = _(
+            "{target}: {count} periods in which the reported value is not believable",
+            target=target,
+            count=len(found.periods),
+        )
+    elif found.periods:
+        heading = _("{target}: 1 period in which the reported value is not believable", target=target)
+    elif reservations:
+        heading = _(
+            "{target}: no periods stand out, but this audit does NOT clear the reported values", target=target
+        )
+    else:
+        heading = _("{target}: no periods in which the reported value is not believable", target=target)
+    return heading, reservations
+
+
+def _reservations(sensor: Sensor, table: Table, found: Audit) -> Iterator[str]:
+    recipe = recipe_of(sensor)
+    level = float(np.nanmedian(np.abs(found.expected)))
+    if abs(found.offset) > MOST_OFFSET * found.half_width:
+        yield _(
+            "The reported values as a whole are off by {offset:+.3g} from the {level:.3g} that is "
+            "expected. Check the analyser's calibration and the export's unit.",
+            offset=found.offset,
+            level=level,
+        )
+    for name in recipe.with_needs([recipe.target]):
+        if count := table.overwritten.get(name):
+            yield _(
+                "{count:,} readings of {tag} were overwritten by different ones of the same time, and so "
+                "were not judged. Audit each file alone.",
+                count=count,
+                tag=name,
+            )
+    if (share := found.judged_rows / found.reported_rows) < LEAST_JUDGED:
+        yield _(
+            "Only {share:.0%} of the reported rows could be judged. Check the inputs, or train on history "
+            "that covers these conditions.",
+            share=share,
+        )
+    if (share := found.reported_rows / len(table)) < LEAST_JUDGED:
+        yield _(
+            "Only {share:.0%} of the rows have a reported value. Find out why the others have none.",
+            share=share,
+        )
+    if found.half_width > MOST_HALF_WIDTH * level:
+        yield _(
+            "The model is good only to ±{half_width:.2g} in {level:.3g}, so a large falsification could "
+            "pass. Train a closer one.",
+            half_width=found.half_width,
+            level=level,
+        )
+    if (share := share_learnt(sensor, table) or 0) >= MOST_LEARNT:
+        yield _(
+            "{share:.0%} of these rows date from the model's training period, and it may have learnt a "
+            "false value as true.",
+            share=share,
+        )
+    if not sensor.manifest.accepted:
+        yield _("This model was not accepted in training, so what it expects is weak evidence.")
+
+
+def extent(found: Audit, unit: str) -> str:
+    return _(
+        "Judged {judged:,} of {reported:,} reported rows: those with a good estimate. The median "
+        "difference is {offset}; the model is good to ±{half_width:.2g}.",
+        judged=found.judged_rows,
+        reported=found.reported_rows,
+        offset=f"{found.offset:+.2g} {unit}".rstrip(),
+        half_width=found.half_width,
+    )
 
 
 def listed(periods: list[Period], table: Table) -> list[dict[str, str | float]]:

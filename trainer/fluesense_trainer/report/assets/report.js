@@ -26,3 +26,11 @@ for (const element of document.querySelectorAll("[data-chart]")) {
   // One task each, so that the verdict shows before the charts are drawn.
   setTimeout(() => Plotly.newPlot(element, data, { ...layout, template }, { responsive: true, displayModeBar: false }));
 }
+
+// A chart keeps the size that the window gave it, so the page takes its printed width before it is printed.
+function layOut(forPaper) {
+  root.classList.toggle("paper", forPaper);
+  for (const chart of document.querySelectorAll(".js-plotly-plot")) Plotly.relayout(chart, { autosize: true });
+}
+addEventListener("beforeprint", () => layOut(true));
+addEventListener("afterprint", () => layOut(false));

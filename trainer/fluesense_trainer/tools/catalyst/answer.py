@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fluesense.messages import Template, _
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.methods.published.algorithms.voting import ROUNDS
 from fluesense_trainer.regression.scaling import covering
 from fluesense_trainer.tools.catalyst.designs import Designs, implied_efficiency
@@ -26,12 +26,12 @@ DISAGREES = Template("{name} = {value:g}, but inlet and outlet NOx give {implied
 @threadpool_limits.wrap(1)  # on matrices this small, BLAS threads only wait for each other
 def answer(designs: Designs, duty: Mapping[str, float]) -> dict[str, Any]:
     """With no duty, what the table alone shows."""
-    log.info("voting on %d designs", len(designs.rows))
+    log.info(_("voting on {count} designs", count=len(designs.rows)))
     verdict = vote_on(designs)
     trusted, roles = ~verdict.bad, designs.roles
     by_law = {roles["gas"], roles["efficiency"]}
     varied = [name for name, values in designs.columns.items() if np.ptp(values[trusted]) or name in by_law]
-    log.info("fitting the correction")
+    log.info(_("fitting the correction"))
     fit = fit_sizing(designs, trusted, [name for name in varied if name in duty or not duty])
     used = {*by_law, *fit.sizing.names}
     volume = float(fit.sizing.volume({n: np.array([v]) for n, v in duty.items()})[0]) if duty else None
@@ -96,29 +96,46 @@ def _amount(number: float) -> str:
 
 def as_text(facts: dict[str, Any]) -> Iterator[str]:
     if facts["volume"] is None:
-        yield "For a volume, add a duty as NAME=VALUE pairs: gas, efficiency and any other columns."
+        yield _("For a volume, add a duty as NAME=VALUE pairs: gas, efficiency and any other columns.")
     else:
-        volume, lower, upper = (_amount(facts[key]) for key in ("volume", "lower", "upper"))
-        yield f"Volume: {volume} (90% interval {lower} to {upper})"
-        yield f"in the unit of the table's column {facts['columns']['volume']!r}."
-    yield from (f"WARNING: {warning}" for warning in facts["warnings"])
-    errors, units = facts["mean_relative_error"], facts["hidden_units"]
-    correction = f"a correction by nets of {units} tanh units" if units else "no correction, as none helps"
-    yield f"\nThe law V = -Q ln(1 - efficiency) / k with {correction}, from {facts['designs']} designs."
-    yield (
-        f"Mean error on designs left out in turn: {errors['model']:.1%} "
-        f"(the law alone {errors['law']:.1%}, the mean volume {errors['mean']:.0%})."
+        yield _(
+            "Volume: {volume} (90% interval {lower} to {upper})",
+            **{key: _amount(facts[key]) for key in ("volume", "lower", "upper")},
+        )
+        yield _("in the unit of the table's column {name!r}.", name=facts["columns"]["volume"])
+    yield from (_("WARNING: {warning}", warning=warning) for warning in facts["warnings"])
+    units = facts["hidden_units"]
+    correction = (
+        _("a correction by nets of {units} tanh units", units=units)
+        if units
+        else _("no correction, as none helps")
+    )
+    yield ""
+    yield _(
+        "The law V = -Q ln(1 - efficiency) / k with {correction}, from {designs} designs.",
+        correction=correction,
+        designs=facts["designs"],
+    )
+    yield _(
+        "Mean error on designs left out in turn: {model:.1%} (the law alone {law:.1%}, the mean volume "
+        "{mean:.0%}).",
+        **facts["mean_relative_error"],
     )
     if facts["not_given"]:
-        yield f"Not given, and so not used: {', '.join(facts['not_given'])}."
-    yield "\nImpact  Volume for +1%  Column"
+        yield _("Not given, and so not used: {names}.", names=joined(facts["not_given"]))
+    yield from ("", _("Impact  Volume for +1%  Column"))
     for name, each in facts["influences"].items():
-        dropped = "" if each["used"] else " (dropped)"
-        yield f"{each['impact']:6.2f}  {each['elasticity']:+13.2f}%  {name}{dropped}"
-    yield f"\nSuspect rows{', which were left out:' if facts['suspect_rows'] else ': none.'}"
-    for each in facts["suspect_rows"]:
-        yield (
-            f"  row {each['row']}: recorded {each['recorded']:,.7g}, expected about "
-            f"{_amount(each['expected'])} ({each['votes']} of {ROUNDS} votes)"
+        yield f"{each['impact']:6.2f}  {each['elasticity']:+13.2f}%  {name}" + (
+            "" if each["used"] else _(" (dropped)")
         )
-    yield from (f"Note: {note}" for note in facts["notes"])
+    yield from (
+        "",
+        _("Suspect rows, which were left out:") if facts["suspect_rows"] else _("Suspect rows: none."),
+    )
+    for each in facts["suspect_rows"]:
+        yield _(
+            "  row {row}: recorded {recorded:,.7g}, expected about {expected} ({votes} of {rounds} votes)",
+            **each | {"expected": _amount(each["expected"])},
+            rounds=ROUNDS,
+        )
+    yield from (_("Note: {note}", note=note) for note in facts["notes"])

@@ -1,7 +1,6 @@
 """The user's table of past designs, and a new duty in that table's terms."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import _
+from fluesense.messages import _, joined
 from fluesense_trainer.data.names import Names
 from fluesense_trainer.data.read import read_table
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.data.words import COUNTER, fold, says, split_unit
+from fluesense_trainer.typed import meanings
 
 LEAST_DESIGNS = 10  # fewer errors cannot bound a further one with 90% probability
 MOST_DESIGNS = 5000
 MOST_COLUMNS = 40
 MOST_MISSING_SHARE = 0.2
-LARGEST_NUMBER = 1e15
 
 # How each column that the law needs is told by its header, after folding.
 ROLES = {
@@ -29,6 +28,15 @@ ROLES = {
     "nox_in": r"nox.?in|inlet.?nox|[入进]口.*nox|nox.*[入进]口",
     "nox_out": r"nox.?out|outlet.?nox|出口.*nox|nox.*出口",
 }
+ROLE_WORDS = {"volume": _("volume"), "gas": _("gas flow"), "efficiency": _("efficiency")}
+
+
+class FaultAt(InputError):
+    """Of the column that has a role, or of one part of a duty, so that a form can show it there."""
+
+    def __init__(self, message: str, place: str) -> None:
+        super().__init__(message)
+        self.place = place
 
 
 @dataclass(frozen=True)
@@ -48,16 +56,35 @@ def _find(path: Path, wanted: str, names: Sequence[str], roles: Mapping[str, str
     if len(found) == 1:
         return names[found[0]]
     if found:
-        raise InputError(f"{place}: fits {' and '.join(names[i] for i in found)} in {path}; write it in full")
+        raise FaultAt(
+            _(
+                "{wanted!r} fits {names} in {path}; write it in full",
+                wanted=wanted,
+                names=joined(names[i] for i in found),
+                path=path,
+            ),
+            place,
+        )
     if wanted not in roles:
-        raise InputError(f"{place}: {path} has no such column of numbers; {nearest(wanted, names)}")
+        raise FaultAt(
+            _(
+                "{path} has no column of numbers {wanted!r}; {remedy}",
+                path=path,
+                wanted=wanted,
+                remedy=nearest(wanted, names),
+            ),
+            place,
+        )
     return roles[wanted]
 
 
 def _roles(path: Path, names: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
-    roles = {role: _find(path, name, names, {}, f"--{role} {name}") for role, name in stated.items()}
+    roles = {role: _find(path, name, names, {}, role) for role, name in stated.items()}
     if len(set(roles.values())) < len(roles):
-        raise InputError(f"--{' and --'.join(roles)} name a column twice; give each its own")
+        raise FaultAt(
+            _("these name a column twice; give each its own: {names}", names=joined(roles.values())),
+            list(roles)[-1],
+        )
     for role, words in ROLES.items():
         if role in roles:
             continue
@@ -66,11 +93,27 @@ def _roles(path: Path, names: Sequence[str], stated: Mapping[str, str]) -> dict[
         if len(found) == 1:
             roles[role] = found[0]
         elif found and not role.startswith("nox"):
-            raise InputError(f"{path}: {' or '.join(found)} may be the {role}; name one with --{role} COLUMN")
+            raise FaultAt(
+                _(
+                    "{path}: each of {names} may be the {role}; name one with {option}",
+                    path=path,
+                    names=joined(found),
+                    role=ROLE_WORDS[role],
+                    option=f"--{role}",
+                ),
+                role,
+            )
     for role in ("volume", "gas", *["efficiency"] * (not {"nox_in", "nox_out"} <= roles.keys())):
         if role not in roles:
-            raise InputError(
-                f"{path}: found no column for the {role}; name it with --{role}, from {', '.join(names)}"
+            raise FaultAt(
+                _(
+                    "{path}: found no column for the {role}; name it with {option}, from {names}",
+                    path=path,
+                    role=ROLE_WORDS[role],
+                    option=f"--{role}",
+                    names=joined(names),
+                ),
+                role,
             )
     return roles
 
@@ -81,8 +124,15 @@ def read_designs(path: Path, reading: Reading, stated: Mapping[str, str]) -> Des
     names, notes = [name for name in table.names if not says(COUNTER, name)], list(table.notes)
     if len(table) > MOST_DESIGNS or len(names) > MOST_COLUMNS:
         raise InputError(
-            f"{path}: has {len(table):,} rows of {len(names)} columns, and the limit is {MOST_DESIGNS:,} "
-            f"designs of {MOST_COLUMNS}; leave some out"
+            _(
+                "{path}: has {rows:,} rows of {columns} columns, and the limit is {most_designs:,} designs "
+                "of {most_columns}; leave some out",
+                path=path,
+                rows=len(table),
+                columns=len(names),
+                most_designs=MOST_DESIGNS,
+                most_columns=MOST_COLUMNS,
+            )
         )
     roles = _roles(path, names, stated)
     columns = {name: table[name].astype(float) for name in names}
@@ -100,7 +150,13 @@ def read_designs(path: Path, reading: Reading, stated: Mapping[str, str]) -> Des
     )
     if usable.sum() < LEAST_DESIGNS:
         raise InputError(
-            f"{path}: {usable.sum()} designs have {needs}, and {LEAST_DESIGNS} are the least; add more"
+            _(
+                "{path}: {count} designs have {needs}, and {least_designs} are the least; add more",
+                path=path,
+                count=usable.sum(),
+                needs=needs,
+                least_designs=LEAST_DESIGNS,
+            )
         )
     if not usable.all():
         listed = ", ".join(map(str, np.flatnonzero(~usable)[:20] + 1))
@@ -128,39 +184,61 @@ def read_duty(pairs: Sequence[str], designs: Designs) -> dict[str, float]:
     """From words such as `gas=1200000`. The efficiency may follow from inlet and outlet NOx."""
     roles, duty = designs.roles, {}
     for pair in pairs:
-        wanted, __, text = unicodedata.normalize("NFKC", pair).rpartition("=")
+        wanted, __, text = pair.replace("＝", "=").rpartition("=")
         if not wanted:
-            raise InputError(f"{pair}: write each part of the duty as NAME=VALUE, such as gas=1200000")
-        name = _find(designs.path, wanted, [*designs.columns, roles["volume"]], roles, pair)
-        if name == roles["volume"] or name in duty:
             raise InputError(
-                f"{pair}: {name} is {'given twice' if name in duty else 'the answer'}; remove it"
+                _("{pair}: write each part of the duty as NAME=VALUE, such as gas=1200000", pair=pair)
             )
-        duty[name] = _number(pair, text, designs.full_removal / 100 if name == roles["efficiency"] else None)
+        name = _find(designs.path, wanted, [*designs.columns, roles["volume"]], roles, wanted)
+        if name == roles["volume"]:
+            raise FaultAt(_("{name} is the answer; remove it from the duty", name=name), name)
+        if name in duty:
+            raise FaultAt(_("{name} is given twice; remove one", name=name), name)
+        duty[name] = _number(name, text, designs)
         if duty[name] <= 0 < designs.columns[name].min():
-            raise InputError(f"{pair}: {name} is above 0 in every design; correct it, or leave it out")
+            raise FaultAt(
+                _("{name} is above 0 in every design; correct it, or leave it out", name=name), name
+            )
     if roles["efficiency"] not in duty and (implied := implied_efficiency(duty, designs)) is not None:
         duty[roles["efficiency"]] = implied
-    for role in ("gas", "efficiency"):
-        if roles[role] not in duty:
-            usual = np.median(designs.columns[roles[role]])
-            raise InputError(f"the duty lacks {roles[role]}; add it, such as {role}={usual:.7g}")
-    if not designs.full_removal / 100 < (efficiency := duty[roles["efficiency"]]) < designs.full_removal:
-        raise InputError(
-            f"the duty's {roles['efficiency']} is {efficiency:g}; give it as {designs.path} does, between "
-            f"{designs.full_removal / 100:g} and {designs.full_removal:g}"
+    for name in (roles["gas"], roles["efficiency"]):
+        if name not in duty:
+            usual = np.median(designs.columns[name])
+            raise FaultAt(
+                _("the duty lacks {name}; give it a value, such as {usual:.7g}", name=name, usual=usual), name
+            )
+    name = roles["efficiency"]
+    if not designs.full_removal / 100 < duty[name] < designs.full_removal:
+        raise FaultAt(
+            _(
+                "the duty's {name} is {value:g}; give it as {path} does, between {least:g} and {most:g}",
+                name=name,
+                value=duty[name],
+                path=designs.path,
+                least=designs.full_removal / 100,
+                most=designs.full_removal,
+            ),
+            name,
         )
     return duty
 
 
-def _number(pair: str, text: str, percent: float | None) -> float:
-    try:
-        number = float(text[:-1]) * (percent or 1) if text.endswith("%") else float(text)
-    except ValueError:
-        number = np.nan
-    if not abs(number) < LARGEST_NUMBER:
-        raise InputError(f"{pair}: {text!r} is no usable number; write it plainly, such as 1200000 or 0.75")
-    return number
+def _number(name: str, text: str, designs: Designs) -> float:
+    """The two meanings of 850,000 are a thousandfold apart, so the table shows which is meant."""
+    plain = text.strip().rstrip("%％")
+    if not (found := meanings(plain)):
+        raise FaultAt(
+            _(
+                "{name}: {text!r} is no usable number; write it plainly, such as 1200000 or 0.75",
+                name=name,
+                text=text[:80],
+            ),
+            name,
+        )
+    usual = np.abs(designs.columns[name]).mean() or 1.0
+    value = min(found, key=lambda each: abs(np.log(abs(each) / usual))) if found[1:] else found[0]
+    is_percent = plain != text.strip() and name == designs.roles["efficiency"]
+    return value * designs.full_removal / 100 if is_percent else value
 
 
 def implied_efficiency(duty: Mapping[str, float], designs: Designs) -> float | None:

@@ -16,7 +16,7 @@ from fluesense_trainer.prepare.dirt import dirt_notes, without_dirt
 from fluesense_trainer.prepare.load import named_load
 from fluesense_trainer.prepare.pose import tag_for
 from fluesense_trainer.prepare.problem import Problem, shifted
-from fluesense_trainer.replay import recipe_of
+from fluesense_trainer.replay import recipe_of, share_learnt
 from fluesense_trainer.report.breakdown import by_load, stage_purges
 from fluesense_trainer.tools.verify.statistics import LEAST_RUNS, Agreement, compare, mean_of, run_averages
 
@@ -30,6 +30,7 @@ STEADY = 0.03  # the averages' deviation over their mean
 RECENT_RUNS = 48
 SPAN_FACTORS = (1, 4, 16, 64)
 GROWTH_LIMIT = 1.25
+MOST_LEARNT = 0.005  # of the rows
 
 
 def review(sensor: Sensor, table: Table) -> dict[str, Any]:
@@ -75,7 +76,7 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
     undecided = [name for name in _saying_nothing(agreement, scores) if not checks[name]]
     checks = {name: passed for name, passed in checks.items() if name not in undecided}
     errors = runs(np.where(trial.held, np.nan, np.abs(trial.results.value - trial.truth)))
-    return {
+    facts: dict[str, Any] = {
         "format": REVIEW_VERSION,
         "target": manifest.target,
         "unit": manifest.unit,
@@ -84,6 +85,7 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
         "rows": len(table),
         "span": None if table.time is None else [str(table.time[i]) for i in (0, -1)],
         "run_s": run_s,
+        "share_learnt": share_learnt(sensor, table),
         "agrees": all(checks.values()),
         "checks": checks,
         "undecided": undecided,
@@ -102,6 +104,8 @@ def review(sensor: Sensor, table: Table) -> dict[str, Any]:
             *dirt_notes([each for each in dirt if each.tag in (None, manifest.target)]),
         ],
     }
+    hindrances = _hindrances(sensor, facts)
+    return facts | {"may_go_live": not hindrances, "hindrances": hindrances}
 
 
 def accuracy_limit(agreement: Agreement) -> float:
@@ -192,6 +196,25 @@ def _drift(sensor: Sensor, trial: Trial, errors: np.ndarray, is_series: bool) ->
     return {"error_growth": growth, "error_grew": sure, "retraining_due": flagged or sure}
 
 
+def _hindrances(sensor: Sensor, facts: dict[str, Any]) -> list[str]:
+    """Why these data do not clear the model for control, the gravest first."""
+    learnt = facts["share_learnt"]
+    found = {
+        "not_accepted": not sensor.manifest.accepted,
+        "disagrees": not facts["agrees"],
+        "retraining_due": facts["retraining_due"],
+        "learnt": (learnt or 0) >= MOST_LEARNT,
+        "no_times": facts["span"] is None,
+        "too_short": _is_short(facts["runs"], facts["run_s"]),
+        "retraining_may_be_due": not facts["retraining_due"] and (facts["error_growth"] or 0) > GROWTH_LIMIT,
+    }
+    return [name for name, applies in found.items() if applies]
+
+
+def _is_short(runs: int, run_s: float | None) -> bool:
+    return runs < ENOUGH_RUNS or bool(run_s and run_s < 0.75 * RUN_S)
+
+
 def _cautions(sensor: Sensor, table: Table, agreement: Agreement, run_s: float | None) -> list[str]:
     manifest = sensor.manifest
     cautions: list[str] = (
@@ -201,16 +224,14 @@ def _cautions(sensor: Sensor, table: Table, agreement: Agreement, run_s: float |
     )
     if table.time is None:
         cautions.append(_("The rows have no times, so make sure that the model was not trained on them."))
-    elif span := manifest.provenance.get("span"):
-        seen = np.mean((table.time >= np.datetime64(span[0])) & (table.time <= np.datetime64(span[1])))
-        if seen >= 0.005:
-            cautions.append(
-                _(
-                    "{share:.0%} of these rows date from the model's training period, which flatters it.",
-                    share=seen,
-                )
+    elif (seen := share_learnt(sensor, table) or 0) >= MOST_LEARNT:
+        cautions.append(
+            _(
+                "{share:.0%} of these rows date from the model's training period, which flatters it.",
+                share=seen,
             )
-    if agreement.runs < ENOUGH_RUNS or (run_s and run_s < 0.75 * RUN_S):
+        )
+    if _is_short(agreement.runs, run_s):
         cautions.append(_("The data are too short for nine runs of an hour, so take this as a first look."))
     if manifest.feedback:
         cautions.append(

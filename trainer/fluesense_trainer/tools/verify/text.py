@@ -28,6 +28,44 @@ RESULTS = {
     False: _("FAIL"),
     None: _("not judged"),
 }
+FAULTS_OF_THE_MODEL = {"not_accepted", "disagrees", "retraining_due"}  # the other hindrances are the data's
+# For each hindrance: why, and what comes next.
+HINDRANCES = {
+    "not_accepted": (
+        Template("It was not accepted in training."),
+        _("Next: mend what its report objects to, and train again."),
+    ),
+    "disagrees": (
+        Template("It fails these checks: {tests}."),
+        _(
+            "Next: check the analyser's calibration and the inputs' instruments. If they are sound, train "
+            "again with these data added, and verify on later ones."
+        ),
+    ),
+    "retraining_due": (
+        Template("It no longer does as well as in training."),
+        _(
+            "Next: check the analyser's calibration. If it is sound, train again with these data added, "
+            "and verify on later ones."
+        ),
+    ),
+    "learnt": (
+        Template("The model has learnt from {learnt:.0%} of these rows, so they prove nothing."),
+        _("Next: run it in shadow for some days, and verify on that period alone."),
+    ),
+    "no_times": (
+        Template("The rows have no times to show that the model has not learnt from them."),
+        _("Next: make sure that they are new to it. If they are, the checks below stand."),
+    ),
+    "too_short": (
+        Template("The data are too short for nine runs."),
+        _("Next: verify again on some days, over low and high load."),
+    ),
+    "retraining_may_be_due": (
+        Template("Its error may have grown since training."),
+        _("Next: keep it in shadow, and verify again on a longer period."),
+    ),
+}
 CASES = Template("cases")
 MODEL = Template("Model")
 LIMIT = Template("Limit")
@@ -45,15 +83,30 @@ def describe(facts: dict[str, Any], language: Language = "en") -> str:
     return "\n\n".join("\n".join(part) for part in parts)
 
 
+def mood(facts: dict[str, Any]) -> str:
+    if facts["may_go_live"]:
+        return "accepted"
+    return "refused" if FAULTS_OF_THE_MODEL & {*facts["hindrances"]} else "doubtful"
+
+
 def verdict(facts: dict[str, Any]) -> list[str]:
-    """Whether it agrees, and whether to retrain."""
-    failed = [NAMES[name] for name, passed in facts["checks"].items() if not passed]
-    model = {"target": facts["target"], "id": facts["model_id"]}
+    """Whether it may go live, why, and what comes next."""
+    model, hindrances = {"target": facts["target"], "id": facts["model_id"]}, facts["hindrances"]
+    if facts["may_go_live"]:
+        return [
+            _("{target} (model {id}) may go live.", **model),
+            _("It agrees with its analyser on data that it has not learnt from."),
+            _retraining(facts),
+            _("Next: take it out of shadow, and watch its first hours under the PLC."),
+        ]
+    failed = joined(NAMES[name] for name, passed in facts["checks"].items() if not passed)
     return [
-        _("{target} (model {id}) does NOT pass: {tests}.", **model, tests=joined(failed))
-        if failed
-        else _("{target} (model {id}) agrees with its analyser.", **model),
+        _("{target} (model {id}) does NOT pass, and must not go live.", **model)
+        if mood(facts) == "refused"
+        else _("{target} (model {id}): these data cannot show whether it may go live.", **model),
+        *(HINDRANCES[name][0](tests=failed, learnt=facts["share_learnt"]) for name in hindrances),
         _retraining(facts),
+        HINDRANCES[hindrances[0]][1],
     ]
 
 

@@ -13,7 +13,7 @@ from fluesense.model.sensor import Sensor
 from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.replay import read_for, recipe_of
-from fluesense_trainer.tools.audit import audit, check_independent, listed
+from fluesense_trainer.tools.audit import audit, check_independent, extent, listed, verdict
 from fluesense_trainer.tools.verify import text
 from fluesense_trainer.tools.verify.review import review
 from fluesense_trainer.workbench.memory import stamps
@@ -63,7 +63,7 @@ def show_verify(visit: PageVisit) -> Response:
     def judge(sensor: Sensor, replay: Replay) -> dict[str, Any]:
         facts = review(sensor, replay.trends.table)
         return {
-            "agrees": facts["agrees"],
+            "mood": text.mood(facts),
             "verdict": text.verdict(facts),
             "checks": text.check_rows(facts),
             "remarks": [text.extent(facts), *text.remarks(facts), *replay.trends.table.notes],
@@ -78,7 +78,13 @@ def show_audit(visit: PageVisit) -> Response:
         found, places = audit(sensor, replay.trends.table), replay.trends.places
         spans = [{"from": places[each.first], "to": places[each.last]} for each in found.periods]
         periods = [a | b for a, b in zip(listed(found.periods, replay.trends.table), spans, strict=True)]
-        return {"audit": found, "periods": periods, "manifest": sensor.manifest}
+        heading, reservations = verdict(sensor, replay.trends.table, found)
+        return {
+            "heading": heading,
+            "reservations": reservations,
+            "periods": periods,
+            "remarks": [extent(found, sensor.manifest.unit), *replay.trends.table.notes],
+        }
 
     return _page(visit, "audit.html", judge)
 
