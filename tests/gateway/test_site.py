@@ -95,6 +95,7 @@ def test_other_spellings_mean_the_same(site, old, new):
         ("port = 5020", 'allow = ["plc"]', "write an IP address"),
         ("127.0.0.1:1502", "127.0.0.1:99999", 'write "host:port"'),
         ("127.0.0.1:1502", "192.0.2:502", "four numbers"),
+        ("127.0.0.1:1502", "192.0.2.1O:502", "four numbers"),
         ("unit = 1", 'serial = "COM3"', "give one of"),
         ('tcp = "127.0.0.1:1502"\nunit = 1', 'serial = "COM3"\nunit = 0', "broadcast"),
         ("unit = 1", 'heartbeat = { tag = "lod" }', "did you mean 'load'"),

@@ -53,7 +53,10 @@ def host_and_port(text: Any, default_port: int) -> tuple[str, int]:
 
 
 def plain_host(host: str) -> str:
-    if re.fullmatch(r"[\d.]+", host):
+    # With a letter among its numbers, as in 192.168.1.1O, it is still meant for an address.
+    if re.fullmatch(r"[\d.]+", host) or (
+        host.count(".") > 1 and sum(map(str.isalpha, host)) <= 2 < sum(map(str.isdecimal, host))
+    ):
         # Panels show 192.168.001.010, which the resolver would read as octal: another device.
         try:
             return str(ip_address(".".join(part.lstrip("0") or "0" for part in host.split("."))))

@@ -26,6 +26,9 @@ Type = Annotated[
         tuple(fields.WIDTHS),
         **{"real": "float32", "float": "float32", "lreal": "float64", "double": "float64", "bit": "bool"},
         **{"word": "uint16", "dword": "uint32", "dint": "int32", "udint": "uint32", "lint": "int64"},
+        **{"int": "int16", "uint": "uint16", "short": "int16", "ushort": "uint16", "boolean": "bool"},
+        **{"long": "int32", "ulong": "uint32", "ulint": "uint64", "single": "float32"},
+        **{"浮点": "float32", "整型": "int16", "长整型": "int32", "开关量": "bool"},
     ),
 ]
 Parity = Annotated[Literal["N", "E", "O"], one_of(("N", "E", "O"), none="N", even="E", odd="O")]
