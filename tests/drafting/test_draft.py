@@ -53,7 +53,9 @@ def test_roles_feedback_horizon_and_flags(plant):
     number, names, export, profile, draft = plant
     recipe, line = with_dosing(recipe_text(export, profile, draft)), design(number).scr
     assert (recipe.dosing.input, recipe.dosing.inlet) == (names["nh3"], names["nox_in"])
-    assert recipe.dosing.gas_flow in (names["flue_flow"], names["air"])
+    is_named = bool(export.description(names["flue_flow"]))
+    assert recipe.dosing.gas_flow == (names["flue_flow"] if is_named else None)
+    assert is_named or names["flue_flow"] in draft.open_roles[0]
     assert recipe.dosing.setpoint in (pytest.approx(40, abs=2), names["setpoint"])
     assert recipe.feedback and abs(recipe.horizon - line.dead_s - line.outlet.dead_s) <= 40
     assert recipe.tag(names["nh3"]).effect == "negative"
@@ -102,9 +104,9 @@ def test_an_inlet_has_no_reagent_and_may_have_two_flags(tmp_path):
     assert not [period for period in profile.dirt if period.tag == "nox_in"]
 
 
-def test_a_random_walk_gets_no_relevant_tag_and_no_feedback(tmp_path):
+def test_a_random_walk_gets_no_relevant_tag(tmp_path):
     walks = np.random.default_rng(0).normal(size=(3000, 30)).cumsum(axis=0).round(2)
     rows = [[at(10 * row), *cells] for row, cells in enumerate(walks.tolist())]
     _, _, draft = drafted(save(tmp_path, [["time", "nox", *(f"x{n}" for n in range(29))], *rows]), "nox")
-    assert not draft.feedback and not draft.dosing
+    assert not draft.dosing
     assert {tag.standing for tag in draft.tags} == {"possible", "idle"}

@@ -163,6 +163,12 @@ class Stages(Section):
     search: Literal["none", "grid", "beetle_swarm", "bas", "pso"] | None = None
 
 
+class Exclusions(Section):
+    """The recipe's key alone, for a draft."""
+
+    exclude: list[Excluded] = []
+
+
 class Recipe(Reading):
     target: str
     inputs: Annotated[list[str], Field(min_length=1, max_length=MAX_INPUTS)]

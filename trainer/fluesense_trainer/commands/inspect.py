@@ -28,11 +28,19 @@ from fluesense_trainer.commands.options import good_flags_option
 @click.option("--sheet", help="The one sheet of a workbook to read.")
 @good_flags_option
 @click.option("--max-age", help="How long a tag's last value stands, such as 8h.")
+@click.option(
+    "--exclude",
+    nargs=2,
+    multiple=True,
+    metavar="FROM TO",
+    help="A period to leave out, year first. It may be repeated.",
+)
 def inspect(
     files: tuple[Path, ...],
     as_json: bool,
     out: Path | None,
     target: str | None,
+    exclude: tuple[tuple[str, str], ...],
     **keys: str | None,
 ) -> None:
     """Profile a historian export and draft a recipe for it."""
@@ -49,6 +57,7 @@ def inspect(
     from fluesense_trainer.drafting.profile import profile_of
     from fluesense_trainer.drafting.survey import survey
     from fluesense_trainer.drafting.text import recipe_text
+    from fluesense_trainer.recipe import Exclusions
 
     if out and out.exists():
         raise InputError(
@@ -56,11 +65,14 @@ def inspect(
         )
     try:
         stated = Reading.model_validate({key: value for key, value in keys.items() if value})
+        struck_out = Exclusions.model_validate({"exclude": exclude}).exclude
     except ValidationError as error:
         raise InputError(describe(error)) from error
     export = survey(files, stated)
+    if struck_out and export.table.time is None:
+        raise InputError(_("--exclude: the export has no times; remove those rows from it"))
     target = export.find(target) if target else None
-    profile = profile_of(export, target)
+    profile = profile_of(export, target, struck_out)
     draft = draft_of(export, profile, target)
     recipe = recipe_text(export, profile, draft, language())
     if out:

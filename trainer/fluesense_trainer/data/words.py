@@ -133,6 +133,8 @@ DEMAND = re.compile(r"demand|command|request|(?<![a-z])(?:cmd|dmd|req)(?![a-z])|
 REAGENT = re.compile(
     r"nh3|ammoni|urea|ozon|(?<![a-z])o3|reagent|氨|尿素|臭氧|还原剂|\dhs[jk]\d+cf", re.IGNORECASE
 )
+SLIP = re.compile(r"slip|schlupf|escape|逃逸", re.IGNORECASE)
+RATIO = re.compile(r"(?<![a-z])ratio|比", re.IGNORECASE)
 LOAD = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
 
 
@@ -146,4 +148,4 @@ def is_named_as_setting(name: str) -> bool:
 
 
 def is_named_as_analyser(name: str) -> bool:
-    return bool(_GAS.search(name)) and not is_named_as_setting(name)
+    return bool(_GAS.search(name)) and not is_named_as_setting(name) and not RATIO.search(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,8 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting import signs
 from fluesense_trainer.drafting.flags import flags_of, held_rows
 from fluesense_trainer.drafting.survey import Survey
-from fluesense_trainer.prepare.dirt import DirtyPeriod, blank, find_dirt
+from fluesense_trainer.prepare.compression import Compression, compression_of
+from fluesense_trainer.prepare.dirt import DirtyPeriod, blank, blanked, excluded, find_dirt
 from fluesense_trainer.prepare.dirt.stretches import sampled, stretches
 
 MAX_COMPARED_TAGS = 1000
@@ -40,6 +42,8 @@ class TagProfile:
     is_counter: bool
     saturated_at: float | None
     is_analyser: bool  # by its name, or because it is purged or calibrated
+    is_setting: bool  # by its name: a position, a demand or a set point
+    compression: Compression | None
     is_purge_flag: bool = False
     hold_when: str | list[str] | None = None  # as the recipe's key
     recovery_s: float = 0.0
@@ -67,9 +71,13 @@ class Profile:
     notes: list[str]
     gaps: list[Gap] = field(default_factory=list)
     dirt: list[DirtyPeriod] = field(default_factory=list)  # without the holds that a flag shows
+    exclude: list[list[str]] = field(default_factory=list)
 
 
-def profile_of(export: Survey, target: str | None = None) -> Profile:
+def profile_of(
+    export: Survey, target: str | None = None, exclude: Sequence[tuple[datetime, datetime]] = ()
+) -> Profile:
+    """`exclude` is as the recipe's key: nothing is concluded from those periods."""
     table, period_s = export.table, export.reading.period
     tags = {
         name: _tag_profile(channel, table[name].copy(), export.label(name))
@@ -81,7 +89,9 @@ def profile_of(export: Survey, target: str | None = None) -> Profile:
     for name, tag in tags.items():
         tag.is_purge_flag = tag.is_flag and signs.is_named_as_purge(export.label(name))
     if period_s:
-        _find_holds_and_dirt(profile, table, period_s, target)
+        struck_out = excluded(table, exclude)
+        _find_holds_and_dirt(profile, blanked(table, struck_out), struck_out, period_s, target)
+        profile.exclude = [[str(start), str(end)] for start, end in exclude]
     elif signs.looks_like_a_series(table.values):
         profile.notes.append(_SERIES())
     _find_duplicates(profile, table)
@@ -95,7 +105,7 @@ def profile_of(export: Survey, target: str | None = None) -> Profile:
 
 def real_readings(table: Table, profile: Profile, names: Sequence[str]) -> Table:
     """Of those tags: without the dirt, and without the holds that flags show."""
-    real = Table(tuple(names), table.select(tuple(names)), table.time)
+    real = Table(tuple(names), table.select(tuple(names)), table.time, descriptions=table.descriptions)
     blank(real, [period for period in profile.dirt if period.tag in (None, *names)])
     for name in names:
         tag = profile.tags[name]
@@ -122,27 +132,35 @@ def _tag_profile(channel: Channel, resampled: np.ndarray, label: str) -> TagProf
         is_counter=bool(signs.is_counter(valid)) or words.says(words.COUNTER, channel.name),
         saturated_at=None if top is None else float(str(np.float32(top))),
         is_analyser=not is_flag and words.is_named_as_analyser(label),
+        is_setting=words.is_named_as_setting(label),
+        compression=compression_of(resampled) if channel.clock else None,
     )
 
 
-def _find_holds_and_dirt(profile: Profile, table: Table, period_s: float, target: str | None) -> None:
+def _find_holds_and_dirt(
+    profile: Profile, table: Table, struck_out: list[DirtyPeriod], period_s: float, target: str | None
+) -> None:
     tags = profile.tags
-    dirt = find_dirt(table, period_s, target, [name for name, tag in tags.items() if tag.is_analyser])
+    named = [name for name, tag in tags.items() if tag.is_analyser]
+    dirt = struck_out + find_dirt(table, period_s, target, named)
     flags = {name: tag.is_purge_flag for name, tag in tags.items() if tag.is_flag and name != target}
-    for name, (held_by, recovery_s) in flags_of(table, flags, dirt, period_s).items():
-        if not tags[name].is_flag:
-            tags[name].hold_when = held_by if len(held_by) > 1 else held_by[0]
-            tags[name].recovery_s, tags[name].is_analyser = recovery_s, True
-            for flag in held_by:
-                tags[flag].is_purge_flag = True
+    measured = [
+        name for name, tag in tags.items() if not (tag.is_flag or tag.is_setting or tag.min == tag.max)
+    ]
+    for name, holding in flags_of(table, flags, measured, named, dirt, period_s).items():
+        tags[name].hold_when = holding.flags if len(holding.flags) > 1 else holding.flags[0]
+        tags[name].recovery_s, tags[name].is_analyser = holding.recovery_s, True
+        for flag in holding.flags:
+            tags[flag].is_purge_flag = True
     for period in dirt:
         if period.tag and period.kind in ("purge", "calibration"):
             tags[period.tag].is_analyser = True
     held = tuple(name for name, tag in tags.items() if tag.hold_when)
     profile.dirt = [period for period in dirt if period.tag not in held and period.kind != "upset"]
     # As training will see them, with their flags' holds already out.
-    unflagged = real_readings(table, profile, held)
-    profile.dirt += [period for period in find_dirt(unflagged, period_s, analysers=held) if period.tag]
+    loads = [name for name in measured if words.LOAD.search(name) and name not in held]
+    unflagged = real_readings(table, profile, [*held, *loads])
+    profile.dirt += [each for each in find_dirt(unflagged, period_s, analysers=held) if each.tag in held]
     profile.dirt += [period for period in dirt if period.kind == "upset"]
     profile.dirt.sort(key=lambda period: period.start)
 

@@ -22,7 +22,11 @@ def flat_stretches(values: np.ndarray) -> np.ndarray:
 
 
 def is_flag(valid: np.ndarray) -> bool:
-    return bool(((valid == 0) | (valid == 1)).all() and 0 < np.count_nonzero(valid) < len(valid))
+    """An export that averages or interpolates leaves a fraction at each of its edges."""
+    is_set, between = np.count_nonzero(valid == 1), np.count_nonzero((valid != 0) & (valid != 1))
+    if not 0 < is_set < len(valid) - between or valid.min() < 0 or valid.max() > 1:
+        return False
+    return bool(between <= min(2 * len(edges(valid == 1)[0]), len(valid) / 10))
 
 
 def is_counter(valid: np.ndarray) -> bool:

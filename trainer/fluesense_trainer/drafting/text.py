@@ -61,6 +61,8 @@ def _lines(export: Survey, profile: Profile, draft: Draft, language: Language) -
             ('# period = "1min"', ""),
         )
     yield 'method = "auto"', ""
+    if profile.exclude:
+        yield f"exclude = {_quoted(profile.exclude)}", ""
     for name, (low, high) in draft.run_when.items():
         yield (
             f"run_when = {{ {_key(name)} = [{low:g}, {high:g}] }}",
@@ -69,26 +71,31 @@ def _lines(export: Survey, profile: Profile, draft: Draft, language: Language) -
     if isinstance(reading.max_age, dict):
         yield from (("", ""), ("[max_age]", _("stored slowly or on change: how long the last value stands")))
         yield from ((f'{_key(name)} = "{format_duration(age)}"', "") for name, age in reading.max_age.items())
-    for name in [draft.target, *draft.inputs] if draft.target else draft.inputs:
+    yield from _tag_tables(profile, draft, [draft.target, *draft.inputs] if draft.target else draft.inputs)
+    if draft.dosing or draft.open_roles:
+        yield from (("", remark) for remark in ("", *draft.open_roles))
+    if draft.dosing:
+        why = draft.dosing_reason
+        yield "", _("For advice, check these keys against the plant and remove each #. Why: {why}.", why=why)
+        yield (
+            "",
+            _("Add the permit's limit, and any slip_limit. travel sets how much the flow may move."),
+        )
+        yield from ((toml and f"# {toml}", remark) for toml, remark in _dosing_lines(profile, draft))
+
+
+def _dosing_lines(profile: Profile, draft: Draft) -> Iterator[Line]:
+    yield "[dosing]", ""
+    yield from ((f"{key} = {_quoted(value)}", "") for key, value in draft.dosing.items() if key != "inputs")
+    for name, side in draft.dosing.get("inputs", {}).items():
+        yield f"inputs.{_key(name)} = {_quoted(side)}", ""
+    yield from _tag_tables(profile, draft, draft.informers)
+
+
+def _tag_tables(profile: Profile, draft: Draft, names: list[str]) -> Iterator[Line]:
+    for name in names:
         if keys := list(_tag_keys(profile.tags[name], name in draft.reagents)):
             yield from (("", ""), (f"[tags.{_key(name)}]", ""), *keys)
-    if draft.dosing:
-        yield from (
-            ("", ""),
-            (
-                "",
-                _(
-                    "For advice, check these keys against the plant and remove each #. Why: {why}.",
-                    why=draft.dosing_reason,
-                ),
-            ),
-            ("# [dosing]", ""),
-        )
-        yield from (
-            (f"# {key} = {_quoted(value)}", "") for key, value in draft.dosing.items() if key != "inputs"
-        )
-        for name, side in draft.dosing.get("inputs", {}).items():
-            yield f"# inputs.{_key(name)} = {_quoted(side)}", ""
 
 
 def _reading_keys(reading: Reading) -> Iterator[Line]:

@@ -73,4 +73,4 @@ def _has_lines(readings: np.ndarray, kept: np.ndarray, digit: float) -> bool:
     straight = (
         np.minimum(sloping - 1, np.quantile(sloping, 0.9)).sum() if len(sloping) >= LEAST_CORNERS else 0
     )
-    return bool(straight > max(3 * nearly, LEAST_STRAIGHT_SHARE * len(readings)))
+    return bool(straight > 3 * nearly and straight > LEAST_STRAIGHT_SHARE * len(readings))

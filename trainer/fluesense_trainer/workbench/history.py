@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from fluesense_trainer.drafting.survey import survey
 from fluesense_trainer.drafting.text import recipe_text
 from fluesense_trainer.prepare.derived import derived_signal, evaluate
 from fluesense_trainer.prepare.dirt.stretches import stretches
-from fluesense_trainer.recipe import Recipe, TagRecipe
+from fluesense_trainer.recipe import Exclusions, Recipe, TagRecipe
 from fluesense_trainer.signals import Signal, tags_of
 from fluesense_trainer.workbench.memory import Memory, stamps
 from fluesense_trainer.workbench.trends import MOST_TRENDS, Trends
@@ -42,12 +44,24 @@ class OpenExport:
         # A column of the table is strided, and gathering it costs more than all else in a zoom.
         self._readings = lru_cache(2 * MOST_TRENDS)(self._gather)
         self._profiles, self._drafts = Memory[Profile](MOST_TARGETS), Memory[Draft](MOST_TARGETS)
+        self._exclude: tuple[tuple[datetime, datetime], ...] = ()
+
+    def excluding(self, periods: object) -> "OpenExport":
+        """The same exports, drafted without the recipe's `exclude`. Its page shows any fault in that key."""
+        view = copy(self)
+        with suppress(ValidationError):
+            view._exclude = tuple(Exclusions.model_validate({"exclude": periods}).exclude)
+        return view
 
     def profile(self, target: str | None = None) -> Profile:
-        return self._profiles.get(target, lambda: profile_of(self.survey, target))
+        return self._profiles.get(
+            (target, self._exclude), lambda: profile_of(self.survey, target, self._exclude)
+        )
 
     def draft(self, target: str) -> Draft:
-        return self._drafts.get(target, lambda: draft_of(self.survey, self.profile(target), target))
+        return self._drafts.get(
+            (target, self._exclude), lambda: draft_of(self.survey, self.profile(target), target)
+        )
 
     def recipe_text(self, target: str, language: Language) -> str:
         return recipe_text(self.survey, self.profile(target), self.draft(target), language)
@@ -58,7 +72,11 @@ class OpenExport:
     def dirt(self, target: str | None) -> Iterator[tuple[str, str | None, int, int]]:
         """The kind, the tag and the first and last row of each period, flagged purges included."""
         profile = self.profile(target)
-        yield from ((each.kind, each.tag, each.start, each.stop - 1) for each in profile.dirt)
+        yield from (
+            (each.kind, each.tag, each.start, each.stop - 1)
+            for each in profile.dirt
+            if each.kind != "excluded"
+        )
         for name, tag in profile.tags.items():
             for flag in tag.flags:
                 yield from (("purge", name, a, b - 1) for a, b in stretches(np.abs(self.table[flag]) > 0))
@@ -108,4 +126,4 @@ def open_history(memory: Memory[OpenExport], paths: list[Path], values: dict[str
     # The draft writes down the keys that were found, which must not cost another reading.
     return memory.get(
         stamps(paths), lambda: OpenExport(paths, stated), lambda kept: stated in (kept.stated, kept.reading)
-    )
+    ).excluding(values.get("exclude"))

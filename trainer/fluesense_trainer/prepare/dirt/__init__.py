@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -65,7 +66,7 @@ class DirtyPeriod:
 
 def without_dirt(recipe: Recipe, table: Table) -> tuple[Table, list[DirtyPeriod]]:
     """The table with NaN for the dirty readings. A hold that the recipe's flags show is not dirt."""
-    periods = _excluded(recipe, table)
+    periods = excluded(table, recipe.exclude)
     if recipe.period:
         known = as_the_recipe_knows_it(recipe, blanked(table, periods))
         analysers = {name for name in known.names if recipe.tag(name).hold_when}
@@ -138,7 +139,8 @@ def find_dirt(
     for name, where in zip(names, stuck(columns, period_s), strict=True):
         set_aside("frozen", name, [] if name in flows else where)
     if target in names:
-        misled = [(each.start, each.stop) for each in found if each.tag in known and each.kind != "purge"]
+        believed = {name for name in names if name in known and not words.SLIP.search(label[name])}
+        misled = [(each.start, each.stop) for each in found if each.tag in believed and each.kind != "purge"]
         set_aside("upset", None, upsets(columns[names.index(target)], misled, period_s))
     return sorted(found, key=lambda period: period.start)
 
@@ -205,11 +207,11 @@ def _period(table: Table, kind: DirtKind, tag: str | None, start: int, stop: int
     return DirtyPeriod(kind, tag, start, stop, spell(first), spell(last))
 
 
-def _excluded(recipe: Recipe, table: Table) -> list[DirtyPeriod]:
+def excluded(table: Table, periods: Sequence[tuple[datetime, datetime]]) -> list[DirtyPeriod]:
     if table.time is None:
         return []
     inside = np.zeros(len(table), bool)
-    for start, end in recipe.exclude:
+    for start, end in periods:
         inside |= (table.time >= np.datetime64(start)) & (table.time <= np.datetime64(end))
     return [_period(table, "excluded", None, start, stop) for start, stop in stretches(inside)]
 

@@ -85,4 +85,4 @@ def recovery_s(readings: np.ndarray, purges: list[Stretch], period_s: float) -> 
     lower, upper = quantiles(steps, 0.25, 0.75)
     alike = (lower > (upper - lower) / 2) | (upper < (lower - upper) / 2)
     rows = np.append(alike, False).argmin()
-    return max((rows + 1) * period_s if rows else 0.0, min(RECOVERY_S, 6 * period_s))
+    return max(float(rows + 1) * period_s if rows else 0.0, min(RECOVERY_S, 6 * period_s))
