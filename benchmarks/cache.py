@@ -12,10 +12,12 @@ from fluesense.files import replacing
 
 ROOT = Path(__file__).parents[1]
 FOLDER = Path(os.environ.get("FLUESENSE_BENCHMARK_CACHE") or Path.home() / ".cache" / "fluesense-benchmarks")
-SIMULATOR = ("boiler", "design", "instruments", "lines", "plant", "reactors", "signals", "upsets")
-SIMULATOR += ("drawn", "historian", "strand", "tuning")
-PLANTS = ("csrc/kernels/plant.pxi", *(f"trainer/fluesense_trainer/simulator/{name}.py" for name in SIMULATOR))
-PLANTS += tuple(f"benchmarks/{name}.py" for name in ("scorecard/rigs", "scorecard/runs"))
+SIMULATOR = "boiler design drawn historian instruments lines plant reactors signals strand tuning upsets"
+PLANTS = (
+    *(f"trainer/fluesense_trainer/simulator/{name}.py" for name in SIMULATOR.split()),
+    *("csrc/kernels/plant.pxi", "csrc/kernels/historian.pxi"),
+    *("benchmarks/scorecard/rigs.py", "benchmarks/scorecard/runs.py"),
+)
 MODELS = (*PLANTS, "csrc", "edge/fluesense/model", "trainer/fluesense_trainer")
 NOT_IN_A_MODEL = {"commands", "demo", "drafting", "report", "tools", "workbench"}
 
@@ -35,11 +37,11 @@ def fingerprint(sources: tuple[str, ...]) -> str:
     )
 
 
-def cached(name: str, sources: tuple[str, ...], make: Callable[[], Made], even_stale: bool = False) -> Made:
+def cached(name: str, sources: tuple[str, ...], make: Callable[[], Made]) -> Made:
     path = FOLDER / digest(name)
     if path.exists():
         made_by, made = path.read_bytes().split(b"\n", 1)
-        if even_stale or made_by.decode() == fingerprint(sources):
+        if made_by.decode() == fingerprint(sources):
             return pickle.loads(made)
     made_by, made = fingerprint(sources), make()
     FOLDER.mkdir(parents=True, exist_ok=True)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import campaign, rigs
 from benchmarks.accuracy.raw_export import TAGS, raw_export
 from benchmarks.accuracy.tasks import BOILER, real_readings
 from benchmarks.harness import FLUESENSE, Comparison, measured, options, show
+from benchmarks.scorecard.rigs import SimulatedRig, numbered_rig
 from fluesense import Sensor
 from fluesense.durations import format_duration
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe, load_recipe
 
-PLANTS = ("scr1", "scr2", "scr3", "ozone1", "kiln1")
+PLANTS = (("scr", 1), ("scr", 2), ("scr", 3), ("ozone", 1))
 HISTORIES = {
     "a shutdown": ("shutdown,at=60h",),
     "six frozen hours": ("plc-stop,at=20h,for=6h",),
@@ -37,25 +37,29 @@ def error(sensor: Sensor, recipe: Recipe, later: Table) -> float:
     ahead = recipe.horizon_scans
     truth = real_readings(recipe, later, recipe.target)[ahead:]
     errors = (values[: len(truth)] - truth)[SKIPPED_ROWS:][np.isfinite(truth[SKIPPED_ROWS:])]
-    return rigs.rms(errors[np.isfinite(errors)]) if np.isfinite(errors).mean() > 0.99 else np.inf
+    return np.sqrt(np.nanmean(errors**2)) if np.isfinite(errors).mean() > 0.99 else np.inf
 
 
 def dirty_histories(asked: Namespace) -> Iterator[Comparison]:
-    for name in getattr(asked, "plant", None) or PLANTS[: 1 if asked.quick else None]:
-        clean = rigs.rig(name, days=4 if asked.quick else 7)
-        later = clean.unaided(24 * LATER_DAYS)
-        least = error(clean.sensor(), clean.recipe(), later)
+    def trained(rig: SimulatedRig, faults: tuple[str, ...] = ()) -> Sensor:
+        faults = [each.format(outlet=rig.target, inlet=rig.sides[0].inlet) for each in faults]
+        history = rig.drawn.plant(rig.number, faults).history(4 if asked.quick else 7)
+        return Sensor.from_bytes(train(rig.recipe(), history).content)
+
+    for rig in (numbered_rig(*each) for each in PLANTS[: 1 if asked.quick else None]):
+        later = rig.run(None, 24 * LATER_DAYS)
+        least = error(trained(rig), rig.recipe(), later.table)
         for dirt, faults in list(HISTORIES.items())[-1 if asked.quick else 0 :]:
-            rig = replace(clean, dirt=faults)
-            scores = campaign.service(*campaign.lasting_run(rig, [], 24 * campaign.HOUR_S))
+            sensor = trained(rig, faults)
+            advised = rig.run(sensor.twin(), 24 * LATER_DAYS)
             yield Comparison(
-                f"Later error after {dirt}, {name} (simulated)",
-                error(rig.sensor(), rig.recipe(), later),
+                f"Later error after {dirt}, {rig.name} (simulated)",
+                error(sensor, rig.recipe(), later.table),
                 least,
                 "trained clean",
                 must=1 / 1.15,
                 unit="mg/Nm³",
-                note=f"advice: {scores[campaign.SWINGS]:.2f} of the tuned PI's swings",
+                note=f"advice: {advised.after().rms / later.after().rms:.2f} of its own control's RMS",
             )
 
 
@@ -112,5 +116,4 @@ def comparisons(asked: Namespace) -> Iterator[Comparison]:
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--only", choices=["histories", "drafts"])
-    parser.add_argument("--plant", nargs="+", help="for the histories, such as scr7 or kiln2")
     show(comparisons(parser.parse_args()))

@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks import cache, campaign, harness
+from benchmarks import cache, harness
 from benchmarks.accuracy.tasks import TASKS, Holdout, ScoredTask
+from benchmarks.scorecard.diagnosis import episodes
 from fluesense import Sensor
 from fluesense._scan import Bit, Grade
 from fluesense_trainer.pipeline.train import train
@@ -23,7 +24,7 @@ def cells(task: ScoredTask, split: Holdout) -> list[str]:
     sensor, first = Sensor.from_bytes(content), np.argmax(np.isfinite(next(iter(split.truths.values()))))
     outputs = [sensor.scan(row) for row in split.test.select(sensor.tags).astype(float)][first:]
     suspected = [bool(each.bits & Bit.INSTRUMENT_SUSPECT) for each in outputs]
-    alarms = campaign.episodes(np.array(suspected), APART_SCANS)
+    alarms = episodes(np.array(suspected), APART_SCANS)
     named = Counter(" ".join(each.fault) for each in outputs if each.fault and each.grade != Grade.GOOD)
     return [
         f"{len(outputs):,}",

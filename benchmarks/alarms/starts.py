@@ -2,16 +2,29 @@
 
 import numpy as np
 
-from benchmarks import rigs
 from benchmarks.harness import options, print_head, print_row
+from benchmarks.scorecard.rigs import Rig, numbered_rig
 from fluesense import Sensor
 from fluesense._scan import Grade
+from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.recipe import Recipe
 
-PLANTS = ("scr1", "ozone1", "kiln1")
-KINDS = {"outlet": "outlet, dosing", "inlet": "inlet, feedback", "blind": "inlet, no feedback"}
+PLANTS = (("scr", 1), ("scr", 2), ("ozone", 1))
 HOURS = 60
 FIRST_ROW, APART_ROWS, WATCHED_ROWS = 1000, 67, 500
 OUTAGE_ROWS = (6, 60, 360)
+
+
+def recipes(rig: Rig) -> dict[str, Recipe]:
+    outlet, tag = rig.recipe_keys(), rig.sides[0].inlet
+    inlet = outlet | {"target": tag, "inputs": [*rig.boiler, rig.gas_flow], "horizon": "60s", "dosing": None}
+    inlet["tags"] = {tag: outlet["tags"][tag]}
+    kinds = {
+        "outlet, dosing": outlet,
+        "inlet, feedback": inlet,
+        "inlet, no feedback": inlet | {"feedback": False},
+    }
+    return {title: Recipe.model_validate(keys) for title, keys in kinds.items()}
 
 
 def cells(after: list[tuple[np.recarray, np.recarray]]) -> list[str]:
@@ -46,10 +59,10 @@ def breaks(sensor: Sensor, rows: np.ndarray) -> list[str]:
 def main() -> None:
     quick = options(__doc__).parse_args().quick
     print_head(["Simulated plant", "After starts", "Scans until good", "After outages", "Scans until good"])
-    for rig in (rigs.rig(name, days=2 if quick else 7) for name in PLANTS[: 1 if quick else None]):
-        table = rig.unaided(HOURS)
-        for kind, title in KINDS.items():
-            sensor = rig.sensor(kind)
+    for rig in (numbered_rig(*each) for each in PLANTS[: 1 if quick else None]):
+        history, table = rig.history(2 if quick else 7), rig.run(None, HOURS).table
+        for title, recipe in recipes(rig).items():
+            sensor = Sensor.from_bytes(train(recipe, history).content)
             print_row([f"{rig.name} {title}", *breaks(sensor, table.select(sensor.tags))])
 
 

@@ -12,6 +12,7 @@ from benchmarks import cache
 from benchmarks.scorecard.runs import HOUR, WARM_UP_H, Recorder, Run
 from fluesense import Sensor
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.design import design
 from fluesense_trainer.simulator.drawn import DrawnPlant, draw
 from fluesense_trainer.simulator.follower import Warnings
@@ -81,6 +82,9 @@ class Rig(ABC):
         return cache.cached(
             name, self.sources, lambda: replace(self.run(None, hours, faults, weather), table=None, said=None)
         )
+
+    def recipe(self) -> Recipe:
+        return Recipe.model_validate(self.recipe_keys())
 
     @property
     def analysers(self) -> list[str]:

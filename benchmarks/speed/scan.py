@@ -16,9 +16,9 @@ from pymodbus.client import ModbusTcpClient
 from skl2onnx import to_onnx
 from sklearn.neural_network import MLPRegressor
 
-from benchmarks import rigs
 from benchmarks.accuracy.simulated import RECIPES
 from benchmarks.harness import Comparison, best_seconds, measured, options, show
+from benchmarks.scorecard.rigs import numbered_rig
 from fluesense._scan import Block, Decoder
 from fluesense.drivers.modbus.fields import Field
 from fluesense.model.network import onnxruntime
@@ -31,7 +31,7 @@ HIDDEN_UNITS = 12
 DEEPEST_TAP = 60
 TIMED_SCANS = 4000
 ROUNDS = 7
-UNIT = "unit9"
+UNIT = 9  # the plant's number
 SCANNING = """import sys, numpy, fluesense
 sensor = fluesense.Sensor.load(sys.argv[1])
 for row in numpy.load(sys.argv[2]):
@@ -121,10 +121,10 @@ def peak_memory(content: bytes, rows: np.ndarray) -> str:
 
 def whole_unit(days: int) -> Comparison:
     """Both sides and the stack. The script only estimates one value, with as many features."""
-    rig = rigs.rig(UNIT, days=days)
-    content = train(rig.recipe(), rig.history()).content
+    rig = numbered_rig("unit", UNIT)
+    content = train(rig.recipe(), rig.history(days)).content
     sensor = Sensor.from_bytes(content)
-    rows = rigs.rig(UNIT, days=1, step_tests=False).history().select(sensor.tags)
+    rows = rig.run(None, 24).table.select(sensor.tags)
     replies, registers = messages(rows)
     scan, plain_scan = seconds_each(
         (scanner(Sensor.from_bytes(content)), replies), (PlainScript(sensor).scan, registers)

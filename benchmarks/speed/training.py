@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +13,16 @@ import numpy as np
 import tomlkit
 import torch
 
-from benchmarks import rigs
 from benchmarks.accuracy.peers import PeerSplit
 from benchmarks.accuracy.tasks import cut
 from benchmarks.harness import FLUESENSE, Comparison, best_seconds, measured, options, show
-from benchmarks.rigs import Rig, rms
+from benchmarks.scorecard.rigs import Rig, numbered_rig
 from fluesense import Sensor
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import write_csv
 from fluesense_trainer.identify.task import MOST_ROWS
 
-REACTOR, UNIT = "scr9", "unit9"
+PLANT = 9
 TEST_DAYS = 2
 RUNS = 2  # of which the faster counts, for us and the peers alike
 MOST_UNIT_S = 30
@@ -40,7 +39,7 @@ class Training:
 def trained(rig: Rig, history: Table) -> Training:
     with tempfile.TemporaryDirectory() as folder:
         recipe, data, model = (Path(folder) / name for name in ("recipe.toml", "history.csv", "m.onnx"))
-        recipe.write_text(tomlkit.dumps(rig.plain_recipe()), "utf-8")
+        recipe.write_text(tomlkit.dumps(rig.recipe_keys()), "utf-8")
         write_csv(
             data,
             {"time": history.written_times()} | {name: history[name] for name in rig.recipe().tag_names()},
@@ -55,9 +54,9 @@ def trained(rig: Rig, history: Table) -> Training:
     return Training(sensor, seconds, cpu_seconds, "; ".join(remarks))
 
 
-def reactor(rig: Rig) -> Iterator[Comparison]:
-    recipe, table = rig.recipe(), replace(rig, days=rig.days + TEST_DAYS).history()
-    split = cut(recipe, table, round(len(table) * rig.days / (rig.days + TEST_DAYS)))
+def reactor(rig: Rig, days: float) -> Iterator[Comparison]:
+    recipe, table = rig.recipe(), rig.history(days + TEST_DAYS)
+    split = cut(recipe, table, round(len(table) * days / (days + TEST_DAYS)))
     ours, prepared = trained(rig, split.train), PeerSplit(recipe, split)
     # The forecast's regressions take at most MOST_ROWS, so the peers get no more either.
     peer = sum(
@@ -73,16 +72,16 @@ def reactor(rig: Rig) -> Iterator[Comparison]:
     gru_seconds = time.process_time() - start
     estimates = [ours.sensor.replay(table.select(ours.sensor.tags)).value, gru(table, np.arange(len(table)))]
     errors = np.array(estimates) - split.truths[""]
-    our_rmse, its_rmse = map(rms, errors[:, np.isfinite(errors).all(axis=0)])
+    our_rmse, its_rmse = np.sqrt(np.mean(errors[:, np.isfinite(errors).all(axis=0)] ** 2, axis=1))
     note = f"RMSE {our_rmse:.2f}, against its {its_rmse:.2f}"
     yield Comparison("The same in CPU time", ours.cpu_seconds, gru_seconds, "one GRU fit", 15, 40, note=note)
 
 
 def comparisons(options: argparse.Namespace) -> Iterator[Comparison]:
     days = 1 if options.quick else 7
-    yield from reactor(rigs.rig(REACTOR, days=days))
-    unit = rigs.rig(UNIT, days=days)
-    ours = trained(unit, history := unit.history())
+    yield from reactor(numbered_rig("scr", PLANT), days)
+    unit = numbered_rig("unit", PLANT)
+    ours = trained(unit, history := unit.history(days))
     what = f"`train` for a whole unit, {len(history):,} rows"
     yield Comparison(what, ours.seconds, MOST_UNIT_S, "limit", 1, 3, note=ours.note)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import FLUESENSE, Comparison, measured, options, show
-from benchmarks.loops import Case
+from benchmarks.scorecard.rigs import numbered_rig
 from fluesense import Sensor
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
@@ -27,7 +27,7 @@ max_delay = "480s"
 tags.nox_in = { hold_when = "purge_in", recovery = "60s" }
 """
 RECIPES = {
-    "outlet, dosing": Case("scr", 0).recipe,
+    "outlet, dosing": numbered_rig("scr", 0).recipe(),
     "inlet": Recipe.model_validate(tomllib.loads(INLET) | {"horizon": "60s", "feedback": True}),
     "inlet, no feedback": Recipe.model_validate(tomllib.loads(INLET)),
 }

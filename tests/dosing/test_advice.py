@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import fallbacks, kiln
 from fluesense import Sensor
 from fluesense_trainer.pipeline.summary import summarise
 from fluesense_trainer.pipeline.train import train
+from tests.dosing import fallbacks, kiln
 
 MAX_STEP = 10
 

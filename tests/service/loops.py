@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from click.testing import CliRunner
 
-from benchmarks.loops import Case
 from fluesense import Sensor
 from fluesense._scan import Grade
 from fluesense.cli import main
@@ -19,6 +18,7 @@ from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.simulator.plant import Plant
 from fluesense_trainer.simulator.upsets import parse_upset
+from tests.dosing.case import Case
 from tests.support import ROOT
 
 MINUTE, HOUR = 6, 360  # scans

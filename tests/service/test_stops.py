@@ -5,10 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks import rigs
 from fluesense import Sensor
 from fluesense._scan import Bit, Grade
 from fluesense_trainer.pipeline.train import train
+from fluesense_trainer.simulator.upsets import parse_upset
+from tests.dosing import kiln
 from tests.service.loops import (
     HOUR,
     MINUTE,
@@ -129,9 +130,14 @@ def test_without_feedback_a_failed_input_is_named_and_never_good_and_wrong(tag, 
 
 
 def test_without_feedback_an_input_with_no_peers_is_stuck_once_it_rests_far_longer_than_ever():
-    kiln = rigs.rig("kiln3", days=2)
-    sensor = Sensor.from_bytes(train(kiln.recipe("blind"), kiln.history()).content)
-    results = sensor.replay(kiln.unaided(24, ["stuck:oxygen,at=20h,for=2h"]).select(sensor.tags))
+    inputs, hold = (
+        ["feed", "gas", "oxygen", "burner", "outdoors"],
+        {"hold_when": "raw_cal", "recovery": "45s"},
+    )
+    recipe = kiln.recipe(target="raw", inputs=inputs, tags={"raw": hold}, feedback=False, dosing=None)
+    sensor = Sensor.from_bytes(train(recipe, kiln.Kiln(3).run(48)).content)
+    later = kiln.Kiln(103, faults=(parse_upset("stuck:oxygen,at=20h,for=2h"),)).run(24)
+    results = sensor.replay(later.select(sensor.tags))
     hours = np.flatnonzero(results.bits & Bit.INSTRUMENT_SUSPECT) * 15 / 3600
     assert 20 < hours.min() < 21 and 22 < hours.max() < 22.5
     assert sensor.checked_tags[results.fault_tag[round(21.5 * 240)]] == "oxygen"

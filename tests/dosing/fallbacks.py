@@ -2,8 +2,9 @@
 
 import math
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,10 +12,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.harness import FLUESENSE
-from benchmarks.loops import PERIOD_S, SETTLING_ROWS, Case, DosedRun, Row
 from fluesense import Sensor
 from fluesense_trainer.simulator.plc import ADVICE_ADDRESSES, Plc
+from tests.dosing.case import PERIOD_S, SETTLING_ROWS, Case, DosedRun, Row
 
 RAMP_ROWS = 30
 AFTER_ROWS = 120
@@ -91,7 +91,7 @@ def killed_over_modbus(case: Case) -> Fallback:
         site.with_name("m.onnx").write_bytes(case.trained.content)
         sensor = f'[sensors.s]\nmodel = "m.onnx"\nwrite = {{ device = "plc", address = {address} }}\n'
         site.write_text(plc.site_sections() + sensor, "utf-8")
-        command = [*FLUESENSE, "run", str(site), "--speed", str(SPEED)]
+        command = [sys.executable, "-m", "fluesense", "run", str(site), "--speed", str(SPEED)]
         gateway = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         try:
             for _ in range(lead_rows):
@@ -111,24 +111,3 @@ def _await_block(plc: Plc, address: int) -> None:
         if time.monotonic() > deadline:
             raise TimeoutError("the gateway writes no block")
         time.sleep(0.002)
-
-
-def table(case: Case) -> Iterator[tuple[str, dict[str, str]]]:
-    faults = {"gateway killed, over Modbus": killed_over_modbus(case), "link cut": cut_link(case)}
-    names = [
-        *case.trained.fitted.assembly.control.controllers[case.reagent].feed_forward,
-        case.reagent,
-        case.recipe.target,
-    ]
-    lively = [name for name in names if np.mean(np.diff(case.history[name]) == 0) < 0.5]
-    for fault, fallback in (faults | {f"`{name}` frozen": frozen(case, name) for name in lively}).items():
-        yield (
-            fault,
-            {
-                "Following before": "yes" if fallback.was_following else "NO",
-                "Advice dropped after, s": f"{fallback.noticed_s:g}",
-                "Largest step, kg/h": f"{fallback.largest_step:.1f}",
-                "Worst deviation in 20 min": f"{fallback.worst[0]:.1f}",
-                "The same with no Fluesense": f"{fallback.worst[1]:.1f}",
-            },
-        )

@@ -19,8 +19,6 @@ from fluesense_trainer.simulator.plant import Plant
 from fluesense_trainer.simulator.reactors import Unit
 from fluesense_trainer.simulator.signals import BLOCK_STEPS, DAY_S
 
-LIMIT = 50.0
-ALLOWED_ABOVE = 0.01
 PERIOD_S = 10.0
 SETTLING_ROWS = 360
 TRIAL_SEED = 100  # added to the plant's number, which is the seed of its history
@@ -87,20 +85,6 @@ class DosedRun:
     def deviation(self) -> float:
         return float(np.sqrt(np.mean((self.nox - self.setpoint) ** 2)))
 
-    @property
-    def above(self) -> float:
-        return float(np.mean(self.nox > LIMIT))
-
-    @property
-    def travel(self) -> float:
-        """The mean change of the flow in a period, which is what wears a valve."""
-        return float(np.mean(np.abs(np.diff(self.flow))))
-
-    @property
-    def peak(self) -> float:
-        """What the outlet stays below for all but the allowed share of the time."""
-        return float(np.quantile(self.nox, 1 - ALLOWED_ABOVE))
-
 
 @dataclass(frozen=True)
 class Case:
@@ -121,10 +105,6 @@ class Case:
     @property
     def line(self) -> LineDesign:
         return getattr(design(self.number), self.part)
-
-    @property
-    def dead_s(self) -> float:
-        return self.line.dead_s + self.line.outlet.dead_s
 
     @property
     def recipe_keys(self) -> dict:

@@ -6,16 +6,14 @@ It has no catalyst, and so no storage. Its names, units, period, delays and step
 import math
 import tomllib
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.signal import lfilter
 
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.simulator.follower import Warnings
 from fluesense_trainer.simulator.instruments import Instruments, Row
 from fluesense_trainer.simulator.upsets import Upset, added, depth, factor
 
@@ -68,22 +66,6 @@ class Kiln:
             rows.append([*row.values(), np.nan if advice is None else advice])
         time = np.datetime64("2026-05-01", "ms") + np.arange(len(rows)) * np.timedelta64(PERIOD_S, "s")
         return Table((*row, "advice"), np.array(rows, np.float32), time)
-
-    def tuned(self, hours: float, slowest_s: float = math.inf) -> "Kiln":
-        def kiln(point: np.ndarray) -> Kiln:
-            return replace(
-                self, ratio=point[0], gain=np.exp(point[1]), integral_s=min(np.exp(point[2]), slowest_s)
-            )
-
-        start = np.array([self.ratio, np.log(self.gain), np.log(self.integral_s)])
-        search = {"initial_simplex": start + np.eye(4, 3) * [0.1, 0.5, 0.5], "xatol": 0.05, "fatol": 0.01}
-        best = minimize(
-            lambda at: deviation(kiln(at).run(hours)), start, method="Nelder-Mead", options=search
-        )
-        return kiln(best.x)
-
-    def true_gain(self, history: Table) -> float:
-        return float(-self.strength * SETPOINT / 2 / np.median(history["gas_true"]))
 
     def weather(self, rows: int) -> dict[str, np.ndarray]:
         random, time_s = np.random.default_rng(self.seed), np.arange(rows) * PERIOD_S
@@ -149,7 +131,6 @@ class RunningKiln:
         self.spray = self.stem = self.demand = float(weather["needed"][0])
         self.trim, self.error, self.time_s = (1 - kiln.ratio) * self.spray, 0.0, 0
         self.gas, self.usual_raw = float(weather["gas"][0]), float(weather["raw"][0])
-        self.suspects: Sequence[str] = ()
         healthy = weather | {"stack": weather["stack_noise"], "spray": weather["spray_noise"]}
         healthy = {name: healthy[name][:240] for name in (*TAGS, *HOLDS.values())}
         self.instruments = Instruments(healthy, HOLDS, PERIOD_S, PERIOD_S, kiln.seed)
@@ -157,15 +138,12 @@ class RunningKiln:
             if upset.place in ("instrument", "link"):
                 self.instruments.add(upset)
 
-    def warned_of(self, reagent: str, warnings: Warnings) -> list[str]:
-        return ["stack"] * warnings.feedback + ["raw"] * warnings.input
-
     def step(self, spray: float | None = None) -> Row:
         row = dict(zip(self.names, self.weather[self.time_s // PERIOD_S].tolist(), strict=True))
         if spray is not None:
             self.trim, self.demand = self.trim + spray - self.demand, spray
         self._react(row)
-        distrusted = [*self.instruments.read(row, self.time_s), *self.suspects]
+        distrusted = self.instruments.read(row, self.time_s)
         self._control(row | dict.fromkeys(distrusted, math.nan))
         self.instruments.poll(row, self.time_s)
         self.time_s += PERIOD_S
