@@ -101,6 +101,17 @@ cdef class Core:
         ]
         return tuple({fault.tag: fault for fault in faults}.values())  # a meter has two witnesses
 
+    def suspect(self, fault):
+        """Takes over an old suspicion from another sensor. False if this one does not watch that tag."""
+        cdef Instrument* it
+        cdef int i
+        for i in range(self.validator.count if self.validator else 0):
+            it = &self.validator.instruments[i]
+            if self.checked_tags[it.place] == fault[0] and not it.now.verdict:
+                it.now.verdict, it.now.size, it.now.cleared = FAULT_KINDS.index(fault[1]) + 1, 0, -1
+                it.now.onset = it.now.masked = 2**30
+        return any(each.tag == fault[0] for each in self.suspects)
+
     def acknowledge(self):
         """Trusts every suspect instrument again."""
         cdef int i

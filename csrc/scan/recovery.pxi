@@ -27,6 +27,8 @@ cdef inline bint agrees(const Instrument* it, double x, double miss, double leni
     cdef bint late = now.settled and now.onset >= LATE_PATIENCES * it.patience
     if now.verdict == DRIFT + 1:
         return fabs(it.expected.drift) < 0.5
+    if now.verdict == JUMP + 1 and not now.size:  # taken over, so its witness has started from the fault
+        return apart < 1
     track_miss(it, x, miss, most)
     if now.across_gap and now.miss / now.size > KEPT_GROWING:  # it began unseen, and has the plant's dynamics
         now.agreed = 2 * it.patience

@@ -11,6 +11,7 @@ from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.link import learnt_by, recall
 from fluesense.gateway.recording import recorder_of
+from fluesense.gateway.suspicions import saved_suspects, suspects_of
 from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
 from fluesense.messages import Message, Template, _
 from fluesense.storage.devices import KnownDevices
@@ -36,6 +37,7 @@ class Persistence:
         self._recorder = recorder_of(engine)
         self._save_s = SAVE_S if storage.history else SAVE_WITHOUT_HISTORY_S
         self._keeps_state = True
+        self._suspects: set[tuple[str, str]] = set()  # by sensor and tag
         self._devices: KnownDevices | None = None  # as saved; None where the file could not be read
         self._problems: dict[str, Message | None] = {}
 
@@ -57,6 +59,8 @@ class Persistence:
             except TooNew:
                 self._keeps_state = False
                 raise
+        if state.sped_up and engine.clock.speed == 1:
+            state = State()
         with self.tolerating(NO_DEVICES):
             recall(engine.links.values(), KnownDevices.load(self._folder))
             self._devices = KnownDevices()
@@ -77,6 +81,8 @@ class Persistence:
         warm_from_history(engine.site, warmings, now_s + max(engine.cycles))
         for name, publisher in engine.publishers.items():
             warmings[name].finish(now_s)
+            if not warmings[name].is_restored:
+                warmings[name].inherit(saved_suspects(engine.site, name, state, journal), publisher.entry)
             publisher.install(publisher.sensor, warmings[name].time_s)
         if resumed := sum(warming.time_s is not None for warming in warmings.values()):
             log.info(
@@ -94,12 +100,21 @@ class Persistence:
                 last = ending.wait(FLUSH_S)
                 self._recorder.flush()
                 self._save_devices()
-                if self._keeps_state and (last or uptime_s() > save_at):
+                if self._keeps_state and (last or uptime_s() > save_at or self._has_new_suspect()):
                     save_at = uptime_s() + self._save_s
                     with self.tolerating(NO_STATE):
                         self._save()
                 if last:
                     return
+
+    def _has_new_suspect(self) -> bool:
+        """Nothing else may remember it through a power cut."""
+        suspects = set()
+        for name, publisher in self._engine.publishers.items():
+            with self._engine.lock:
+                suspects |= {(name, fault.tag) for fault in publisher.sensor.suspects}
+        before, self._suspects = self._suspects, suspects
+        return not suspects <= before
 
     def _save_devices(self) -> None:
         """As soon as they are known, since a server may restart at the same power cut as the gateway."""
@@ -112,11 +127,12 @@ class Persistence:
 
     def _save(self) -> None:
         engine = self._engine
-        state = State()
+        state = State(sped_up=engine.clock.speed != 1)
         for publisher in engine.publishers.values():
             with engine.lock:
                 time_s, memory, held = publisher.time_s, publisher.sensor.state(), publisher.block.held
                 sources = [engine.sources[name] for name in publisher.site_tags]
+                suspects = suspects_of(publisher.sensor, publisher.entry)
                 wall_s, flows = time.time(), [block.held[3] for block in publisher.blocks]
             # Even before its first scan, a sensor may hold a suspicion from an earlier run.
             state.sensors[publisher.name] = SavedSensor(
@@ -125,6 +141,7 @@ class Persistence:
                 sources=sources,
                 held=held,
                 flows=flows,
+                suspects=suspects,
                 packed=SavedSensor.pack(memory),
             )
         state.save(self._folder)

@@ -64,7 +64,7 @@ class Publisher:
             output = self.sensor.scan()
         except Exception:
             log.exception(_("sensor {name} failed in a scan, and starts afresh", name=self.name))
-            self.sensor.reset()
+            self.sensor.forget()
             output = _FAILED
         now = uptime_s()
         late = now >= deadline

@@ -10,6 +10,7 @@ from fluesense.gateway.engine import Engine
 from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.site_watch import SiteWatch
+from fluesense.gateway.suspicions import suspects_of
 from fluesense.gateway.warming import Warming, warm_from_history
 from fluesense.messages import Template, _
 from fluesense.model.sensor import Sensor
@@ -177,6 +178,7 @@ class Updates:
         def swap() -> None:
             warming.take_all(scan for scan in cycle.recent if scan.time_s > caught_up)
             warming.finish(engine.clock.plant_time_s())
+            warming.inherit(suspects_of(publisher.sensor, publisher.entry), publisher.entry)
             engine.swap(publisher, sensor, warming.time_s)
 
         self._between_scans(swap, publisher, ending)

@@ -10,13 +10,14 @@ import numpy as np
 
 from fluesense.errors import InputError
 from fluesense.gateway.cycle import CLOCK_STEP_S
+from fluesense.gateway.suspicions import hand_over
 from fluesense.model.sensor import Sensor
-from fluesense.site.schema import Site
+from fluesense.site.schema import SensorEntry, Site
 from fluesense.storage.documents import TooNew
 from fluesense.storage.events import LOSSES, Event
 from fluesense.storage.history import History
 from fluesense.storage.layout import Layout, Scan
-from fluesense.storage.state import SavedSensor
+from fluesense.storage.state import SavedSensor, Suspect
 
 FRESH_S, FRESH_PERIODS = 600.0, 3
 BIAS_SCANS = 720  # replayed beyond the delay buffers, so that bias and interval settle too
@@ -38,6 +39,7 @@ class Warming:
         self.sensor = sensor
         self.time_s: float | None = None  # of the last scan that the sensor has seen
         self.scans = 0
+        self.is_restored = False
         self.period_s = sensor.manifest.period_s or 0.0
         self._now_s = now_s
         settling_scans = max(sensor.manifest.warm_up_scans, sensor.manifest.settling_scans)
@@ -56,12 +58,11 @@ class Warming:
 
     def restore(self, saved: SavedSensor, recorded_until_s: float = inf) -> None:
         """However old the state is, the instruments that it suspects stay suspect."""
-        if set(saved.sources).isdisjoint(self._sources):
-            return  # it is of another plant, such as a simulated one
         try:
             self.sensor.restore(saved.unpack())
         except InputError:
             return  # it is another model's, and history will serve instead
+        self.is_restored = True
         self._acknowledgements = [each for each in self._acknowledgements if each > saved.wall_s]
         oldest_s = min(self._now_s, recorded_until_s) - self._window_s
         if saved.sources == self._sources and oldest_s <= saved.time_s <= self._now_s + self.period_s:
@@ -109,6 +110,11 @@ class Warming:
         self._acknowledge_until(time.time())
         if self.time_s is not None and not self._is_fresh(now_s - self.time_s):
             self.sensor.forget()
+            self.time_s, self.scans = None, 0
+
+    def inherit(self, suspects: Iterable[Suspect], entry: SensorEntry) -> None:
+        """After `finish`: what another model suspected, and the recorded scans have not shown to this one."""
+        if hand_over(suspects, self.sensor, entry):
             self.time_s, self.scans = None, 0
 
     def _acknowledge_until(self, wall_s: float) -> None:

@@ -2,10 +2,16 @@
 
 import base64
 import zlib
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from fluesense.storage.documents import Document
+
+
+class Suspect(NamedTuple):
+    site_tag: str
+    kind: str
 
 
 class SavedSensor(BaseModel):
@@ -14,6 +20,7 @@ class SavedSensor(BaseModel):
     sources: list[str]  # see `Layout.tags`
     held: tuple[float, float, float, float]
     flows: list[float] = []  # that each block shows; `held` has the first
+    suspects: list[Suspect] | None = None  # for a sensor that cannot read `packed`; None up to 0.2.0
     packed: str
 
     @staticmethod
@@ -30,5 +37,6 @@ class SavedSensor(BaseModel):
 
 class State(Document):
     FILE = "state.json"
+    sped_up: bool = False  # and so of a simulated plant
     sensors: dict[str, SavedSensor] = {}
     devices: dict[str, dict[str, str]] = {}  # only 0.2.0 filled it; see `KnownDevices`
