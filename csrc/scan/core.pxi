@@ -9,14 +9,17 @@ cdef class Core:
 
     cdef readonly tuple tags, checked_tags, reagents
     cdef Checks checks
-    cdef Evaluator derivation, features, correction
+    cdef readonly Evaluator derivation, features, correction
     cdef Interval interval
     cdef Supervisor dosing
     cdef Validator validator
+    cdef readonly Absorber absorber
     cdef UndoLog undo
     cdef object run_network, run_network_on
     cdef readonly float[::1] readings  # of the last single scan
-    cdef float[::1] row, known, network_input, network_output
+    cdef readonly float[::1] known
+    cdef public Output last_output
+    cdef float[::1] row, network_input, network_output
     cdef const double[::1] shared
     cdef Py_ssize_t[::1] places
     cdef int raw_width, width, target, value_place, advice_place, measured_place
@@ -38,6 +41,9 @@ cdef class Core:
         self.derivation = Evaluator(manifest.derivation) if manifest.derivation else None
         self.features, self.correction = Evaluator(manifest.features), Evaluator(manifest.correction)
         self.reagents = tuple([each.input for each in manifest.advice.reagents]) if manifest.advice else ()
+        if manifest.absorber:
+            self.reagents = tuple(manifest.absorber.advised)
+            self.absorber = Absorber(manifest.absorber, self.checked_tags, manifest.period_s, manifest.accepted)
         self.value_place = self.correction.width
         self.interval, self.dosing = Interval(manifest), Supervisor(manifest, self.value_place + 1)
         self.advice_place = self.value_place + 2
@@ -46,13 +52,13 @@ cdef class Core:
         self.network_input, self.network_output = network.input[0], network.output[0]
         self.row, self.known = np.empty(self.width, np.float32), np.zeros(self.measured_place + self.width, np.float32)
         self.readings = self.row[:self.raw_width]
-        self.shared = None
+        self.shared, self.last_output = None, Output(bits=WARMING_UP)
         if manifest.validation:
             self.validator = Validator(manifest.validation, self.checked_tags, self.target, self.checks, manifest.period_s or 1)
             taught = [self.features.memory, self.correction.memory, self.validator.program.memory]
             taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.memories]
             taught += self.dosing.later_memories
-            self.undo = UndoLog(taught, MAX_REAGENTS + self.width)
+            self.undo = UndoLog(taught + (self.absorber.taught if self.absorber else []), MAX_REAGENTS + self.width)
 
     @property
     def memories(self):
@@ -66,6 +72,7 @@ cdef class Core:
         second = [self.checks.habit_memory, self.interval.confirmation_memory, *self.dosing.later_memories]
         second += [self.dosing.given_memory, *self.lasting] + ([self.undo.memory] if self.undo else [])
         third = [self.validator.start_memory] if self.validator else []
+        third += self.absorber.memories if self.absorber else []
         third += [each.memory for each in self.validator.scanners] if self.validator else []
         return [first + self.dosing.memories, second, third]
 
@@ -175,6 +182,8 @@ cdef class Core:
         result.grade, result.bits, result.fault_tag, result.fault_kind = scan.grade, scan.bits, scan.tag, scan.kind
         known[self.value_place] = result.value
         self.dosing.step(known, scan, afresh, result)
+        if self.absorber is not None:
+            self.absorber.learn(known, afresh, result)
         if self.validator is not None:
             if scan.cold or scan.bits & INHIBITED:  # the model is no witness now
                 for i in range(self.width, self.advice_place):
@@ -245,12 +254,15 @@ cdef class Core:
             self.validator.follow_witnesses(known, again > 0)
             undo.scans[0] += 1
         self.dosing.give(result)
+        if self.absorber is not None:
+            self.absorber.advise(known + self.measured_place, result)
         return 0
 
     cdef Output finish(self):
         cdef Output output = Output.__new__(Output)
         output.tags, output.reagents = self.checked_tags, self.reagents
         self.scan_into(&output.result)
+        self.last_output = output
         return output
 
     def step(self, readings):
@@ -291,23 +303,24 @@ cdef class Core:
         self.readings[:] = NAN
         for _ in range(min(scans, self.checks.max_gap + 2)):
             self.finish()
+        if self.absorber is not None:
+            self.absorber.motors.pause((scans - self.checks.max_gap - 2) * self.absorber.period_s)
 
     def _replay_into(self, const float[:, ::1] readings, uint8_t[::1] out):
         """The same steps as `scan_into`. A verdict changes the features, so its rows are done again singly."""
-        cdef Py_ssize_t count = readings.shape[0], row
+        cdef Py_ssize_t count = readings.shape[0], first = 0, row
         cdef int reagents = max(len(self.reagents), 1)
-        cdef Result result
         if readings.shape[1] != self.raw_width or out.shape[0] != count * result_type(reagents).itemsize:
             raise ValueError(f"expected rows of {self.raw_width} readings")
         before = [bytes(memory) for memory in self.memories] if self.validator or self.target >= 0 else []
-        if self.replay_at_once(readings, out, reagents):
-            return
+        if count > 1 and self.replay_at_once(readings[:count - 1], out, reagents):
+            first, before = count - 1, []  # the last row is scanned singly, for `what_if` to start from
         for memory, content in zip(self.memories, before):
             memory[:] = content
-        for row in range(count):
+        for row in range(first, count):
             memcpy(&self.row[0], &readings[row, 0], 4 * self.raw_width)
-            self.scan_into(&result)
-            put_row(&out[0], row, &result, reagents)
+            self.finish()
+            put_row(&out[0], row, &self.last_output.result, reagents)
 
     cdef bint replay_at_once(self, const float[:, ::1] readings, uint8_t[::1] out, int reagents) except -1:
         """With one call of the network for all rows. False if a later step would have changed the features."""
@@ -347,5 +360,7 @@ cdef class Core:
                     self.validator.follow_witnesses(&known[row, 0], False)
                     undo.scans[0] += 1
                 self.dosing.give(&result)
+                if self.absorber is not None:
+                    self.absorber.advise(&known[row, self.measured_place], &result)
                 put_row(&out[0], row, &result, reagents)
         return True

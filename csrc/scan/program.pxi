@@ -1,9 +1,12 @@
 # Delay ring buffers, filters and normalisation. program.Step says what each operation means.
 
 cdef enum Operation:
-    INPUT, SUM, PRODUCT, RATIO, LAG, FILTER, FIRST, AGE, CURVE, WITHIN, LEAST, MOST, MEAN, MEDIAN
+    INPUT, SUM, PRODUCT, RATIO, LAG, FILTER, FIRST, AGE, CURVE, WITHIN, LEAST, MOST, MEAN, MEDIAN, LOGARITHM, EXPONENTIAL
 
-OPERATIONS = ("input", "sum", "product", "ratio", "lag", "filter", "first", "age", "curve", "within", "min", "max", "mean", "median")
+OPERATIONS = (
+    "input", "sum", "product", "ratio", "lag", "filter", "first", "age", "curve", "within", "min", "max", "mean", "median",
+    "log", "exp",
+)
 
 
 cdef struct Ring:
@@ -166,6 +169,10 @@ cdef class Evaluator:
                         other = recall(values, now, &instruction.terms[i])
                         if isnan(other) or (other < x if instruction.operation == LEAST else other > x):
                             x = other
+                elif instruction.operation == LOGARITHM:
+                    x = log(x)
+                elif instruction.operation == EXPONENTIAL:
+                    x = exp(x)
                 else:
                     x = summary(instruction, values, now)
             values[instruction.ring.start + (now & instruction.ring.mask)] = x

@@ -1,7 +1,7 @@
 """The scan core: everything between a PLC's registers and a sensor's block, but the network."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, exp, fabs, floor, fmax, fmin, isfinite, isnan, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, floor, fmax, fmin, hypot, isfinite, isnan, log, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -22,6 +22,11 @@ include "validation.pxi"
 include "kalman.pxi"
 include "advice.pxi"
 include "dosing.pxi"
+include "tower.pxi"
+include "motors.pxi"
+include "pumps.pxi"
+include "acidity.pxi"
+include "absorber.pxi"
 include "core.pxi"
 include "registers.pxi"
 include "block.pxi"
@@ -30,4 +35,5 @@ include "block.pxi"
 globals().update(
     LONGEST_ROUND_S=LONGEST_ROUND_S, MAX_FLAGS=MAX_FLAGS, MAX_REAGENTS=MAX_REAGENTS, MODEL_ERROR=MODEL_ERROR,
     SENTINEL=SENTINEL, SHORTEST_ROUND=SHORTEST_ROUND,
+    FAST_DRIFT_S=FAST_DRIFT_S, MOST_STARTS=MOST_STARTS, SLOW_DRIFT_S=SLOW_DRIFT_S, TOWER_TERMS=NTU_SHARES - NTU_LEVEL,
 )

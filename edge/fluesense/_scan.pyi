@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fluesense.drivers.modbus.fields import Field
+from fluesense.model import absorber as parts
 from fluesense.model.manifest import Manifest, Tag
 from fluesense.model.network import Network
 from fluesense.model.program import Program
@@ -13,6 +14,10 @@ REASONS: tuple[str, ...]
 QUALITIES: tuple[str, ...]
 FAULT_KINDS: tuple[str, ...]
 LONGEST_ROUND_S: float
+FAST_DRIFT_S: float
+SLOW_DRIFT_S: float
+MOST_STARTS: int
+TOWER_TERMS: int
 MAX_FLAGS: int
 MAX_REAGENTS: int
 MODEL_ERROR: float
@@ -77,6 +82,7 @@ class Output:
     ) -> None: ...
 
 class Evaluator:
+    memory: bytearray
     def __init__(self, program: Program) -> None: ...
     def run(self, rows: np.ndarray, restarts: np.ndarray) -> np.ndarray: ...
 
@@ -84,7 +90,54 @@ class Checks:
     def __init__(self, tags: Sequence[Tag], warm_up_scans: int, max_gap_scans: int) -> None: ...
     def run(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 
+def tower_units(terms: np.ndarray, running: np.ndarray, ph: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+class Timer(NamedTuple):
+    running: int
+    since_s: float
+    unseen_s: float
+    run_s: float
+    shunned_s: float
+    starts_ago_s: Sequence[float]
+
+class PumpState(NamedTuple):
+    tag: str
+    running: bool | None
+    available: bool
+    wanted: bool | None
+    wait_s: float
+    starts_left: int
+    run_h: float
+
+class Motors:
+    timers: dict[str, Timer]
+    def pause(self, seconds: float, at_least: bool = ...) -> None: ...
+
+class Absorber:
+    lasting: list[bytearray]
+    motors: Motors
+    program: Evaluator
+    blinded: bool
+    pumps: tuple[PumpState, ...]
+    def __init__(
+        self, absorber: parts.Absorber, tags: Sequence[str], period_s: float, advises: bool
+    ) -> None: ...
+    def rehearse(self, reading: float, inlet: float, conditions: float, ph: float, running: int) -> int: ...
+    def settled(
+        self,
+        switched: Mapping[str, bool],
+        more_inlet: float = ...,
+        more_conditions: float = ...,
+        ph: float = ...,
+    ) -> Output: ...
+
 class Core:
+    absorber: Absorber | None
+    derivation: Evaluator
+    features: Evaluator
+    correction: Evaluator
+    known: Sequence[float]
+    last_output: Output
     tags: tuple[str, ...]
     memories: list[bytearray]
     memories_by_version: list[list[bytearray]]

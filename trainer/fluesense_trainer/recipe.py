@@ -16,6 +16,7 @@ from fluesense.messages import _
 from fluesense.model.advice import MAX_REAGENTS
 from fluesense.model.manifest import MAX_FLAGS
 from fluesense_trainer import recipe_faults as faults
+from fluesense_trainer.absorber_recipe import AbsorberRecipe
 from fluesense_trainer.data.reading import MAX_DESCRIPTION, Reading
 from fluesense_trainer.formula import parse_formula
 from fluesense_trainer.signals import Signal, tags_of
@@ -181,6 +182,7 @@ class Recipe(Reading):
     run_when: dict[str, Range] = {}
     tags: dict[str, TagRecipe] = {}
     dosing: Dosing | None = None
+    absorber: AbsorberRecipe | None = None
     exclude: list[Excluded] = []
 
     def tag(self, name: str) -> TagRecipe:
@@ -203,15 +205,19 @@ class Recipe(Reading):
         names = [*self.candidates, self.target, *self.run_when]
         if self.dosing and isinstance(self.dosing.setpoint, str):
             names.append(self.dosing.setpoint)
-        names += self.dosing.informers if self.dosing else ()
+        names += advised.informers if (advised := self.dosing or self.absorber) else ()
         return self.with_needs(names)
 
     @property
     def candidates(self) -> list[str]:
-        if not self.dosing:
+        if not (advised := self.dosing or self.absorber):
             return list(self.inputs)
-        named = dict.fromkeys([*self.inputs, *self.dosing.roles])
-        return [name for name in named if name not in self.dosing.informers]
+        named = dict.fromkeys([*self.inputs, *advised.roles])
+        return [name for name in named if name not in advised.informers]
+
+    @property
+    def pumps(self) -> list[str]:
+        return list(self.absorber.pumps) if self.absorber else []
 
     def with_needs(self, names: Iterable[str]) -> list[str]:
         """The tags, then their flags and the members of their formulas, and so on."""
@@ -237,6 +243,21 @@ class Recipe(Reading):
         if not self.period:
             return 0
         return DEFAULT_DELAY_PERIODS if self.max_delay is None else int(self.max_delay / self.period + 1e-9)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _absorber_reads_its_outlet(cls, keys: object) -> object:
+        return {"feedback": True} | keys if isinstance(keys, dict) and keys.get("absorber") else keys
+
+    @model_validator(mode="after")
+    def _check_absorber(self) -> Self:
+        if self.absorber and self.dosing:
+            raise ValueError(faults.ONE_ADVISER())
+        if self.absorber and self.method != "auto":
+            raise ValueError(faults.OWN_MODEL(method=self.method))
+        if self.absorber and self.target in [*self.absorber.roles, *self.absorber.informers]:
+            raise ValueError(faults.TARGET_IN_ABSORBER(name=self.target))
+        return self
 
     @field_validator("inputs")
     @classmethod
@@ -304,7 +325,12 @@ class Recipe(Reading):
     @model_validator(mode="after")
     def _check_times(self) -> Self:
         if self.period is None:
-            timed = {"time": self.time, "horizon": self.horizon, "max_delay": self.max_delay}
+            timed = {
+                "time": self.time,
+                "horizon": self.horizon,
+                "max_delay": self.max_delay,
+                "absorber": self.absorber,
+            }
             for key, value in (timed | {"feedback": self.feedback, "dosing": self.dosing}).items():
                 if value:
                     raise ValueError(faults.NO_PERIOD(key=key))
@@ -313,6 +339,8 @@ class Recipe(Reading):
         spans = {"horizon": self.horizon, "max_delay": self.max_delay or 0.0}
         if self.dosing and self.dosing.limit:
             spans["dosing.limit_over"] = self.dosing.limit_over
+        if self.absorber:
+            spans["absorber.limit_over"] = self.absorber.limit_over
         for key, seconds in spans.items():
             if seconds > MAX_DELAY_PERIODS * self.period:
                 raise ValueError(

@@ -25,6 +25,9 @@ NO_EFFECT = Template("tags.{name}.effect: only an input has an effect; remove it
 TARGET_UNREAD = Template("run_when.{name}: the target is not read without feedback; use an input")
 NOT_AN_INPUT = Template("dosing.input = {name!r} is not among inputs; {remedy}")
 TARGET_IN_ROLE = Template("[dosing] gives the target, {name!r}, a role; name another tag there")
+ONE_ADVISER = Template("[absorber] and [dosing] each need a model of their own; remove one")
+OWN_MODEL = Template('method = "{method}": [absorber] has a model of its own; remove method')
+TARGET_IN_ABSORBER = Template("[absorber] gives the target, {name!r}, a role; name another tag there")
 NO_TIME = Template("exclude names periods of time; add time, the export's time column")
 NO_PERIOD = Template('{key} needs a period; add one, such as period = "10s"')
 TOO_LONG = Template(

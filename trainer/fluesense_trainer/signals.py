@@ -68,6 +68,12 @@ class Signal:
         """NaN outside these bounds."""
         return Signal("within", (self,), (float(low), float(high)))
 
+    def log(self) -> "Signal":
+        return Signal("log", (self,))
+
+    def exp(self) -> "Signal":
+        return Signal("exp", (self,))
+
     def __abs__(self) -> "Signal":
         return Signal("max", (self, self * -1))
 

@@ -20,6 +20,8 @@ RULE = Template(
     "A block is good only while quality is 2 and its two heartbeats are equal and have changed within "
     "{timeout}."
 )
+PUMP_ADVICE = Template("1 if {reagent} should run, else 0; while unusable, whether it runs")
+PH_ADVICE = Template("advised set point of {reagent}; while unusable, its last valid reading")
 
 
 class Register(NamedTuple):
@@ -79,6 +81,12 @@ def destinations(site: Site, name: str) -> Iterator[Destination]:
         yield Destination(entry.write.device, entry.write.start, site.written_order(name), entry.write.locate)
 
 
+def _meaning(manifest: Manifest, reagent: str, member: BlockMember) -> Template:
+    if member.name != "advice" or not manifest.absorber:
+        return member.meaning
+    return PH_ADVICE if reagent == manifest.absorber.ph else PUMP_ADVICE
+
+
 def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
     manifest, entry, reagents = sensor.manifest, site.sensors[name], sensor.reagents
     facts = {
@@ -104,7 +112,7 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
                 order=where.order if member.type == "float32" else "",
                 unit=unit_of(site, name, manifest, tag.get(member.name, "")),
                 heartbeat_timeout_s=f"{timeout_s(manifest):g}",
-                meaning=member.meaning(**facts, reagent=flow),
+                meaning=_meaning(manifest, reagent, member)(**facts, reagent=flow),
             )
 
 

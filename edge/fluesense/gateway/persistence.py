@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+from fluesense._scan import Timer
 from fluesense.errors import InputError
 from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
@@ -17,7 +18,7 @@ from fluesense.messages import Message, Template, _
 from fluesense.storage.devices import KnownDevices
 from fluesense.storage.documents import TooNew
 from fluesense.storage.models import Journal
-from fluesense.storage.state import SavedSensor, State
+from fluesense.storage.state import SavedMotor, SavedSensor, State
 from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
@@ -77,7 +78,10 @@ class Persistence:
                 held, flows = saved.held, saved.flows
                 for block, flow in zip(publisher.blocks, flows or held[3:], strict=False):
                     block.held = (*held[:3], flow)
-                warmings[name].restore(saved, recorded_until_s)
+                timers = {tag: Timer(**motor.model_dump()) for tag, motor in saved.motors.items()}
+                warmings[name].restore(
+                    saved, recorded_until_s, publisher.timers_for(publisher.sensor, timers)
+                )
         warm_from_history(engine.site, warmings, now_s + max(engine.cycles))
         for name, publisher in engine.publishers.items():
             warmings[name].finish(now_s)
@@ -133,6 +137,7 @@ class Persistence:
                 time_s, memory, held = publisher.time_s, publisher.sensor.state(), publisher.block.held
                 sources = [engine.sources[name] for name in publisher.site_tags]
                 suspects = suspects_of(publisher.sensor, publisher.entry)
+                motors = {tag: SavedMotor(**timer._asdict()) for tag, timer in publisher.timers.items()}
                 wall_s, flows = time.time(), [block.held[3] for block in publisher.blocks]
             # Even before its first scan, a sensor may hold a suspicion from an earlier run.
             state.sensors[publisher.name] = SavedSensor(
@@ -142,6 +147,8 @@ class Persistence:
                 held=held,
                 flows=flows,
                 suspects=suspects,
+                motors=motors,
+                motors_s=time_s or engine.clock.plant_time_s(),
                 packed=SavedSensor.pack(memory),
             )
         state.save(self._folder)

@@ -2,7 +2,7 @@
 
 import logging
 
-from fluesense._scan import ORDERS, Bit, Block, Output
+from fluesense._scan import ORDERS, Bit, Block, Output, Timer
 from fluesense.drivers.channel import Parcel
 from fluesense.messages import Message, _
 from fluesense.model.sensor import Sensor
@@ -33,10 +33,13 @@ class Publisher:
         self.overruns = 0
         self.scan_s = 0.0  # from the start of the last period to its block
         self.devices: frozenset[str] = frozenset()
+        self.sensor = sensor
         self.install(sensor)
 
     def install(self, sensor: Sensor, time_s: float | None = None) -> None:
         """`time_s` is that of the last scan that the sensor has seen, if it has been warmed up."""
+        if sensor.absorber:
+            sensor.absorber.motors.timers = self.timers_for(sensor, self.timers)
         self.sensor = sensor
         self._fit_blocks(sensor)
         self.time_s = time_s
@@ -44,6 +47,16 @@ class Publisher:
         self.model_id = sensor.model_id
         self.period_s = sensor.manifest.period_s or 0.0
         self.site_tags = [self.entry.site_tag(name) for name in sensor.tags]
+
+    @property
+    def timers(self) -> dict[str, Timer]:
+        """Of an absorber's motors, by the site's tag. They pass from each model to the next."""
+        timers = self.sensor.absorber.motors.timers if self.sensor.absorber else {}
+        return {self.entry.site_tag(name): timer for name, timer in timers.items()}
+
+    def timers_for(self, sensor: Sensor, timers: dict[str, Timer]) -> dict[str, Timer]:
+        """The same by the model's tag."""
+        return {name: timers[tag] for name in sensor.reagents if (tag := self.entry.site_tag(name)) in timers}
 
     def _fit_blocks(self, sensor: Sensor) -> None:
         blocks = self.blocks[: block_count(sensor.manifest)]

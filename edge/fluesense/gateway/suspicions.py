@@ -58,7 +58,10 @@ def hand_over(suspects: Iterable[Suspect], sensor: Sensor, entry: SensorEntry) -
                 )
             )
     if taken:
+        timers = sensor.absorber.motors.timers if sensor.absorber else {}
         sensor.reset()
+        if sensor.absorber:
+            sensor.absorber.motors.timers = timers
         for fault in (*own, *taken):
             sensor.suspect(fault)
     return bool(taken)

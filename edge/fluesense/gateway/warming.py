@@ -8,6 +8,7 @@ from math import inf
 
 import numpy as np
 
+from fluesense._scan import Timer
 from fluesense.errors import InputError
 from fluesense.gateway.cycle import CLOCK_STEP_S
 from fluesense.gateway.suspicions import hand_over
@@ -50,14 +51,18 @@ class Warming:
         self._sources = [sources[name] for name in site_tags]
         self._columns: dict[Layout, np.ndarray | None] = {}
         self._rows: list[np.ndarray] = []
+        self._timers: tuple[float, dict[str, Timer]] | None = None  # saved at that time, and not yet given
 
     @property
     def since_s(self) -> float:
         """The earliest scan that it has a use for."""
         return self._earliest_s if self.time_s is None else self.time_s
 
-    def restore(self, saved: SavedSensor, recorded_until_s: float = inf) -> None:
-        """However old the state is, the instruments that it suspects stay suspect."""
+    def restore(
+        self, saved: SavedSensor, recorded_until_s: float = inf, timers: Mapping[str, Timer] = {}
+    ) -> None:
+        """However old the state is, the instruments that it suspects stay suspect, and timers run on."""
+        self._timers = saved.motors_s, dict(timers)
         try:
             self.sensor.restore(saved.unpack())
         except InputError:
@@ -66,7 +71,7 @@ class Warming:
         self._acknowledgements = [each for each in self._acknowledgements if each > saved.wall_s]
         oldest_s = min(self._now_s, recorded_until_s) - self._window_s
         if saved.sources == self._sources and oldest_s <= saved.time_s <= self._now_s + self.period_s:
-            self.time_s = saved.time_s
+            self.time_s, self._timers = saved.time_s, None
         else:
             self.sensor.forget()
 
@@ -89,6 +94,8 @@ class Warming:
         if self.time_s is not None and round(periods) > 1:
             self.flush()
             self._pause(round(periods) - 1)
+        if self._timers and scan.time_s > self._timers[0]:
+            self._give_timers(scan.time_s - self.period_s)
         self._acknowledge_until(scan.wall_s)
         self._rows.append(np.frombuffer(scan.readings, np.float32)[columns])
         self.time_s = scan.time_s
@@ -108,14 +115,23 @@ class Warming:
 
     def finish(self, now_s: float) -> None:
         self._acknowledge_until(time.time())
+        self._give_timers(now_s if self.time_s is None else self.time_s)
         if self.time_s is not None and not self._is_fresh(now_s - self.time_s):
-            self.sensor.forget()
+            self.sensor.forget(now_s - self.time_s)
             self.time_s, self.scans = None, 0
 
     def inherit(self, suspects: Iterable[Suspect], entry: SensorEntry) -> None:
         """After `finish`: what another model suspected, and the recorded scans have not shown to this one."""
         if hand_over(suspects, self.sensor, entry):
             self.time_s, self.scans = None, 0
+
+    def _give_timers(self, time_s: float) -> None:
+        """In place of those that a replay of earlier scans has left."""
+        if self._timers and (absorber := self.sensor.absorber):
+            self.flush()
+            saved_s, absorber.motors.timers = self._timers
+            absorber.motors.pause(time_s - saved_s, at_least=time_s < saved_s - self.period_s)
+        self._timers = None
 
     def _acknowledge_until(self, wall_s: float) -> None:
         while self._acknowledgements and self._acknowledgements[0] <= wall_s:
@@ -127,7 +143,7 @@ class Warming:
         if self._is_fresh((missed + 1) * self.period_s):
             self.sensor.skip(missed)
         else:
-            self.sensor.forget()
+            self.sensor.forget(missed * self.period_s)
 
     def _is_fresh(self, age_s: float) -> bool:
         return -self.period_s <= age_s <= max(FRESH_S, FRESH_PERIODS * self.period_s)

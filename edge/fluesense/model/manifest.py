@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from fluesense._scan import MAX_FLAGS, MAX_REAGENTS
 from fluesense.messages import _
+from fluesense.model.absorber import Absorber
 from fluesense.model.advice import Advice
 from fluesense.model.program import Delay, Part, Program
 from fluesense.model.validation import Validation
@@ -88,6 +89,7 @@ class Manifest(Part):
     expected_error: float = 0.0  # mean absolute error on unseen data, against which drift is judged
     validation: Validation | None = None
     advice: Advice | None = None
+    absorber: Absorber | None = None
     recipe: dict[str, Any] = {}  # as trained, so that `predict` reads the files that `train` read
     training_tags: tuple[str, ...] = ()  # the raw tags that training this recipe reads
     provenance: dict[str, Any] = {}
@@ -114,6 +116,7 @@ class Manifest(Part):
         wanted = [flag for tag in self.checked_tags for flag in tag.hold_when] + [self.target] * self.feedback
         wanted += [each.tag for each in self.validation.witnesses] if self.validation else []
         wanted += [each.input for each in self.advice.reagents] if self.advice else []
+        wanted += self.absorber.tags if self.absorber else []
         if len(set(names)) < len(names) or not set(wanted) <= set(names):
             raise ValueError(_("its tags repeat a name, or lack a flag, a reagent or the target"))
         derives = (
@@ -121,6 +124,7 @@ class Manifest(Part):
         )
         later = [self.validation.program] if self.validation else []
         later += self.advice.programs if self.advice else []
+        later += [self.absorber.sensed] if self.absorber else []
         if (
             derives != (len(self.tags), len(self.derived))
             or (self.features.width, self.correction.width) != (len(names), len(names) + self.network_outputs)

@@ -28,6 +28,8 @@ Op = Literal[
     "max",
     "mean",
     "median",
+    "log",
+    "exp",
 ]
 
 
@@ -57,6 +59,7 @@ class Step:
     within   term 0 if it lies between the two numbers, else NaN
     min      the least term, and `max` the greatest; NaN if any is
     mean     of the terms that are not NaN, and `median` too; NaN if more than half are
+    log      the natural logarithm of term 0, and `exp` its inverse
     """
 
     op: Op
@@ -76,6 +79,8 @@ class Step:
             "filter": terms == 1 and numbers == 1,
             "first": terms >= 1,
             "age": terms == 1,
+            "log": terms == 1,
+            "exp": terms == 1,
             "within": terms == 1 and numbers == 2,
             "curve": terms == 1 and numbers >= 2 and numbers % 2 == 0,
         }

@@ -2,12 +2,13 @@
 
 import os
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from fluesense._scan import Core, result_type
+from fluesense._scan import Bit, Core, Output, result_type
 from fluesense.errors import InputError
 from fluesense.files import read_limited
 from fluesense.messages import _
@@ -15,6 +16,7 @@ from fluesense.model.file import MAX_MODEL_BYTES, unseal
 from fluesense.model.manifest import Manifest
 from fluesense.model.migration import with_validation, without_repairs
 from fluesense.model.network import Network
+from fluesense.model.what_if import what_if
 
 STATE_VERSION = 3
 REPLAY_CHUNK_ROWS = 1024  # keeps a chunk's features and activations in the processor's cache
@@ -68,6 +70,10 @@ class Sensor(Core):
             self._replay_into(rows, results[chunk].view(np.uint8))
         return results.view(np.recarray)
 
+    def what_if(self, changes: Mapping[str, float]) -> Output:
+        """Where the target would settle after the last scan, were these inputs changed. No state changes."""
+        return what_if(self, self.manifest, self._network, changes)
+
     def state(self) -> bytes:
         """Buffers, bias and interval, for `restore` on a sensor from the same file."""
         return _with_crc(b"".join([self._state_header(), *self.memories]))
@@ -89,16 +95,24 @@ class Sensor(Core):
         for memory in memories:
             memory[:] = state[start : start + len(memory)]
             start += len(memory)
+        self.last_output = Output(bits=Bit.WARMING_UP)
 
     def reset(self) -> None:
         self.restore(zlib.decompress(self._fresh))
 
-    def forget(self) -> None:
-        """After a long pause: starts afresh, but a suspect instrument stays suspect."""
-        kept = [bytes(memory) for memory in self.lasting] if self.suspects else []
+    def forget(self, paused_s: float = 0.0) -> None:
+        """After a long pause, of at least that length: starts afresh, but a suspect instrument stays suspect,
+        and an absorber keeps its motors' timers and what it has learnt of its pumps."""
+        lasting = [
+            *(self.lasting if self.suspects else ()),
+            *(self.absorber.lasting if self.absorber else ()),
+        ]
+        kept = [bytes(memory) for memory in lasting]
         self.reset()
-        for memory, content in zip(self.lasting, kept, strict=False):
+        for memory, content in zip(lasting, kept, strict=True):
             memory[:] = content
+        if self.absorber:
+            self.absorber.motors.pause(paused_s, at_least=True)
 
     def _state_header(self, version: int = STATE_VERSION) -> bytes:
         return f"{version}:{self.checksum}:".encode()

@@ -22,7 +22,7 @@ def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
         recovery_s=parse_duration(target.get("recovery", 0)),
         checked_tags=list(map(entry.site_tag, sensor.checked_tags)),
         reagents=list(map(entry.site_tag, sensor.reagents)),
-        advises=bool(advice and advice.advises),
+        advises=bool((advice and advice.advises) or (manifest.absorber and manifest.feedback)),
         setpoint=entry.site_tag(setpoint) if isinstance(setpoint, str) else setpoint,
         following=entry.following,
     )

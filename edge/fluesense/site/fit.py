@@ -23,6 +23,9 @@ def has_derived_target(manifest: Manifest) -> bool:
 
 
 def reagents_of(manifest: Manifest) -> list[str]:
+    """The tags that have a block. An absorber's are its pumps and its pH."""
+    if manifest.absorber:
+        return manifest.absorber.advised
     return [reagent.input for reagent in manifest.advice.reagents] if manifest.advice else []
 
 

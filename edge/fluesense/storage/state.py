@@ -14,6 +14,17 @@ class Suspect(NamedTuple):
     kind: str
 
 
+class SavedMotor(BaseModel):
+    """A `Timer` of the scan core. Unlike the rest of a state, it serves any model."""
+
+    running: int
+    since_s: float
+    unseen_s: float
+    run_s: float
+    shunned_s: float
+    starts_ago_s: list[float]
+
+
 class SavedSensor(BaseModel):
     time_s: float  # of its last scan
     wall_s: float = 0.0  # the date of saving; later acknowledgements are still to be applied
@@ -22,6 +33,8 @@ class SavedSensor(BaseModel):
     flows: list[float] = []  # that each block shows; `held` has the first
     suspects: list[Suspect] | None = None  # for a sensor that cannot read `packed`; None up to 0.2.0
     packed: str
+    motors: dict[str, SavedMotor] = {}  # an absorber's pumps, by the site's tag
+    motors_s: float = 0.0  # the time at which they stood so
 
     @staticmethod
     def pack(state: bytes) -> str:

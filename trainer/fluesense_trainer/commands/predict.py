@@ -40,8 +40,9 @@ def predict(model: Path, files: tuple[Path, ...], out: Path, good_flags: list[st
         "quality": pl.Series(QUALITIES).gather(results.grade.copy()),
         "reasons": reasons.gather(places),
     }
-    if dosing := sensor.manifest.recipe.get("dosing"):
-        names = [f"advice_{name}" for name in sensor.reagents] if dosing.get("inputs") else ["advice"]
+    if sensor.reagents:
+        is_named = sensor.absorber or sensor.manifest.recipe.get("dosing", {}).get("inputs")
+        names = [f"advice_{name}" for name in sensor.reagents] if is_named else ["advice"]
         columns |= dict(zip(names, results.advices.astype(np.float32).T, strict=True))
     for column, words in (("fault_tag", sensor.checked_tags), ("fault_kind", FAULT_KINDS)):
         columns[column] = pl.Series([None, *words], dtype=pl.String).gather(results[column] + 1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.identify.absorber import TowerModel, identify_tower
 from fluesense_trainer.identify.paths import Dynamics, find_paths
 from fluesense_trainer.identify.reagent.effect import Effect, find_effect
 from fluesense_trainer.identify.sources import Sources, gather_sources
@@ -28,6 +29,11 @@ class PlantModel:
     def effects(self) -> dict[str, Effect]:
         """Of each reagent, and each input with a stated `effect`."""
         return {name: self._effect(name) for name in self.problem.stated}
+
+    @cached_property
+    def tower(self) -> TowerModel:
+        """Of a recipe with `[absorber]`."""
+        return identify_tower(self.problem)
 
     def paths(self, names: list[str]) -> dict[str, Dynamics]:
         """The delay and gain of each of these inputs that shows one."""

@@ -71,8 +71,9 @@ class Assembly:
         needed = {*self.used, *self.advised, *recipe.run_when, *[recipe.target] * recipe.feedback}
         needed = needed or {problem.inputs[0]}  # even a constant shows whether its link is alive
         needed |= {flag for name in needed for flag in recipe.tag(name).flags}
+        informers = recipe.absorber.informers if recipe.absorber else []
         names, inputs = (
-            recipe.with_needs([*needed, *self.witnesses, *self.control.spare]),
+            recipe.with_needs([*needed, *self.witnesses, *self.control.spare, *informers]),
             {*problem.inputs, recipe.target},
         )
         return [

@@ -51,9 +51,14 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[StepResponse]:
     for name in assembly.inputs:
         values = problem.table[name][problem.rows]
         step = STEP_DEVIATIONS * float(np.nanstd(values, dtype=float))
+        is_flag = not np.any((values > np.nanmin(values)) & (values < np.nanmax(values)))
         for level, point in points.items():
             down = max(point[name] - step, float(np.nanmin(values)))
             up = min(point[name] + step, float(np.nanmax(values)))
+            if name in problem.recipe.pumps:
+                down, up = 0.0, float(np.nanmax(values)) or 1.0
+            elif is_flag:  # it is never between its two values, where a model may do anything
+                down, up = float(np.nanmin(values)), float(np.nanmax(values))
             rise, fall = (after_step(assembly, bench, point, name, value) for value in (up, down))
             responses.append(StepResponse(name, level, point[load], (rise - fall) / ((up - down) or np.inf)))
     return responses
@@ -62,7 +67,7 @@ def step_responses(assembly: Assembly, bench: Bench) -> list[StepResponse]:
 def paths_of(plant: PlantModel, assembly: Assembly) -> dict[str, Dynamics]:
     """Empty where the method has found each delay itself, and no horizon hides the gains."""
     is_wanted = assembly.problem.recipe.horizon or {*assembly.inputs} - assembly.design.delays_s.keys()
-    return plant.paths(assembly.inputs) if is_wanted else {}
+    return plant.paths(assembly.inputs) if is_wanted and not assembly.problem.recipe.absorber else {}
 
 
 def delays_and_gains(

@@ -19,7 +19,8 @@ GOOD_ENOUGH = 1.5  # times the error with all inputs
 
 def with_stand_ins(plant: PlantModel, assembly: Assembly) -> Assembly:
     problem, design = assembly.problem, assembly.design
-    plain = [name for name in problem.inputs if name not in problem.causes]
+    pumps = problem.recipe.pumps  # no peer can say whether one runs
+    plain = [name for name in problem.inputs if name not in (*problem.causes, *pumps)]
     read = {*assembly.used, *assembly.advised, *assembly.control.spare}
     if not problem.is_series or len(read) > MOST_INPUTS:
         return assembly
@@ -29,7 +30,7 @@ def with_stand_ins(plant: PlantModel, assembly: Assembly) -> Assembly:
     twins = {name for name, why in design.dropped.items() if getattr(why, "phrase", None) == REPEATS}
     plain = [name for name in plain if name in read or (is_auto and name not in twins)]
     bridges = dict(plant.sources.bridges) if is_auto or problem.recipe.dosing else {}
-    wanting = [name for name in problem.inputs if name in read and name not in problem.analysers]
+    wanting = [name for name in problem.inputs if name in read and name not in (*problem.analysers, *pumps)]
     for name in wanting:
         peers = plain if name in plain else plain + [each for each in problem.analysers if each in read]
         if model := peer_model(problem, name, peers, read):

@@ -13,6 +13,7 @@ from fluesense.errors import InputError, strerror
 from fluesense.messages import Message, Template, _, said, stored
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.methods.findings import Finding
+from fluesense_trainer.pipeline.absorber_summary import AbsorberSummary, absorber_summary, pump_effects
 from fluesense_trainer.pipeline.dosing_summary import (
     DosingSummary,
     EffectSummary,
@@ -79,6 +80,7 @@ class Summary:
     dirt: list[DirtyPeriod] = field(default_factory=list)
     trained_on: tuple[str, str] | None = None  # the first and the last time
     tried_on: tuple[str, str] | None = None
+    absorber: AbsorberSummary | None = None
 
     def as_json(self) -> dict[str, Any]:
         """Sentences are English, and `messages` has the key and the Chinese of each."""
@@ -140,7 +142,7 @@ def summarise(trained: Trained) -> Summary:
     read = [
         name for name in problem.inputs if name in {*assembly.used, *assembly.advised, *assembly.witnesses}
     ]
-    scores, effects = trained.trial.scores(), effect_summaries(trained)
+    scores, effects = trained.trial.scores(), (pump_effects if recipe.absorber else effect_summaries)(trained)
     groups = input_groups(assembly, np.nan_to_num(scores["rmse"]))
     alone = {name: len(group.inputs) == 1 for group in groups for name in group.inputs}
     identified = alone | {name: each.identified for name, each in effects.items()}
@@ -164,6 +166,7 @@ def summarise(trained: Trained) -> Summary:
         load=named_load(problem),
         effects=effects,
         dosing=dosing_summary(trained),
+        absorber=absorber_summary(trained),
         scores=scores,
         refitted=trained.refitted,
         rows=len(problem.table),

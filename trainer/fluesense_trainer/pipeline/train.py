@@ -13,7 +13,9 @@ from fluesense.model.sensor import Sensor
 from fluesense_trainer.control.plan import plan_dosing
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.identify.plant import PlantModel
+from fluesense_trainer.methods.absorber import design_absorber
 from fluesense_trainer.methods.design import Design
+from fluesense_trainer.pipeline.absorber import absorber_objections, with_absorber
 from fluesense_trainer.pipeline.acceptance import objections_to
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.bench import Bench
@@ -98,6 +100,7 @@ def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     for note in unwatched_notes(fitted.assembly):
         log.info("%s", note)
     objections = objections_to(fitted.assembly, fitted.responses, trial)
+    objections += absorber_objections(fitted.plant.tower) if recipe.absorber else ()
     error = trial.rows(~trial.held).scores()["mae"]
     verdict: dict[str, object] = {"accepted": not objections, "expected_error": error if error > 0 else 0.0}
     if objections and (advice := fitted.manifest.advice):
@@ -118,12 +121,16 @@ def fit(problem: Problem, history: Table | None = None) -> Fitted:
         assembly = with_stand_ins(plant, bare)
         responses = step_responses(assembly, bench := Bench(assembly))
         manifest = complete_manifest(assembly, bench, responses)
+    if problem.recipe.absorber:
+        manifest = with_absorber(manifest, assembly, plant.tower)
     return Fitted(
         plant, assembly, manifest, responses, *delays_and_gains(paths.result(), assembly, responses)
     )
 
 
 def _design(plant: PlantModel) -> Design:
+    if plant.problem.recipe.absorber:
+        return design_absorber(plant)
     # Imported here, since each is slow to load and a recipe needs only one.
     if plant.problem.recipe.method == "auto":
         from fluesense_trainer.methods.auto import design_automatically

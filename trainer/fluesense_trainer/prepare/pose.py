@@ -33,6 +33,10 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
     """`dirt` has been taken out of the table. A tag that it shows purged or calibrated is an analyser."""
     table = without_glitches(recipe, table)
     dropped = _unusable_inputs(recipe, table) | {leak.tag: leak.why for leak in leaks_of(recipe, table)}
+    if recipe.absorber and (lost := [name for name in recipe.absorber.roles if name in dropped]):
+        raise InputError(
+            _("[absorber] needs {tag}, but {why}; check its column", tag=lost[0], why=dropped[lost[0]])
+        )
     inputs = tuple(name for name in recipe.candidates if name not in dropped)
     if not inputs:
         name, why = next(iter(dropped.items()))
@@ -136,7 +140,7 @@ def _unusable_inputs(recipe: Recipe, table: Table) -> dict[str, str]:
         values = table[name][labelled][present[name]]
         if not len(values):
             dropped[name] = NO_READING()
-        elif values.min() == values.max():
+        elif values.min() == values.max() and name not in recipe.pumps:
             dropped[name] = CONSTANT()
         elif (complete & present[name]).sum() >= LEAST_COMPLETE_SHARE * most:
             complete &= present[name]

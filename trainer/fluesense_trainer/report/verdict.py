@@ -73,6 +73,8 @@ def _lead(summary: Summary) -> str:
 
 
 def _dosing(summary: Summary) -> Iterator[str]:
+    if absorber := summary.absorber:
+        yield from (absorber.text, *absorber.remarks)
     if dosing := summary.dosing:
         if summary.accepted or not dosing.advises:
             yield from (dosing.text, *dosing.remarks)

@@ -1,0 +1,85 @@
+"""How late and how slowly the outlet's analyser shows each input of a tower."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from scipy.signal import lfilter
+
+from fluesense_trainer.absorber_recipe import AbsorberRecipe
+from fluesense_trainer.identify.absorber.conditions import Condition
+from fluesense_trainer.identify.absorber.fit import Fit
+from fluesense_trainer.identify.absorber.record import Record
+from fluesense_trainer.prepare.problem import shifted
+
+LONGEST_S = 600
+SETTLED_LAGS = 4
+CHANGE_S = 60  # the errors are changes over this time, which the drift hardly touches
+MOST_ROWS = 50_000
+STEPS_S = (60, 30, 15, 5)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In scans: three dead times, and two lags."""
+
+    pumps: float
+    inlet: float
+    rest: float
+    spray_lag: float
+    analyser_lag: float
+
+    @classmethod
+    def guessed(cls, period_s: float) -> Self:
+        return cls(*(seconds / period_s for seconds in (90, 30, 60, 60, 45)))
+
+    def of(self, condition: Condition, absorber: AbsorberRecipe) -> float:
+        return self.inlet if condition.tag == absorber.inlet else self.rest
+
+    def shown(self, dead: float) -> int:
+        """The mean delay, with the analyser's."""
+        return round(round(dead) + (1 / math.expm1(1 / self.analyser_lag) if self.analyser_lag > 0.1 else 0))
+
+    @property
+    def settling_scans(self) -> int:
+        return math.ceil(self.pumps + SETTLED_LAGS * (self.spray_lag + self.analyser_lag)) + 1
+
+
+def fit_timing(record: Record, fit: Fit, guess: Timing) -> Timing:
+    """A compass search, on the newest rows."""
+    rows = slice(-MOST_ROWS, None)
+    inlet, ph, spray = record.inlet[rows], record.ph[rows], record.flags[rows] @ fit.shares
+    is_inlet = np.array([each.tag == record.absorber.inlet for each in record.conditions])
+    of_inlet, rest = (record.values[rows] @ (fit.weights * which) for which in (is_inlet, ~is_inlet))
+    rest += fit.terms[0] + fit.terms[2] * ph + fit.terms[3] * ph**2
+    outlet = np.log(np.maximum(record.outlet[rows], 0) + record.cushion)
+    span = max(round(CHANGE_S / record.period_s), 1)
+
+    def error(timing: Timing) -> float:
+        def late(values: np.ndarray, dead: float) -> np.ndarray:
+            return np.nan_to_num(shifted(values, round(dead)), copy=False)
+
+        units = np.maximum(late(_lagged(spray, timing.spray_lag), timing.pumps), 1e-3) ** fit.power
+        units *= np.exp(late(of_inlet, timing.inlet) + late(rest, timing.rest))
+        shown = _lagged(late(inlet, timing.inlet) * np.exp(-units), timing.analyser_lag) + fit.offset
+        misses = outlet - np.log(np.maximum(shown, 0) + record.cushion)
+        return float(np.nanmean(np.minimum((misses[span:] - misses[:-span]) ** 2, 0.1)))
+
+    best, least = guess, error(guess)
+    for step in sorted({max(seconds / record.period_s, 0.25) for seconds in STEPS_S}, reverse=True):
+        before = None
+        while before != best:
+            before = best
+            for name, sign in ((each.name, sign) for each in fields(Timing) for sign in (1, -1)):
+                value = getattr(best, name) + sign * (step if name.endswith("lag") else math.ceil(step))
+                trial = replace(best, **{name: min(max(value, 0), LONGEST_S / record.period_s)})
+                if (found := error(trial)) < least:
+                    best, least = trial, found
+    return best
+
+
+def _lagged(values: np.ndarray, scans: float) -> np.ndarray:
+    """As `Signal.low_pass`."""
+    kept = math.exp(-1 / scans) if scans else 0.0
+    return lfilter([1 - kept], [1, -kept], values, zi=[kept * values[0]])[0]
