@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint soak checked scorecard benchmarks build catalogue platforms windows
+.PHONY: demo test lint soak checked scorecard replays benchmarks build catalogue platforms windows
 
 demo: .venv/has-trainer build
 	$(BIN)/fluesense demo
@@ -31,6 +31,9 @@ checked: .venv/has-dev
 
 scorecard: .venv/has-scorecard build
 	$(BIN)/python -m benchmarks.scorecard $(ARGS)
+
+replays: .venv/has-dev build
+	$(BIN)/python -m tests.replays.renew $(ARGS)
 
 # Installing compiles the modules; an editable install leaves that to each start.
 benchmarks: .venv/has-peers build

@@ -7,7 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 Measures = Mapping[str, float]
-SLACK = 0.03  # another processor rounds differently, and a closed loop makes the most of that
+# Another processor rounds differently, and a closed loop makes the most of that. So a figure may move by
+# this share of itself, and one that is near zero by so much in its own unit.
+SLACK = 0.03
+NOISE = {"offset": 0.1, "slip_fresh_shift": 0.1, "worst_hour": 1.0, "service": 0.001, "week_service": 0.001}
+NOISE |= dict.fromkeys(["detect_min", "trust_min", "event_wrong_min", "fault_wrong_min"], 0.5)
 
 
 class Row(NamedTuple):
@@ -30,7 +34,7 @@ class Figure:
 
     def value(self, rows: Iterable[Measures]) -> float | None:
         values = [row[self.measure] for row in rows if self.measure in row]
-        worst = min if self.more_is_better else max
+        worst = np.min if self.more_is_better else np.max
         return (
             float({"worst": worst, "median": np.median, "mean": np.mean}[self.over](values))
             if values
@@ -46,7 +50,8 @@ class Figure:
     def is_worse(self, value: float, recorded: float) -> bool:
         """By more than the slack, and by enough to show. A share counts by what it lacks."""
         size = 1 - recorded if self.more_is_better else abs(recorded)
-        return self.shortfall(value, recorded) > SLACK * size and self.text(value) != self.text(recorded)
+        slack = max(SLACK * size, NOISE.get(self.measure, 0))
+        return not self.shortfall(value, recorded) <= slack and self.text(value) != self.text(recorded)
 
 
 def share(title: str, measure: str, over: Literal["worst", "mean"], must: float | None = None) -> Figure:
