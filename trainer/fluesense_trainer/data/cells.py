@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
@@ -12,6 +12,7 @@ from fluesense.messages import Template, _
 from fluesense_trainer.data import words
 from fluesense_trainer.data.questions import OpenQuestion
 from fluesense_trainer.data.stamps import is_stamp, tidy
+from fluesense_trainer.data.suffixes import MULTIPLES
 
 Kind = Literal["empty", "number", "time", "status", "text"]
 Decimal = Literal[".", ",", "either"]
@@ -21,7 +22,7 @@ _NUMBER = re.compile(
     r"""(?:[eE][-+−]?\d+)?[-)"]?"""
     rf"(?:{words.GOOD_MARK})?"
 )
-_WITH_UNIT = re.compile(rf"[-+]?\d[\d.,]*\s?({words.UNIT.pattern})")
+_WITH_UNIT = re.compile(rf"[-+]?\d[\d.,]*\s?(?:{words.UNIT.pattern}|{'|'.join(MULTIPLES)})")
 _DIGIT = re.compile(r"\d")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
 
@@ -42,13 +43,6 @@ def kind_of(cell: str) -> Kind:
     if _WITH_UNIT.fullmatch(cell) or cell.casefold() in words.STATES:
         return "number"
     return "status" if words.NO_READING.fullmatch(cell) else "text"
-
-
-def shared_unit(cells: Iterable[str]) -> str:
-    """The unit that follows every number of a column, as in a spreadsheet's "45 %"."""
-    matches = (_WITH_UNIT.fullmatch(cell) for cell in cells if kind_of(cell) == "number")
-    first = next(matches, None)
-    return first[1] if first and first[1] != "-" and all(m and m[1] == first[1] for m in matches) else ""
 
 
 def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
@@ -89,24 +83,45 @@ def decimal_mark(place: str, cells: list[str], separator: str) -> Decimal:
     return "either"
 
 
-def to_numbers(cells: pl.Series, decimal: Decimal, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
-    """The numbers, and the text of those cells that are neither numbers nor empty."""
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series
+    unread: pl.Series | None = None  # the text of the cells that are neither numbers nor empty
+    suffixes: pl.Series | None = None  # the unit that follows a number
+
+
+def to_numbers(cells: pl.Series, decimal: Decimal) -> Numbers:
     numbers = _plain_numbers(cells, decimal)
     if numbers.null_count() == cells.null_count():
-        return numbers, None
+        return Numbers(numbers)
     odd = (numbers.is_null() & cells.is_not_null()).arg_true()
     text = cells.gather(odd).str.strip_chars()
-    found = _plain_numbers(text, decimal)
+    found, suffixes = _plain_numbers(text, decimal), text.clear(len(text))
     # Such cells are mostly the same few words, and respelling is slow.
-    kinds = text.filter(found.is_null()).unique().to_frame("cell")
-    if any(map(_DIGIT.search, kinds["cell"])):
-        respelt = kinds.select(_respelt(decimal, unit).cast(pl.Float32, strict=False)).to_series()
-        found = found.fill_null(text.replace_strict(kinds["cell"], respelt, default=None))
-    numbers = numbers.scatter(odd, found)
-    if not (is_unread := found.is_null() & (text != "")).any():
-        return numbers, None
-    unread = cells.clear(len(cells)).scatter(odd.filter(is_unread), text.filter(is_unread).str.head(40))
-    return numbers, unread.cast(pl.Categorical)
+    kinds = text.filter(found.is_null()).unique()
+    if any(map(_DIGIT.search, kinds)):
+        amounts, units = _split_units(kinds)
+        respelt = (
+            amounts.to_frame("cell").select(_respelt(decimal).cast(pl.Float32, strict=False)).to_series()
+        )
+        found = found.fill_null(text.replace_strict(kinds, respelt, default=None))
+        suffixes = text.replace_strict(kinds, units, default=None).set(found.is_null(), None)
+
+    def where(chosen: pl.Series, words: pl.Series) -> pl.Series | None:
+        if not chosen.any():
+            return None
+        return cells.clear(len(cells)).scatter(odd.filter(chosen), words.filter(chosen)).cast(pl.Categorical)
+
+    unread = where(found.is_null() & (text != ""), text.str.head(40))
+    return Numbers(numbers.scatter(odd, found), unread, where(suffixes.is_not_null(), suffixes))
+
+
+def _split_units(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell without its unit, and that unit."""
+    amounts, units = cells.str.extract_groups(r"^([-+−]?\d[\d.,]*)\s?([^-\d\s.,/].{0,11})$").struct.unnest()
+    known = [unit for unit in units.drop_nulls().unique() if _WITH_UNIT.fullmatch(f"1{unit}")]
+    has_unit = units.is_in(pl.Series(known, dtype=pl.String).implode()).fill_null(False)
+    return amounts.zip_with(has_unit, cells), units.set(~has_unit, None)
 
 
 def _plain_numbers(text: pl.Series, decimal: Decimal) -> pl.Series:
@@ -117,8 +132,8 @@ def _plain_numbers(text: pl.Series, decimal: Decimal) -> pl.Series:
     return text.cast(pl.Float32, strict=False)
 
 
-def _respelt(decimal: Decimal, unit: str) -> pl.Expr:
-    cell = tidy(pl.col("cell").str.strip_suffix(unit)).str.replace_all("[−–]", "-")
+def _respelt(decimal: Decimal) -> pl.Expr:
+    cell = tidy(pl.col("cell")).str.replace_all("[−–]", "-")
     cell = cell.str.replace(f"(?:{words.GOOD_MARK})$", "")
     cell = cell.str.replace(r"^\(([\d., ']+)\)$|^([\d., ']+)-$", "-${1}${2}")
     commas, points = (cell.str.count_matches(mark, literal=True) for mark in ",.")

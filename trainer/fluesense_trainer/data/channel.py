@@ -47,6 +47,7 @@ class Channel:
     file_clock: Ticks | None = None  # when the file has a reading of any tag, if it has several tags
     full_until_ms: int = 0  # until then, nearly every row of the file has every tag
     unit: str = ""
+    cell_units: tuple[str, ...] = ()  # those that followed its numbers, before they were turned into `unit`
     sheet: str = ""  # of a workbook that has several
     aliases: Sequence[str] = ()
     description: str = ""

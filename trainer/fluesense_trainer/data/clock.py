@@ -92,6 +92,17 @@ def common_clock(clocks: list[Ticks]) -> tuple[Ticks, int]:
     return Ticks(ms), int(ms[sparse[0]] if len(sparse) else ms.max(initial=0) + 1)
 
 
+def next_midnights(wall_ms: np.ndarray) -> np.ndarray | None:
+    """A daily report ends with hour 24, which some write as 00:00 of the same date. None if none does."""
+    rows = np.flatnonzero(np.diff(wall_ms) < 0) + 1
+    if not len(rows := rows[wall_ms[rows] % DAY_MS == 0]):
+        return None
+    midnight, following = wall_ms[rows] + DAY_MS, np.append(wall_ms, np.iinfo(np.int64).max)[rows + 1]
+    step = midnight - wall_ms[rows - 1]
+    rows = rows[(step > 0) & (step <= 1.5 * np.median(np.diff(wall_ms))) & (following > midnight)]
+    return wall_ms + DAY_MS * np.isin(np.arange(len(wall_ms)), rows) if len(rows) else None
+
+
 def restore_seconds(wall_ms: np.ndarray) -> np.ndarray | None:
     """A spreadsheet saves times as it shows them, often without seconds, so each minute comes several times.
 

@@ -1,16 +1,17 @@
 """An export: one or more files, read as far as each tag's own readings."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import Template, _
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.data.cells import kind_of
 from fluesense_trainer.data.channel import Channel, join
 from fluesense_trainer.data.files import open_sheets
+from fluesense_trainer.data.left_out import left_out_notes, listed
 from fluesense_trainer.data.limits import check_size
 from fluesense_trainer.data.names import Names
 from fluesense_trainer.data.plan import SheetPlan, make_plan
@@ -19,7 +20,7 @@ from fluesense_trainer.data.roles import NO_TIME_COLUMN
 from fluesense_trainer.data.source import LoadedSheet
 from fluesense_trainer.data.statistics import without_statistics
 from fluesense_trainer.data.time_column import settle_date_order
-from fluesense_trainer.data.units import contradict
+from fluesense_trainer.data.units import contradict, factor
 from fluesense_trainer.data.words import TIME, fold, says
 
 NO_ROWS = Template("{place}: holds no rows of readings; export it again", key="data.no_rows")
@@ -35,6 +36,7 @@ _NOT_A_TIME = Template(
     "stand. Times are best written as 2026-03-01 08:00:00.",
     key="data.not_a_time",
 )
+_CONVERTED = Template("{place}: the cells of {column!r} are in {units}, and were all turned into {unit}.")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def read_export(
     files = [
         [
             LoadedSheet(plan, reading, notes)
-            for plan in _plans(path, reading, wanted, use_times, len(paths) > 1)
+            for plan in _plans(path, reading, wanted, use_times, len(paths) > 1, notes)
         ]
         for path in paths
     ]
@@ -91,6 +93,10 @@ def read_export(
         offered |= names
         if wanted is None:
             found = [(spellings.setdefault(fold(c.name), c.name), c) for c in channels if not c.is_text]
+            texts = {channel.name for channel in channels if channel.is_text}
+            notes += left_out_notes(
+                source.plan, {column for column in source.used if column.name not in texts}
+            )
         else:
             found = list(_pick(channels, wanted, reading).items())
             if not source.plan.is_timed:
@@ -101,6 +107,15 @@ def read_export(
                 ]
         for tag, channel in found:
             pieces.setdefault(tag, []).append(channel)
+            if len(channel.cell_units) > 1:
+                notes.append(
+                    _CONVERTED(
+                        place=channel.place,
+                        column=channel.name,
+                        units=joined(channel.cell_units),
+                        unit=channel.unit,
+                    )
+                )
         if source.plan.layout.header == "numbers":
             notes.append(_COUNTING(place=source.place))
     pieces = {tag: parts for tag, parts in pieces.items() if parts}
@@ -143,6 +158,7 @@ def _plans(
     wanted: Mapping[str, str] | None,
     use_times: bool,
     among_others: bool,
+    notes: list[str],
 ) -> list[SheetPlan]:
     """Of a workbook, the sheets that hold the export, without its notes and summaries."""
     sheets = open_sheets(path, reading)
@@ -156,6 +172,19 @@ def _plans(
             plans += [plan] if plan else []
     if not plans:
         raise next(iter(faults), InputError(NO_ROWS(place=path)))
+    kept = _of_the_export(plans, reading)
+    if wanted is None and (others := [plan.sheet.name for plan in plans if plan not in kept]):
+        notes.append(
+            _(
+                "{place}: left out, as unlike the main sheet: {sheets}. The key sheet picks one.",
+                place=path,
+                sheets=listed(others),
+            )
+        )
+    return kept
+
+
+def _of_the_export(plans: list[SheetPlan], reading: Reading) -> list[SheetPlan]:
     main = max(plans, key=lambda plan: (bool(plan.chosen), len(plan.sheet.head) * len(plan.layout.columns)))
     if main.is_timed:
         return [
@@ -178,7 +207,7 @@ def _pick(channels: list[Channel], wanted: Mapping[str, str], reading: Reading) 
     for tag, name in wanted.items():
         if not (found := [channels[index] for index in names.find(name, tag)]):
             continue
-        picked[tag] = channel = found[0]
+        channel = found[0]
         if any(not np.array_equal(other.values, channel.values, equal_nan=True) for other in found[1:]):
             choices = " or ".join(repr(other.name) for other in found[:6])
             raise InputError(
@@ -189,7 +218,8 @@ def _pick(channels: list[Channel], wanted: Mapping[str, str], reading: Reading) 
                     choices=choices,
                 )
             )
-        if contradict(channel.unit, unit := reading.unit_of(tag)):
+        picked[tag] = channel = _in_unit(channel, tag, unit := reading.unit_of(tag))
+        if contradict(channel.unit, unit):
             raise InputError(
                 _(
                     "{place}: the column {column!r} is in {found}, but the recipe has {tag!r} in {unit}; "
@@ -213,6 +243,25 @@ def _pick(channels: list[Channel], wanted: Mapping[str, str], reading: Reading) 
                 )
             )
     return picked
+
+
+def _in_unit(channel: Channel, tag: str, unit: str) -> Channel:
+    """Cells that name their own unit may name another in the next export, so the recipe's must rule."""
+    if channel.cell_units and unit and (size := factor(channel.unit, unit)):
+        return replace(channel, values=(channel.values.astype(float) * size).astype(np.float32), unit=unit)
+    if len(channel.cell_units) > 1 and not unit:
+        raise InputError(
+            _(
+                "{place}: the cells of {column!r} are in {units}; say in the recipe which one {tag!r} is in, "
+                'as in unit = "{unit}"',
+                place=channel.place,
+                column=channel.name,
+                units=joined(channel.cell_units),
+                tag=tag,
+                unit=channel.unit,
+            )
+        )
+    return channel
 
 
 def _refuse_absent(

@@ -66,8 +66,8 @@ def verdicts(flags: Collection[str], header: str) -> dict[str, bool | None]:
 
     def verdict(flag: str) -> bool | None:
         truth = _TRUTHS.get(flag.casefold())
-        if truth is not None and (words.ONE_IS_GOOD.search(name) or "questionable" in name):
-            return truth != ("questionable" in name)
+        if truth is not None and (words.ONE_IS_GOOD.search(name) or words.ONE_IS_BAD.search(name)):
+            return truth != bool(words.ONE_IS_BAD.search(name))
         if (code := _code(flag)) is not None:
             if words.ONE_IS_GOOD.search(name) and 1 in codes:
                 return False

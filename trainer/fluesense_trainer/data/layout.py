@@ -108,7 +108,17 @@ def _kind(cells: list[str]) -> Kind:
     counts = Counter(map(kind_of, cells))
     kinds: tuple[Kind, ...] = ("number", "time", "text")
     best = max(kinds, key=counts.__getitem__)
+    if best != "number" and counts["number"] and _are_numbers_made_dates(cells):
+        return "number"
     return best if counts[best] else "status" if counts["status"] else "empty"
+
+
+def _are_numbers_made_dates(cells: list[str]) -> bool:
+    """A spreadsheet spoils those that could be a day and a month, and leaves the others."""
+    return all(
+        re.fullmatch(r"\d\d?(?:[.,]\d+)?", cell) or re.search(words.NUMBER_MADE_DATE, cell)
+        for cell in filter(None, cells)
+    )
 
 
 def _is_data(cells: Row, kinds: list[Kind]) -> bool:

@@ -61,7 +61,7 @@ def make_plan(
         chosen = values
     elif wanted is None:
         # The same few words at the start may be an instrument that was out of service.
-        chosen = [column for column in values if column.kind != "text" or len(set(column.sample)) <= 3]
+        chosen = [c for c in values if c.kind != "text" or len(set(c.sample)) <= 3 or c.numbers()]
     else:
         names = Names((column.name, column.aliases) for column in columns)
         may_be_long = groups[0].labels and not all(names.find(name, tag) for tag, name in wanted.items())

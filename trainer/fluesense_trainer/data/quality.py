@@ -11,7 +11,10 @@ from fluesense_trainer.data import words
 
 HUGE = 1e20  # 6e30, 3.4e38 and their kin
 # These can also be real, so they count only where the last real reading is far away.
-ROUND_SENTINELS = (-999999, -99999, -32768, -32767, -9999, -999.25, -999, 9999, 32767, 65535, 99999, 999999)
+_NINES = [
+    round(10**digits - 10.0**-decimals, decimals) for digits in range(3, 7) for decimals in range(8 - digits)
+]
+ROUND_SENTINELS = (*(-each for each in _NINES), *_NINES[1:], -32768, -32767, -999.25, 32767, 65535)
 CAUSES_SHOWN = 8  # of a file
 MOST_COUNTED = 30  # of all files
 
@@ -19,6 +22,7 @@ _CAUSES = {
     "empty": Template("empty", key="data.cause_empty"),
     "bad quality": Template("bad quality", key="data.cause_quality"),
     "other text": Template("other text", key="data.cause_text"),
+    "date": Template("turned into dates by a spreadsheet"),
     "huge sentinel": Template("huge sentinel", key="data.cause_huge"),
 }
 _COUNT = Template("{others}{count:,} {cause}", key="data.count")
@@ -60,6 +64,8 @@ def _read_words(values: np.ndarray, unread: pl.Series, missing: Counter[str]) ->
     """Fills in On and Off in a tag that has only two states, and counts other text as missing."""
     two_states = not ((values != 0) & (values != 1) & ~np.isnan(values)).any()
     counts = unread.drop_nulls().rename("word").value_counts().sort("count", "word", descending=True)
+    is_date = counts["word"].cast(pl.String).str.contains(words.NUMBER_MADE_DATE)
+    missing["date"], counts = int(counts["count"].filter(is_date).sum()), counts.filter(~is_date)
     for word, count in counts.head(CAUSES_SHOWN).iter_rows():
         if two_states and (state := words.STATES.get(word.casefold())) is not None:
             values[(unread == word).fill_null(False).to_numpy()] = state
@@ -70,7 +76,7 @@ def _read_words(values: np.ndarray, unread: pl.Series, missing: Counter[str]) ->
 
 
 def drop_sentinels(values: np.ndarray, missing: Counter[str]) -> np.ndarray:
-    if not len(values) or (np.fmin.reduce(values) > -999 and np.fmax.reduce(values) < 9999):
+    if not len(values) or (np.fmin.reduce(values) > -999 and np.fmax.reduce(values) <= 999):
         return values
     sentinel = np.abs(values) >= HUGE
     suspect = np.isin(values, np.array(ROUND_SENTINELS, values.dtype))
@@ -84,5 +90,5 @@ def drop_sentinels(values: np.ndarray, missing: Counter[str]) -> np.ndarray:
     for value, count in zip(
         *np.unique(np.clip(values[sentinel], -HUGE, HUGE), return_counts=True), strict=True
     ):
-        missing[f"sentinel {value:g}" if abs(value) < HUGE / 2 else "huge sentinel"] += int(count)
+        missing[f"sentinel {value:.7g}" if abs(value) < HUGE / 2 else "huge sentinel"] += int(count)
     return np.where(sentinel, np.float32("nan"), values)

@@ -136,6 +136,11 @@ def _attach_quality(group: Group, tags: Collection[int], stated: set[str]) -> No
             if named and _flags_its_tag(column, match[2], match[3]):
                 group.quality |= dict.fromkeys((owner.index for owner in named), column)
                 flags.append(column)
+        elif column.kind == "text" and stated & set(map(as_flag, column.sample)):
+            # Whatever its header says, it holds a flag that the user has called good.
+            named = [other for key, each in owners.items() if key and name.startswith(key) for other in each]
+            group.quality |= {owner.index: column for owner in named if owner is not column}
+            (flags if len({*named} - {column}) else bare).append(column)
         else:
             continue
         if name and column.kind in ("text", "status") and column not in bare + flags:
@@ -164,7 +169,7 @@ def _flags_its_row(column: Column, name: str) -> bool:
 
 def _flags_its_tag(column: Column, joint: str, word: str) -> bool:
     """`mill_status` and `purge_flag` may be tags of their own; `nox::status` is a part of `nox`."""
-    is_quality = bool(words.QUALITY.fullmatch(word))
+    is_quality = bool(words.QUALITY.fullmatch(word) or words.ONE_IS_BAD.fullmatch(word))
     if column.kind != "number":
         is_letters = all(len(cell) <= 2 for cell in column.sample)
         return column.kind == "empty" or is_quality or is_letters or bool(joint) or _known_share(column) > 0.5

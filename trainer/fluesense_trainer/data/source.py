@@ -9,9 +9,16 @@ import polars as pl
 
 from fluesense.errors import InputError
 from fluesense.messages import Template, _
-from fluesense_trainer.data.cells import decimal_mark, kind_of, shared_unit, to_numbers
+from fluesense_trainer.data.cells import decimal_mark, kind_of, to_numbers
 from fluesense_trainer.data.channel import Channel
-from fluesense_trainer.data.clock import Ticks, common_clock, make_clock, refuse_strays, restore_seconds
+from fluesense_trainer.data.clock import (
+    Ticks,
+    common_clock,
+    make_clock,
+    next_midnights,
+    refuse_strays,
+    restore_seconds,
+)
 from fluesense_trainer.data.consecutive import consecutive_rows
 from fluesense_trainer.data.files import refusing_damage
 from fluesense_trainer.data.flags import bad_flags
@@ -22,6 +29,7 @@ from fluesense_trainer.data.plan import SheetPlan
 from fluesense_trainer.data.quality import tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
 from fluesense_trainer.data.roles import Group
+from fluesense_trainer.data.suffixes import in_one_unit
 from fluesense_trainer.data.time_column import TimeColumn
 from fluesense_trainer.data.words import COUNTER, DESCRIPTION, UNITS, fold, says
 
@@ -65,6 +73,7 @@ class LoadedSheet:
         self._refuse_moved_columns()
         self._clock: Ticks | None = None
         self.is_long = False  # known once the channels are read
+        self.used: set[Column] = set()  # the same: the columns that gave them their readings or names
 
     @property
     def needs_times(self) -> bool:
@@ -72,7 +81,10 @@ class LoadedSheet:
         return self.is_long or len(self.plan.groups) > 1
 
     def _load(self) -> pl.DataFrame:
-        """Numbers as "3", ..., with the cells that are no number in "3 unread"; text as "3 label"."""
+        """Numbers as "3", ..., with the cells that are no number in "3 unread".
+
+        The units that follow numbers are in "3 suffix", and text is in "3 label".
+        """
         plan, sheet = self.plan, self.plan.sheet
         # Without times, only a label in any column tells a row of totals from a row of readings.
         numbers = plan.chosen if self.times else plan.layout.columns
@@ -94,13 +106,21 @@ class LoadedSheet:
                 *(block[str(index)].cast(pl.Categorical).rename(f"{index} label") for index in labels),
             ]
             for column in numbers:
-                cells, unread = block[str(column.index)], None
-                if cells.dtype == pl.String:
-                    cells, unread = to_numbers(cells, decimal, shared_unit(column.sample))
-                elif (odd := block.get_column(f"{column.index} text", default=None)) is not None:
-                    respelt, unread = to_numbers(odd, decimal, shared_unit(column.sample))
-                    cells = cells.fill_null(respelt)
-                kept += [cells] if unread is None else [cells, unread.rename(f"{column.index} unread")]
+                cells = block[str(column.index)]
+                text = (
+                    cells
+                    if cells.dtype == pl.String
+                    else block.get_column(f"{cells.name} text", default=None)
+                )
+                if text is None:
+                    kept.append(cells)
+                    continue
+                read = to_numbers(text, decimal)
+                kept.append(read.values if text is cells else cells.fill_null(read.values))
+                beside = {"unread": read.unread, "suffix": read.suffixes}
+                kept += [
+                    each.rename(f"{cells.name} {key}") for key, each in beside.items() if each is not None
+                ]
             blocks.append(pl.DataFrame(kept))
         for time in self.times.values():
             time.finish()
@@ -146,10 +166,15 @@ class LoadedSheet:
                     for c in columns
                     if c.kind != "text" and c not in group.labels and not says(COUNTER, c.header)
                 ]
+            if self.is_long:
+                varied = (each for each in group.labels if self._cells[f"{each.index} label"].n_unique() > 1)
+                self.used |= {*filter(None, [group.tag]), *varied}
             check_size(self.place, 0, len(columns) * len(by_tag))
             for column in (column for column in columns if column in self.plan.chosen):
                 cells = self._cells.drop_in_place(str(column.index))
                 unread = self._cells.get_column(f"{column.index} unread", default=None)
+                suffixes = self._cells.get_column(f"{column.index} suffix", default=None)
+                self.used.add(column)
                 for tag, each in by_tag.items():
                     values, empty, missing = tag_readings(each.which, cells, unread, is_bad.get(column.index))
                     channel = Channel(
@@ -166,7 +191,10 @@ class LoadedSheet:
                     if tag and len(columns) == 1:
                         unit, told = (self._label(group, each.which, name) for name in (UNITS, DESCRIPTION))
                         channel = replace(channel, unit=unit, description=told)
-                    channels.append(_named(channel, column, tag, len(columns) == 1))
+                    channel = _named(channel, column, tag, len(columns) == 1)
+                    channels.append(
+                        channel if suffixes is None else _converted(channel, suffixes[each.which])
+                    )
         return channels
 
     def _label(self, group: Group, rows: np.ndarray | slice, header: re.Pattern[str]) -> str:
@@ -213,6 +241,14 @@ class LoadedSheet:
         steps = np.diff(wall_ms)
         if backward := np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
             which, wall_ms = which[::-1].copy(), wall_ms[::-1].copy()
+        if (mended := next_midnights(wall_ms)) is not None:
+            wall_ms = mended
+            self._notes.append(
+                _(
+                    "{place}: 00:00 at the end of a day's rows was taken for the next day's start.",
+                    place=self.place,
+                )
+            )
         shows_seconds = any(cell.count(":") != 1 for cell in time.source.columns[-1].sample if cell)
         if not shows_seconds and (restored := restore_seconds(wall_ms)) is not None:
             which, wall_ms = which[restored >= 0], restored[restored >= 0]
@@ -251,12 +287,17 @@ class LoadedSheet:
         self._notes.append(_UNTIMED(place=self.place, example=example, count=time.unreadable_count))
 
 
+def _converted(channel: Channel, suffixes: pl.Series) -> Channel:
+    values = channel.values.copy()
+    units = in_one_unit(values, suffixes, channel.unit, channel.missing)
+    return replace(channel, values=values, unit=channel.unit or units.unit, cell_units=units.found)
+
+
 def _named(channel: Channel, column: Column, tag: str, is_only_column: bool) -> Channel:
     if not tag:
         is_text = column.kind == "text" and bool(np.isnan(channel.values).all())
-        unit = column.unit or shared_unit(column.sample)
         return replace(
-            channel, aliases=column.aliases, description=column.description, unit=unit, is_text=is_text
+            channel, aliases=column.aliases, description=column.description, unit=column.unit, is_text=is_text
         )
     # In a long table, a row with no value says that the reading failed.
     if is_only_column:

@@ -38,6 +38,7 @@ _RESPELLINGS = {
     r"^\[(.*)\]$": r"\1",
     r"^DT#": "",  # IEC 61131
     r" ?(?:\[\w+/\w+\]|\([A-Za-z ]{8,}\))$": "",  # the zone's name, after its offset
+    r"(Z|[-+]\d\d:\d\d) [A-Z][\w/+-]+$": r"\1",  # Project Haystack: -07:00 Los_Angeles
     r" ?(?:星期|周)[一二三四五六日天]": "",
     r"^(.*\d) (\d\d:\d\d:\d\d)(?: [A-Z]{3,4})? (\d{4})$": r"\1 \3 \2",  # Sat Mar 14 23:58:00 CST 2026
     r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$": r"\2 \1",  # the time first

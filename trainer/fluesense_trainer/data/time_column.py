@@ -1,6 +1,7 @@
 """Reads the times of one source, block by block, and settles the order of day and month."""
 
 import re
+import time
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
@@ -165,8 +166,17 @@ def settle_date_order(
     # 26/03/01, 26/03/02 are days apart, not years; but only such a span speaks for the year first.
     year_first = readings.pop("year_first", None) if len(common) > 1 else None
     if year_first is not None and 20 * np.ptp(year_first) < min(map(np.ptp, readings.values())):
-        readings = {"year_first": year_first}
+        return dict.fromkeys(fitting, "year_first")
     order = next(iter(readings))
+    if year_first is not None and not np.ptp(year_first - readings[order]):
+        # Of a single day. With dashes, 26-03-14 is rather of 2026 than of 2014, if 2026 has come.
+        if (
+            "-" in first.example()[:4]
+            and readings[order].max() < year_first.max() < 1000 * time.time() + DAY_MS
+        ):
+            order, readings = "year_first", {}
+        if len(readings) < 2:
+            notes.append(_ASSUMED(date=first.example(), order=_ORDERS[order]()))
     if len(readings) > 1:
         if np.ptp(readings["day_first"] - readings["month_first"]):
             asked = _EITHER(place=first.place, date=first.example())

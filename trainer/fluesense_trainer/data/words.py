@@ -48,11 +48,13 @@ VALUE = _any(r"""
     (?:数|测点|测量|历史|采样|数据|实时|当前|监测)?值
 """)
 QUALITY_WORDS = _any(r"""
-    (?:opc|data|tag)?(?:quality|qual|q)(?:code|flag)? validity confidence sts\d*
+    (?:opc|data|tag)?(?:quality|qual|q)(?:code|flag)? validity confidence measure(?:ment)?indicator sts\d*
     (?:数据)?(?:质量|品质)[码戳位]?
 """).pattern
 QUALITY = re.compile(QUALITY_WORDS)
-STATUS_WORDS = r"status(?:code)?|state|flag|(?:is)?(?:valid|good)|questionable|(?:数据)?(?:状态|标[记志识])"
+STATUS_WORDS = (
+    r"status(?:code)?|state|flag|(?:is)?(?:valid|good)|questionable|substituted|(?:数据)?(?:状态|标[记志识])"
+)
 STATUS = re.compile(STATUS_WORDS)
 QUALITY_OF = re.compile(rf"(.+?)(?:\.pv|\.value)?([.:/|(\[-]{{0,2}})({QUALITY_WORDS}|{STATUS_WORDS})[)\]]?")
 # One flag serves all of a pollutant's figures: HJ 212 has a21002-Flag for a21002-Rtd, -Avg and -ZsAvg.
@@ -62,6 +64,7 @@ FIGURE = re.compile(
 ZERO_IS_GOOD = re.compile("status|sts")
 HJ_212_HEADER = re.compile("flag|标[记志识]|状态")
 ONE_IS_GOOD = re.compile("valid|good")
+ONE_IS_BAD = re.compile("questionable|substituted")
 UNITS = _any("(?:eng(?:ineering)?)?units? eu uom einheit (?:工程)?单位")
 DESCRIPTION = _any("desc(?:ription|riptor)? comment beschreibung (?:测点|点)?描述 说明")
 IDENTIFIER = re.compile(r".+(?:[ _]id|[ _a-z]I[Dd]|编号)|[Uu]nit|机组号?")  # matched as written: not "humid"
@@ -75,9 +78,14 @@ DECORATION = re.compile(r"^.*[\\|]|[. ](?:f_cv|pv|value ?y?|\w+@\w+)$", re.IGNOR
 # Cells.
 VALUE_COUNT = re.compile("number of values:?", re.IGNORECASE)  # PI DataLink's row above the readings
 GOOD_MARK = r" G(?:ood|OOD)?| ?[(（]N[)）]"  # after a number: Ovation's, and a Chinese CEMS's "normal"
+# What Excel makes of 22.4 where the decimal mark is a comma, or of 4-22.
+NUMBER_MADE_DATE = (
+    r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?: 00:00(?::00)?)?$|^\d\d?[-. ] ?[A-Z][a-zä]{2}$"
+    r"|^[A-Z][a-zä]{2}[- ]\d\d$|^\d\d?月\d\d?日$"
+)
 UNIT = _any(r"""
-    -+ % ‰ °\s?[CF]? ℃ deg\s?[CF]? K [kM]?(?:W|Wh|V|A|Pa|g|J|Var) m?barg? psi[ag]? pp[mb]v?
-    Hz rpm mm m t s min h pH [\w³²μµ]{1,6}/[\w³²]{1,4} mmH2O vol\s?%
+    -+ % ‰ Δ?°\s?[CF]? Δ?℃ ΔK deg\s?[CF]? K [kMG]?(?:W|Wh|V|A|Pa|g|J|Var) m[AVg] hPa m?barg? psi[ag]? pp[mb]v?
+    Hz rpm mm m t s min h pH [\w³²μµ]{1,6}/[\w³²]{1,4} (?:mm|in)H[2₂]O cfm gpm %RH vol\s?%
 """)
 SPACED_STATUS = (
     r"(?:calc|comm|scan|intf|equip|inp|unit|arc) (?:fail(?:ed)?|off(?:-line)?|shut|down|outrange|timeout)"
@@ -104,11 +112,12 @@ STATISTICS_TITLE = re.compile(
     r"(?<![a-z])(?:stats|statisti\w+|summary|pivot|totals|averages|means|zusammenfassung)(?![a-z])|统计|汇总|透视|均值",
     re.IGNORECASE,
 )
-GOOD_QUALITY = _any(r"(?:raw,\s)?good.* ok normal valid gut 好[点值]? 良好 正常 有效")
+GOOD_QUALITY = _any(r"(?:raw,\s)?good.* ok normal valid measured calculated gut 好[点值]? 良好 正常 有效")
 BAD_QUALITY = _any(r"""
-    .*(?:bad|uncertain|doubtful|questionable|invalid|fail|fault|error|timeout|stale).* poor fair schlecht
+    .*(?:bad|uncertain|doubtful|questionable|invalid|fail|fault|error|timeout|stale|substitut).*
+    poor fair schlecht
     .*(?:坏|故障|异常|无效|可疑|不确定|超时|中断).*
-    .*(?:calibrat|maintenance|停运|维护|校准|标定|反吹|超量程|超上限|手工).*
+    .*(?:calibrat|maintenance|停运|维护|校准|标定|反吹|超量程|超上限|手工|替代).*
 """)
 STATES = dict.fromkeys(
     ["true", "on", "yes", "open", "opened", "running", "run", "active", "是", "开", "运行", "投入"], 1.0

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from fluesense._scan import FAULT_KINDS, Grade
-from fluesense.messages import Template
+from fluesense.messages import Template, _
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.chance import best_rival
 from fluesense_trainer.pipeline.responses import StepResponse
 from fluesense_trainer.pipeline.trial import Trial
+from fluesense_trainer.prepare.excitation import sine_period
 from fluesense_trainer.prepare.problem import Problem, runs_in_time
 from fluesense_trainer.recipe import EFFECT_SIGNS
 from fluesense_trainer.wording import LEVELS, SIGNS, span
@@ -78,7 +79,7 @@ def objections_to(assembly: Assembly, responses: list[StepResponse], trial: Tria
         objections.append(CONSTANT(target=problem.recipe.target))
     elif trial.scored.any():
         objections += [*_no_lead(problem, trial), *_copying(assembly, trial)]
-    return [*objections, *_wrong_ways(assembly, responses)]
+    return [*objections, *_wrong_ways(assembly, responses), *_lone_sines(assembly)]
 
 
 def _unseen(trial: Trial) -> str:
@@ -148,3 +149,15 @@ def _wrong_ways(assembly: Assembly, responses: list[StepResponse]) -> Iterator[s
         own = (each for each in responses if each.input == name)
         if wrong := next((each for each in own if not each.gain * EFFECT_SIGNS[effect] >= 0), None):
             yield WRONG_WAY(tag=name, sign=SIGNS[effect], level=LEVELS[wrong.level], gain=wrong.gain)
+
+
+def _lone_sines(assembly: Assembly) -> Iterator[str]:
+    problem = assembly.problem
+    for name in assembly.inputs:
+        if rows := sine_period(problem.readings(name), problem.max_delay):
+            yield _(
+                "{tag} only moves as one sine, of {seconds:.3g} s. One sine cannot show its gain or delay, "
+                "so those given here may be wrong, even in sign. Train on history in which it is stepped.",
+                tag=name,
+                seconds=rows * (problem.recipe.period or 0),
+            )

@@ -26,6 +26,7 @@ from fluesense_trainer.pipeline.trial import Scores
 from fluesense_trainer.pipeline.unwatched import unwatched_notes
 from fluesense_trainer.pipeline.valve_test import ValveTest, valve_test
 from fluesense_trainer.prepare.dirt import DirtyPeriod
+from fluesense_trainer.prepare.excitation import sine_period
 from fluesense_trainer.prepare.load import named_load
 from fluesense_trainer.prepare.problem import Problem, shifted
 
@@ -146,6 +147,7 @@ def summarise(trained: Trained) -> Summary:
     groups = input_groups(assembly, np.nan_to_num(scores["rmse"]))
     alone = {name: len(group.inputs) == 1 for group in groups for name in group.inputs}
     identified = alone | {name: each.identified for name, each in effects.items()}
+    identified |= {name: False for name in read if sine_period(problem.readings(name), problem.max_delay)}
     return Summary(
         format=SUMMARY_VERSION,
         accepted=trained.accepted,
