@@ -181,7 +181,7 @@ cdef class Checks:
         if verdict.bits or fault:
             watch.unreal += 1
             if verdict.bits or watch.unreal > limits.max_hold:
-                lower_to(verdict, grade_of_hold(limits, watch.unreal), 0, HELD if verdict.bits else MISSING)
+                lower_to(verdict, grade_of_hold(limits, watch.unreal), 0, verdict.kind - 1 if verdict.bits else MISSING)
         return verdict.bits != 0
 
     cdef inline bint stands_too_long(self, int place, int64_t learnt) noexcept nogil:

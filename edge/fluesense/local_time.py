@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+HOUR_S = 3600.0
 QUARTER_S = 900.0  # every zone's offset, and every change of it, is a multiple of this
 
 
@@ -18,6 +19,16 @@ def local_times(time_s: np.ndarray) -> np.ndarray:
     quarters, which = _quarters(time_s)
     offsets_s = np.array([(each.replace(tzinfo=UTC) - each).total_seconds() for each in quarters])
     return np.rint((time_s + offsets_s[which]) * 1000).astype("datetime64[ms]")
+
+
+def hour_starts_s(time_s: np.ndarray) -> np.ndarray:
+    """Of the clock hour that holds each. The day on which clocks go back has one hour twice."""
+    quarters, which = _quarters(time_s)
+    return np.array([each.timestamp() - 60 * each.minute for each in quarters])[which]
+
+
+def hour_start_s(time_s: float) -> float:
+    return float(hour_starts_s(np.array([time_s]))[0])
 
 
 def clock_times(time_s: np.ndarray, milliseconds: bool = False) -> list[str]:

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from fluesense._scan import FAULT_KINDS, REASONS, Grade, Output
 from fluesense.site.schema import load_site
+from fluesense.status.page_words import WORDS
 from fluesense.status.words import FAULT_WORDS
 from tests.browser import visit
 from tests.gateway.sites import floats, simple_site, write_site
@@ -30,7 +31,7 @@ def test_a_refused_write_and_a_refused_register_are_told_apart_from_a_dead_link(
     page = watch(
         simple_site(tmp_path, plc.keys(), {"write": {"device": "plc", "address": 500}}, 0.4, tags=tags)
     )
-    expect(page.locator(".sensor .quality")).to_have_text("Good")
+    expect(page.locator(".headline")).to_have_text("Good")
     expect(page.locator(".big")).to_have_text("13.0 mg/Nm3")
 
     refusing(plc, lambda ask: ask.address == 3000)
@@ -39,8 +40,8 @@ def test_a_refused_write_and_a_refused_register_are_told_apart_from_a_dead_link(
     expect(page.locator("#event-lines")).to_contain_text(re.compile("Tag refused.*spare on plc"))
 
     refusing(plc, lambda ask: ask.function == 16)
-    expect(page.locator(".sensor .quality")).to_have_text("Not reaching the PLC")
-    expect(page.locator(".suspects")).to_contain_text(
+    expect(page.locator(".headline")).to_have_text("Not reaching the PLC")
+    expect(page.locator(".tasks")).to_contain_text(
         re.compile("The PLC is not getting this: .*illegal address")
     )
     expect(page.locator('[data-quality="good"]:not(#links *)')).to_have_count(0)
@@ -59,7 +60,7 @@ def test_each_cause_of_a_dead_link_is_in_chinese(tmp_path, device, watch):
     expect(cause).to_contain_text("毫秒内无应答")
     plc.go_down()
     expect(cause).to_have_text("连接被拒绝")
-    expect(page.locator(".suspects")).to_contain_text("plc 的 a：无读数：连接被拒绝")
+    expect(page.locator(".tasks")).to_contain_text("与 plc 的通讯中断，无读数：连接被拒绝")
     expect(page.locator("#event-lines")).to_contain_text("plc：连接被拒绝")
     assert set(re.findall("[A-Za-z]+", page.inner_text("main"))) <= {"plc", "a", "b", "s", "y"}
     page.click("#language")
@@ -87,19 +88,17 @@ def test_a_fault_has_the_sites_tag_and_its_device_even_during_a_purge(tmp_path, 
         sensors={"b": {"model": "m.onnx", "tags": {"o2": "o2_b"}}},
     )
     page = watch(site)
-    fault = page.locator(".suspects li").first
+    fault = page.locator(".tasks b").first
     expect(fault).to_have_text("o2_b on plc_b: frozen")
     lively = cycle(range(3, 9))
     side_b.behave = lambda ask: (side_b.put(0, next(lively)), side_b.answer(ask))
-    expect(page.locator(".sensor .quality")).to_have_text("Good")
+    expect(page.locator(".headline")).to_have_text("Good")
     plc.put(2, 1, 900)
-    expect(page.locator(".suspects li")).to_have_text(
-        ["load on plc: out of range (reads 900.0, outside 0.00 to 700.0)"]
-    )
+    expect(page.locator(".tasks b")).to_have_text(["load on plc: out of range (reads 900, outside 0 to 700)"])
     plc.put(2, 0, 500)
     side_b.go_down()
-    expect(fault).to_have_text("o2_b on plc_b: no reading: Connection refused")
-    expect(page.locator("#event-lines")).to_contain_text("Badbo2_b on plc_b: no reading")
+    expect(fault).to_have_text("the link to plc_b gave no readings: Connection refused")
+    expect(page.locator("#event-lines")).to_contain_text("Badbthe link to plc_b gave no readings")
 
 
 def test_shadows_do_not_hide_a_fault_and_a_lost_gateway_is_never_out_of_sight(tmp_path, device, watch):
@@ -114,11 +113,11 @@ def test_shadows_do_not_hide_a_fault_and_a_lost_gateway_is_never_out_of_sight(tm
     colours = page.eval_on_selector_all("#index a", "all => all.map(a => getComputedStyle(a).borderColor)")
     assert colours.count(colours[20]) == 1 and colours.count(colours[0]) == 8
     assert page.eval_on_selector_all("#index span", "all => all.every(e => e.scrollWidth <= e.clientWidth)")
-    expect(page.locator("#sensor-0 h2 .quality")).to_have_text("Shadow · Good")
+    expect(page.locator("#sensor-0 .headline")).to_have_text("Shadow · Good")
 
     page.click("#tally button >> nth=0")
     expect(page.locator("#sensor-20 .name")).to_be_in_viewport()
-    assert page.locator("#sensor-20").bounding_box()["y"] >= page.locator("header").bounding_box()["height"]
+    assert page.locator("#sensor-20").bounding_box()["y"] >= page.locator("#top").bounding_box()["height"]
     page.set_viewport_size({"width": 380, "height": 700})
     page.route("**/state.json*", lambda route: route.abort())
     expect(page.locator("#lost")).to_be_in_viewport(ratio=1)
@@ -146,7 +145,9 @@ def released_outlet(folder, plc, changes, **entry):
 
 def test_a_shadow_shows_what_it_would_advise(tmp_path, device, watch):
     page = watch(released_outlet(tmp_path, device(), lambda _: {}, shadow=True, following="in_use"), 200)
-    expect(page.locator(".live")).to_contain_text(re.compile(r"Would advise for nh3[\d.]+ kg/h"))
+    expect(page.locator(".sides")).to_contain_text(
+        re.compile(r"Would advise.*kg/h[\d.]+kg/hThe PLCin shadow")
+    )
     expect(page.locator(".following")).to_have_text("No")
     expect(page.locator(".share")).to_have_text(re.compile(r"^[1-9]\d"))
     for trend in (".line-value", ".band", ".line-analyser", ".line-advice", ".line-flow", ".setpoint"):
@@ -161,11 +162,11 @@ def test_an_outlet_that_jumps_during_an_inlet_purge_is_the_one_blamed(tmp_path, 
         return {"purge_in": 0 <= scan < 30, "nox_out": row["nox_out"] + 150 * (scan >= 3)}
 
     page = watch(released_outlet(tmp_path, device(), changes), 200)
-    expect(page.locator(".sensor .quality")).to_have_text("Good")
+    expect(page.locator(".headline")).to_have_text("Good")
     page.click('[data-span="43200"]')
     scans.append(count())
     expect(page.locator("#event-lines")).to_contain_text("Instrument suspectsnox_out on plc: a jump")
-    expect(page.locator(".suspects")).to_contain_text("nox_out on plc")
+    expect(page.locator(".tasks")).to_contain_text("nox_out on plc")
     expect(page.locator('svg .doubted[d*="L"]')).to_have_count(1)
 
 
@@ -211,11 +212,11 @@ def speaks_both_languages(page, plant):
     good = plant.sensors[0].output
     plant.set(output=Output(41.5, 39.0, 44.0, Grade.BAD, 2 ** len(REASONS) - 1))
     reasons = page.locator(".reasons li")
-    expect(reasons).to_have_count(len(REASONS))
+    expect(reasons).to_have_count(len(set(REASONS) & set(WORDS)) - 1)  # a warm-up explains a hold
     expect(page.locator(".sensor .value")).to_have_text("—")
     assert all(text.endswith(".") for text in reasons.all_inner_texts())
     page.click("#language")
-    expect(page.locator(".sensor .quality")).to_have_text("无效")
+    expect(page.locator(".headline")).to_have_text("无效")
     assert all(text.endswith("。") for text in reasons.all_inner_texts())
     page.click("#language")
     plant.set(output=good)
@@ -237,9 +238,9 @@ def never_shows_good_without_its_gateway(page, server, plant):
         expect(page.locator('[data-quality="good"]')).to_have_count(0)
         expect(page.locator(".sensor .value")).to_have_text("—")
 
-    expect(page.locator(".sensor .quality")).to_have_text("Good")
+    expect(page.locator(".headline")).to_have_text("Good")
     with plant.hanging:
         expect_lost()
-    expect(page.locator(".sensor .quality")).to_have_text("Good")
+    expect(page.locator(".headline")).to_have_text("Good")
     server.__exit__()
     expect_lost()

@@ -8,22 +8,26 @@ from fluesense.gateway.engine import Engine
 from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.recording import running_details
-from fluesense.status.feed import LinkState, SensorState, Surroundings
+from fluesense.gateway.watching import Watches
+from fluesense.status.feed import LinkState, SensorState, Surroundings, Watched
 from fluesense.storage.frames import frame_of
 from fluesense.storage.layout import Details, Scan
 
 
 class GatewayFeed:
-    def __init__(self, engine: Engine, persistence: Persistence) -> None:
+    def __init__(self, engine: Engine, persistence: Persistence, watches: Watches) -> None:
         self.site, self.why_unread = engine.site, engine.why_unread
-        self._engine, self._persistence = engine, persistence
+        self._engine, self._persistence, self._watched = engine, persistence, watches.watched
 
     def now_s(self) -> float:
         return self._engine.clock.plant_time_s()
 
     def sensor_states(self) -> list[SensorState]:
         around = {name: each for cycle in self._engine.cycles.values() for name, each in _surroundings(cycle)}
-        return [_state_of(publisher, around.get(name)) for name, publisher in self._engine.publishers.items()]
+        return [
+            _state_of(publisher, around.get(name), self._watched.get(name))
+            for name, publisher in self._engine.publishers.items()
+        ]
 
     def details(self) -> dict[str, Details]:
         return running_details(self._engine)
@@ -49,11 +53,11 @@ class GatewayFeed:
         return self._persistence.problems()
 
 
-def _state_of(publisher: Publisher, around: Surroundings | None) -> SensorState:
+def _state_of(publisher: Publisher, around: Surroundings | None, watched: Watched | None) -> SensorState:
     output, own = publisher.block.output, publisher.block.own_output
     if withdrawal := publisher.withdrawal():
         output = own = Output(bits=output.bits | withdrawal)
-        around = None
+        around = watched = None
     return SensorState(
         publisher.name,
         publisher.sensor,
@@ -64,6 +68,7 @@ def _state_of(publisher: Publisher, around: Surroundings | None) -> SensorState:
         around or Surroundings(),
         own if publisher.shadow else None,
         publisher.write_fault,
+        watched or Watched(),
     )
 
 

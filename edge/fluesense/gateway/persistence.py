@@ -11,7 +11,7 @@ from fluesense.errors import InputError
 from fluesense.files import stamp
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.link import learnt_by, recall
-from fluesense.gateway.recording import recorder_of
+from fluesense.gateway.recording import recording_of
 from fluesense.gateway.suspicions import saved_suspects, suspects_of
 from fluesense.gateway.warming import Warming, latest_scan, warm_from_history
 from fluesense.messages import Message, Template, _
@@ -35,7 +35,7 @@ class Persistence:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._folder = engine, engine.site.data_folder
         storage = engine.site.storage
-        self._recorder = recorder_of(engine)
+        self._recorder, self.events = recording_of(engine)
         self._save_s = SAVE_S if storage.history else SAVE_WITHOUT_HISTORY_S
         self._keeps_state = True
         self._suspects: set[tuple[str, str]] = set()  # by sensor and tag
@@ -68,6 +68,7 @@ class Persistence:
         journal = Journal()
         with suppress(InputError):  # the watch for requests reports it
             journal = Journal.load(self._folder)
+        self.events.look_back(journal)
         now_s, warmings = engine.clock.plant_time_s(), {}
         recorded_until_s = (latest_scan(engine.site) or [now_s])[0]
         for name, publisher in engine.publishers.items():

@@ -14,6 +14,7 @@ from fluesense.gateway.feed import GatewayFeed
 from fluesense.gateway.persistence import Persistence
 from fluesense.gateway.updates import Updates
 from fluesense.gateway.warming import latest_scan
+from fluesense.gateway.watching import Watches
 from fluesense.messages import _
 from fluesense.site.fit import doubts, load_sensors
 from fluesense.site.schema import Site
@@ -47,18 +48,22 @@ class Gateway:
         for doubt in doubts(site, sensors):
             log.warning("%s", doubt)
         self._persistence = Persistence(self.engine)
-        self.feed = GatewayFeed(self.engine, self._persistence)
+        self._watches = Watches(self.engine)
+        self.feed = GatewayFeed(self.engine, self._persistence, self._watches)
         self._threads = list(self.engine.threads)
         self._stalled_checks = 0
+        self._failed = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._claim_folder(stack)
             self._listen(stack)
             self._persistence.resume()
+            self._watches.resume()
             updates = Updates(self.engine, self._persistence, self._standing_request)
             stack.enter_context(self._beside_scan("persistence", self._persistence.run))
             stack.enter_context(self._beside_scan("updates", updates.run))
+            stack.callback(self._tell_stop)
             stack.callback(self.engine.stop, STOP_WAIT_S)
             self.engine.start()
             self._stack = stack.pop_all()
@@ -86,12 +91,20 @@ class Gateway:
 
     def fault(self) -> str | None:
         """What only a new process can mend."""
+        self._failed = bool(fault := self._fault())
+        return fault
+
+    def _fault(self) -> str | None:
         for thread in self._threads:
             if not thread.is_alive():
                 return _("the task {name!r} has ended", name=thread.name)
         stalled = uptime_s() - self.engine.alive_at > STALL_S
         self._stalled_checks = self._stalled_checks + 1 if stalled else 0
         return _("a scan is stuck") if self._stalled_checks >= STALL_CHECKS else None
+
+    def _tell_stop(self) -> None:
+        if not self._failed:
+            self._persistence.events.stopped()
 
     def _check_speed(self, speed: float) -> None:
         for name, device in self.site.devices.items():

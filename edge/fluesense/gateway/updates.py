@@ -136,6 +136,7 @@ class Updates:
                 publisher.entry.site_tag(each.tag) for each in publisher.sensor.suspects
             )
             publisher.sensor.acknowledge()
+            self._persistence.events.acknowledged(change, self._suspect, self._engine.clock.plant_time_s())
 
         self._between_scans(trust, publisher, ending)
         suspect = self._suspect or _("its instruments")

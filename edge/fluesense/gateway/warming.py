@@ -1,6 +1,5 @@
 """Brings a sensor up to date from recorded scans, after a restart or before it replaces another."""
 
-import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -14,9 +13,8 @@ from fluesense.gateway.cycle import CLOCK_STEP_S
 from fluesense.gateway.suspicions import hand_over
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import SensorEntry, Site
-from fluesense.storage.documents import TooNew
 from fluesense.storage.events import LOSSES, Event
-from fluesense.storage.history import History
+from fluesense.storage.history import UNREADABLE, History
 from fluesense.storage.layout import Layout, Scan
 from fluesense.storage.state import SavedSensor, Suspect
 
@@ -24,7 +22,6 @@ FRESH_S, FRESH_PERIODS = 600.0, 3
 BIAS_SCANS = 720  # replayed beyond the delay buffers, so that bias and interval settle too
 MOST_SCANS = 300_000  # replayed to reach the onset of a fault
 CHUNK_ROWS = 256  # a replay holds the GIL for a moment, and scans are running
-_UNREADABLE = (sqlite3.Error, TooNew, ValueError, LookupError, TypeError)
 
 
 class Warming:
@@ -159,7 +156,7 @@ class Warming:
 def warm_from_history(site: Site, warmings: Mapping[str, Warming], until_s: float) -> None:
     """`warmings` go by the sensor's name."""
     slack_s = CLOCK_STEP_S + min(warming.period_s for warming in warmings.values())
-    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
+    with suppress(*UNREADABLE), closing(History(site.data_folder)) as history:
         if cold := {name: warming for name, warming in warmings.items() if warming.time_s is None}:
             latest_s = min(until_s, history.latest_s(until_s))
             events = history.events(
@@ -177,6 +174,6 @@ def warm_from_history(site: Site, warmings: Mapping[str, Warming], until_s: floa
 
 
 def latest_scan(site: Site) -> tuple[float, float] | None:
-    with suppress(*_UNREADABLE), closing(History(site.data_folder)) as history:
+    with suppress(*UNREADABLE), closing(History(site.data_folder)) as history:
         return history.latest_times()
     return None

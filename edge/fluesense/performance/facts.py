@@ -1,119 +1,158 @@
 """The report's figures, for its page and its JSON."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import date, datetime, timedelta
 from functools import cache
 from math import nan
 from typing import Any
 
 import numpy as np
 
-from fluesense.commissioning.recorded import asked_span, read_history
+from fluesense.commissioning.recorded import read_history
 from fluesense.errors import InputError
-from fluesense.local_time import QUARTER_S, clock_time, local_times
-from fluesense.messages import Template, _
+from fluesense.figures.hours import Hour, hours_of
+from fluesense.figures.timeline import Lost, Timeline, timelines
+from fluesense.local_time import HOUR_S, QUARTER_S, clock_time
+from fluesense.messages import _
 from fluesense.model.sensor import Sensor
+from fluesense.performance.compliance import Compliance, compliance_of
 from fluesense.performance.dosing import DosingFacts, dosing_of
-from fluesense.performance.quarters import Quarters, divided, quarters_of
+from fluesense.performance.period import Period, period_of
+from fluesense.performance.quarters import Quarters, quarters_of
 from fluesense.performance.roles import Asked, Roles, roles_of
 from fluesense.site.schema import Site
-from fluesense.status.words import cause_of
-from fluesense.storage.events import LOSSES, Event
+from fluesense.status.words import cause_of, described
 from fluesense.storage.models import Change, Journal
 from fluesense.storage.reader import Reader
 
 FORMAT_VERSION = 1
-HOUR_S = 3600.0
-LEAST_OF_AN_HOUR_S = 1800.0  # of real readings, for its mean to be judged
-
-IN_SHADOW = Template("in shadow", key="in_shadow")
-UNWRITTEN = Template("the block did not reach the PLC", key="unwritten")
-NOT_FOLLOWED = Template("the PLC did not follow", key="not_followed")
-
-
-@dataclass
-class Loss:
-    cause: str
-    reason: str
-    tag: str
-    hours: float
-    count: int | None  # None where only the time is recorded
+_JSON_REASONS = {"no_scans": "no_scans", "shadow": "in_shadow", "write": "unwritten"}  # by the event's kind
 
 
 @dataclass
 class SensorFacts:
-    target: str
-    unit: str
-    hours: float = 0.0  # from its first scan in the span to its last
+    roles: Roles
+    hours: float = 0.0  # of the period, from its first scan on
     good_share: float = 0.0  # of `hours`
     shadow_share: float = 0.0
     shutdown_share: float = 0.0
     rmse: float = nan
     mean: float = nan
     swing: float = nan
-    limit: float | None = None
-    hours_over_limit: int | None = None  # clock hours, by their mean
-    hours_judged: int | None = None
     share_over_limit: float | None = None  # of the real readings
-    losses: list[Loss] = field(default_factory=list)
+    retraining_due: bool = False  # at the period's end
     days: dict[str, float] = field(default_factory=dict)  # the share of each in service, or else good
+    losses: list[Lost] = field(default_factory=list)
+    strains: list[Lost] = field(default_factory=list)
+    compliance: Compliance | None = None
     dosing: DosingFacts | None = None
+
+    @property
+    def unit(self) -> str:
+        return self.roles.units[self.roles.target]
 
     @property
     def service_factor(self) -> float | None:
         return self.dosing.service_factor if self.dosing else None
 
+    def named(self, tag: str) -> str:
+        return described(tag, self.roles.descriptions)
+
+    def cause(self, lost: Lost) -> str:
+        words, reagent = cause_of(lost.event, self.roles.descriptions), lost.event.reagent
+        if lost.event.kind == "write":
+            words = _("the block did not reach the PLC")
+        return _("{cause} ({reagent} only)", cause=words, reagent=reagent) if reagent else words
+
+    def as_json(self) -> dict[str, Any]:
+        roles, kept = self.roles, self.compliance
+        found: dict[str, Any] = {
+            "target": roles.target,
+            "unit": self.unit,
+            "descriptions": roles.descriptions,
+        }
+        found |= {
+            key: each for key, each in vars(self).items() if key not in ("roles", "compliance", "dosing")
+        }
+        found |= {key: list(map(self._lost_as_json, getattr(self, key))) for key in ("losses", "strains")}
+        found |= {
+            "limit": roles.limit,
+            "hours_judged": kept and len(kept.judged),
+            "hours_over_limit": kept and len(kept.over),
+            "hours_unjudged": kept and kept.hours_unjudged,
+            "hourly_means": kept and {clock_time(each.start_s): each.mean for each in kept.judged},
+            "over": kept and [each.as_json(roles.descriptions) for each in kept.over],
+            "unjudged": kept and [each.as_json(roles.descriptions) for each in kept.unjudged],
+        }
+        if self.dosing:
+            found |= (dosing := asdict(self.dosing))
+            matched = dosing["comparison"]
+            matched |= {name: effect._asdict() for name, effect in matched.pop("effects").items()}
+        return found
+
+    def _lost_as_json(self, lost: Lost) -> dict[str, Any]:
+        event = lost.event
+        return {
+            "cause": self.cause(lost),
+            "reason": _JSON_REASONS.get(event.kind) or event.reason or event.kind,
+            "tag": event.tag,
+            "device": event.device,
+            "hours": lost.seconds / HOUR_S,
+            "count": lost.times,
+        }
+
 
 @dataclass
 class Report:
     site: str
-    since: str
-    until: str
+    period: Period
     sensors: dict[str, SensorFacts]
     changes: list[Change]
 
     def as_json(self) -> dict[str, Any]:
-        sensors = {name: asdict(facts) for name, facts in self.sensors.items()}
-        for facts in sensors.values():
-            facts |= facts.pop("dosing") or {}
-            if matched := facts.get("comparison"):
-                matched |= {name: effect._asdict() for name, effect in matched.pop("effects").items()}
-        return {"format": FORMAT_VERSION} | vars(self) | {"sensors": sensors}
+        return {
+            "format": FORMAT_VERSION,
+            "site": self.site,
+            "since": clock_time(self.period.since_s),
+            "until": clock_time(self.period.until_s),
+            "notes": self.period.notes,
+            "sensors": {name: facts.as_json() for name, facts in self.sensors.items()},
+            "changes": self.changes,
+        }
 
 
-def report_of(site: Site, names: Sequence[str], since: str | None, until: str | None, asked: Asked) -> Report:
-    load = cache(Sensor.load)
-    roles = {name: roles_of(site, name, load(site.model_path(name)).manifest, asked) for name in names}
+def report_of(site: Site, since: str | None, until: str | None, asked: Asked) -> Report:
+    load, names = cache(Sensor.load), [site.sensor_named(name) for name in asked.sensors] or site.sensors
+    roles = roles_of(site, {name: load(site.model_path(name)).manifest for name in names}, asked)
 
     def read(reader: Reader) -> Report:
-        (since_s, until_s), recorded = asked_span(reader, since, until), reader.span()
-        events = reader.events(since_s, until_s)
-        quarters = quarters_of(reader, roles, (since_s, until_s), events)
-        if not quarters or not recorded:
+        period = period_of(reader, since, until, min((each.period_s for each in roles.values()), default=0))
+        span = period.since_s, period.until_s
+        if not (quarters := quarters_of(reader, roles, span)):
             raise InputError(
                 _("{path}: the history holds no scan in that time; widen --since or --until", path=site.path)
             )
-        losses: dict[str, list[Event]] = {name: [] for name in roles}
-        for event in events:
-            if event.kind in LOSSES and event.sensor in losses:
-                clipped = event._replace(start_s=max(event.start_s, since_s), end_s=min(event.end_s, until_s))
-                losses[event.sensor] += [clipped] * (clipped.end_s > clipped.start_s)
-        changes = Journal.load(site.data_folder).changes
-        return Report(
-            site=site.path.stem,
-            since=clock_time(max(since_s, recorded[0])),
-            until=clock_time(min(until_s, recorded[1])),
-            sensors={name: _facts(quarters.get(name), role, losses[name]) for name, role in roles.items()},
-            changes=[c for c in changes if since_s <= c.wall_s <= until_s and roles.keys() & c.sensors],
+        lines = timelines(
+            reader, {name: (each.reagents, each.period_s) for name, each in roles.items()}, span
         )
+        hours = hours_of(reader, [name for name, each in roles.items() if each.limit is not None], *span)
+        sensors = {
+            name: _facts(role, quarters.get(name), lines[name], hours.get(name, []))
+            for name, role in roles.items()
+        }
+        changes = [
+            change
+            for change in Journal.load(site.data_folder).changes
+            if roles.keys() & change.sensors and period.holds(change.wall_s)
+        ]
+        return Report(site.path.stem, period, sensors, changes)
 
     return read_history(site, read)
 
 
-def _facts(quarters: Quarters | None, roles: Roles, losses: list[Event]) -> SensorFacts:
-    facts = SensorFacts(roles.target, roles.units[roles.target], limit=roles.limit)
-    if quarters is None:
+def _facts(roles: Roles, quarters: Quarters | None, timeline: Timeline, hours: list[Hour]) -> SensorFacts:
+    facts = SensorFacts(roles)
+    if quarters is None or not timeline.length_s:
         return facts
     total = {name: float(sums[:, 0].sum()) for name, sums in quarters.sums.items()}
     means = {
@@ -121,60 +160,32 @@ def _facts(quarters: Quarters | None, roles: Roles, losses: list[Event]) -> Sens
         for name in total
         if f"{name}_s" in total
     }
-    unscanned_s = sum(event.end_s - event.start_s for event in losses if event.kind == "no_scans")
-    whole_s = total["scanned"] + unscanned_s
-    facts.hours = whole_s / HOUR_S
-    facts.good_share, facts.shadow_share = total["good"] / whole_s, total["shadow"] / whole_s
-    facts.shutdown_share = (total["scanned"] - total["running"]) / whole_s
+    shares = timeline.shares()
+    facts.hours = timeline.length_s / HOUR_S
+    facts.good_share, facts.shadow_share, facts.shutdown_share = shares.good, shares.shadow, shares.shutdown
     facts.rmse, facts.mean = means["squared_error"] ** 0.5, means["reading"]
     facts.swing = float(np.sqrt(np.maximum(means["squared_deviation"] - means["deviation"] ** 2, 0)))
-    local = local_times(quarters.start_s)
+    facts.retraining_due = bool(quarters.seconds("retraining_due")[-1])
+    facts.losses, facts.strains = timeline.losses(), timeline.strains()
+    facts.days = _days(timeline, timeline.in_service if roles.reagents else timeline.good[:, None])
     if roles.limit is not None:
-        # The day on which clocks go back has one hour twice, so hours go by their true start.
-        start_s = quarters.start_s - (local - local.astype("datetime64[h]")).astype(float) / 1000
-        hours = np.unique(start_s, return_inverse=True)[1]
-        sums, known_s = (np.bincount(hours, quarters.seconds(name)) for name in ("reading", "reading_s"))
-        judged = known_s >= LEAST_OF_AN_HOUR_S
-        facts.hours_judged = int(judged.sum())
-        facts.hours_over_limit = int((divided(sums, known_s)[judged] > roles.limit).sum())
+        facts.compliance = compliance_of(hours, roles.limit, timeline)
         facts.share_over_limit = total["over"] / total["reading_s"] if total["reading_s"] else None
-    facts.losses = _ranked(losses, quarters)
-    facts.days = _days(local, quarters.sums["on" if roles.reagents else "good"].mean(axis=1))
     if roles.reagents:
-        facts.dosing = dosing_of(quarters, roles, unscanned_s)
+        facts.dosing = dosing_of(quarters, roles, timeline)
     return facts
 
 
-def _ranked(events: list[Event], quarters: Quarters) -> list[Loss]:
-    """Advice that only some of the reagents lost counts by their share."""
-    sides = quarters.sums["on"].shape[1]
-    causes: dict[tuple[str, ...], Event] = {}
-    hours, counts = defaultdict[tuple[str, ...], float](float), defaultdict[tuple[str, ...], int](int)
-    ends_s: dict[tuple[str, ...], float] = {}
-    for event in events:
-        key = (event.reason or event.kind, event.tag, event.fault, event.reagent)
-        causes.setdefault(key, event)
-        hours[key] += (event.end_s - event.start_s) / HOUR_S / (sides if event.reagent else 1)
-        counts[key] += ends_s.get(key) != event.start_s  # going from uncertain to bad is no second loss
-        ends_s[key] = event.end_s
-    losses = [Loss(cause_of(event), key[0], key[1], hours[key], counts[key]) for key, event in causes.items()]
-    usable, offered, unwritten, on = (
-        float(quarters.sums[name].sum()) / sides / HOUR_S for name in ("usable", "offered", "unwritten", "on")
+def _days(timeline: Timeline, serving: np.ndarray) -> dict[str, float]:
+    """The first and the last count only within the period, and not at all if that leaves mere minutes."""
+    first, last = map(date.fromtimestamp, (timeline.since_s, timeline.until_s))
+    days = [first + timedelta(count) for count in range((last - first).days + 2)]
+    edges_s = np.clip(
+        [datetime(*day.timetuple()[:3]).timestamp() for day in days], timeline.since_s, timeline.until_s
     )
-    unused = {IN_SHADOW: usable - offered, UNWRITTEN: unwritten, NOT_FOLLOWED: offered - unwritten - on}
-    for cause, lost in unused.items():
-        if lost > 1e-9:
-            losses.append(Loss(cause(), cause.key, "", lost, None))
-    return sorted(losses, key=lambda loss: -loss.hours)
-
-
-def _days(local: np.ndarray, seconds: np.ndarray) -> dict[str, float]:
-    """The first and the last day count only from the first quarter and to the last."""
-    days, which = np.unique(local.astype("datetime64[D]"), return_inverse=True)
-    edges = np.clip(
-        [days, days + np.timedelta64(1, "D")], local.min(), local.max() + np.timedelta64(int(QUARTER_S), "s")
-    )
-    length_s = (edges[1] - edges[0]) / np.timedelta64(1, "s")
-    return dict(
-        zip(map(str, days), np.minimum(np.bincount(which, seconds) / length_s, 1).tolist(), strict=True)
-    )
+    served_s, lengths_s = timeline.seconds(serving.mean(axis=1), edges_s[:-1], edges_s[1:]), np.diff(edges_s)
+    return {
+        str(day): min(float(served / length_s), 1.0)
+        for day, served, length_s in zip(days, served_s, lengths_s, strict=False)
+        if length_s >= min(QUARTER_S, lengths_s.max())
+    }

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fluesense._scan import Bit, Grade
+from fluesense._scan import Bit
 from fluesense.local_time import QUARTER_S
 from fluesense.performance.roles import Roles
-from fluesense.storage.events import Event
-from fluesense.storage.frames import Frame
+from fluesense.storage.frames import LARGEST_READING, SAME_TIME_S, Frame
 from fluesense.storage.layout import Layout
 from fluesense.storage.reader import Reader
 
@@ -39,14 +38,11 @@ def divided(sums: np.ndarray, by: np.ndarray) -> np.ndarray:
     return np.divide(sums, by, out=np.full(np.broadcast(sums, by).shape, np.nan), where=by > 0)
 
 
-def quarters_of(
-    reader: Reader, roles: Mapping[str, Roles], span: tuple[float, float], events: Sequence[Event]
-) -> dict[str, Quarters]:
-    """Sensors with no scan in the span are left out."""
-    unwritten = [event for event in events if event.kind == "write"]
+def quarters_of(reader: Reader, roles: Mapping[str, Roles], span: tuple[float, float]) -> dict[str, Quarters]:
+    """Sensors with no scan in the span are left out. A scan at its very end belongs to the next."""
     parts: dict[Layout, tuple[dict[str, range], list[_Part]]] = {}
-    for frame in reader.frames(list(roles), *span):
-        parts.setdefault(frame.layout, (frame.blocks, []))[1].append(_summed(frame, roles, unwritten))
+    for frame in reader.frames(list(roles), span[0], span[1] - SAME_TIME_S):
+        parts.setdefault(frame.layout, (frame.blocks, []))[1].append(_summed(frame, roles))
     joined = {layout: (blocks, _joined(each)) for layout, (blocks, each) in parts.items()}
     quarters = {}
     for name, role in roles.items():
@@ -62,43 +58,22 @@ def quarters_of(
     return quarters
 
 
-def _summed(frame: Frame, roles: Mapping[str, Roles], unwritten: Sequence[Event]) -> _Part:
+def _summed(frame: Frame, roles: Mapping[str, Roles]) -> _Part:
     start_s, firsts = np.unique(frame.time_s // QUARTER_S * QUARTER_S, return_index=True)
-    terms = _terms(frame, roles, unwritten)
+    terms = _terms(frame, roles)
     sums = {name: np.add.reduceat(values, firsts, dtype=np.float32) for name, values in terms}
     return _Part(start_s, {name: each.astype(float) * frame.layout.period_s for name, each in sums.items()})
 
 
-def _terms(
-    frame: Frame, roles: Mapping[str, Roles], unwritten: Sequence[Event]
-) -> Iterator[tuple[str, np.ndarray]]:
+def _terms(frame: Frame, roles: Mapping[str, Roles]) -> Iterator[tuple[str, np.ndarray]]:
     columns = frame.columns
     owners = [(roles[name], side) for name, places in frame.blocks.items() for side in range(len(places))]
-    lost = np.zeros(columns.grade.shape, bool)
-    for event in unwritten:
-        if (
-            event.sensor in frame.blocks
-            and event.end_s > frame.time_s[0]
-            and event.start_s <= frame.time_s[-1]
-        ):
-            first, last = np.searchsorted(frame.time_s, [event.start_s, event.end_s])
-            lost[first:last, frame.blocks[event.sensor]] = True
-    good, shadow = columns.grade == int(Grade.GOOD), columns.bits & int(Bit.SHADOW) > 0
-    usable = np.isfinite(columns.advice)
-    offered = usable & ~shadow
-    on = offered & ~lost & (columns.following != 0)
     limits = np.array([np.inf if role.limit is None else role.limit for role, _ in owners], np.float32)
     yield from {
-        "scanned": np.ones_like(good),
+        "scanned": np.ones_like(columns.held),
         "running": columns.bits & int(Bit.INHIBITED) == 0,
-        "good": good,
-        "shadow": shadow,
-        "usable": usable,
-        "offered": offered,
-        "unwritten": offered & lost,
+        "retraining_due": columns.bits & int(Bit.RETRAINING_DUE) > 0,
         "told": np.isfinite(columns.following),
-        "on": on,
-        "off": good & ~on,
         "over": columns.reading > limits,
     }.items()
     inlets = frame.tags([role.inlets[side] if side < len(role.inlets) else None for role, side in owners])
@@ -113,7 +88,7 @@ def _terms(
         "tags": frame.readings,
     }
     for name, values in numbers.items():
-        known = np.abs(values) < 1e15  # so that no square or sum of a failure code overflows
+        known = np.abs(values) < LARGEST_READING
         values = np.where(known, values, 0)
         yield name, values * values if name.startswith("squared") else values
         yield f"{name}_s", known

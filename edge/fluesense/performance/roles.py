@@ -1,18 +1,23 @@
 """Which of a site's tags are a sensor's reagents, inlets and load."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from fluesense.errors import InputError, nearest
-from fluesense.messages import _
+from fluesense.messages import _, joined
 from fluesense.model.manifest import Manifest
-from fluesense.site.fit import recipe_tags, unit_of
+from fluesense.site.details import limit_of
+from fluesense.site.fit import descriptions_of, recipe_tags, unit_of
 from fluesense.site.schema import Site
+
+INLET_TIMES_LIMIT = 2  # a target whose mean is this far over a limit has not been treated yet
 
 
 @dataclass(frozen=True)
 class Asked:
     """What the user says in place of the recipe."""
 
+    sensors: tuple[str, ...] = ()
     limit: float | None = None
     inlet: str | None = None
     load: str | None = None
@@ -28,9 +33,35 @@ class Roles:
     loads: list[str]  # the gas flow where the recipe names it, or else every input that may be
     limit: float | None
     units: dict[str, str]
+    descriptions: dict[str, str]
+    period_s: float
 
 
-def roles_of(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
+def roles_of(site: Site, manifests: Mapping[str, Manifest], asked: Asked) -> dict[str, Roles]:
+    roles = {name: _roles(site, name, manifest, asked) for name, manifest in manifests.items()}
+    if asked.limit is None:
+        return roles
+    judged = list(roles) if asked.sensors or len(roles) == 1 else _outlets(roles, manifests, asked.limit)
+    return roles | {name: replace(roles[name], limit=asked.limit) for name in judged}
+
+
+def _outlets(roles: Mapping[str, Roles], manifests: Mapping[str, Manifest], limit: float) -> list[str]:
+    """For which --limit is meant: the sensors that dose, or else those that trained near or under it."""
+    outlets = [name for name, each in roles.items() if each.reagents] or [
+        name for name in roles if manifests[name].provenance.get("target_mean", 0) < INLET_TIMES_LIMIT * limit
+    ]
+    if not outlets or len({roles[name].limit for name in outlets} - {None}) > 1:
+        raise InputError(
+            _(
+                "--limit {limit:g}: it is unclear which of {names} it is for; name them with --sensor",
+                limit=limit,
+                names=joined(outlets or roles),
+            )
+        )
+    return outlets
+
+
+def _roles(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
     site_tag, advice = site.sensors[name].site_tag, manifest.advice
     for option, tag in (("--inlet", asked.inlet), ("--load", asked.load)):
         if tag and site_tag(tag) not in site.tags:
@@ -60,9 +91,11 @@ def roles_of(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
         reagents=[site_tag(each.input) for each in reagents],
         inlets=[tag and site_tag(tag) for tag in inlets],
         loads=list(dict.fromkeys(map(site_tag, loads))) if reagents else [],
-        limit=asked.limit if asked.limit is not None else advice.limit if advice else None,
+        limit=limit_of(manifest),
         units={
             site_tag(tag): unit_of(site, name, manifest, tag)
             for tag in (manifest.target, *loads, *(each.input for each in reagents))
         },
+        descriptions=descriptions_of(site, name, manifest),
+        period_s=manifest.period_s or 0.0,
     )

@@ -1,11 +1,34 @@
 """What the history must know of a site to make sense of its scans."""
 
 import hashlib
+from math import nan
 
 from fluesense.durations import parse_duration
+from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import SensorEntry, Site
 from fluesense.storage.layout import Details
+
+
+def limit_of(manifest: Manifest) -> float | None:
+    adviser = manifest.advice or manifest.absorber
+    return adviser.limit if adviser else None
+
+
+def advises(manifest: Manifest) -> bool:
+    """Not where training refused to."""
+    return bool((manifest.absorber and manifest.feedback) or (manifest.advice and manifest.advice.advises))
+
+
+def outlets_of(manifest: Manifest) -> dict[str, str]:
+    """By reagent, the analyser that it has to itself."""
+    reagents = manifest.advice.reagents if manifest.advice else ()
+    return {each.input: each.outlet for each in reagents if each.outlet}
+
+
+def side_states(sensor: Sensor) -> dict[str, tuple[str, float]]:
+    """By reagent: what bounds its advice or why there is none, and 1 or 0 as its flow follows, or NaN."""
+    return dict.fromkeys(sensor.reagents, ("" if advises(sensor.manifest) else "off_untrained", nan))
 
 
 def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
@@ -22,9 +45,10 @@ def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
         recovery_s=parse_duration(target.get("recovery", 0)),
         checked_tags=list(map(entry.site_tag, sensor.checked_tags)),
         reagents=list(map(entry.site_tag, sensor.reagents)),
-        advises=bool((advice and advice.advises) or (manifest.absorber and manifest.feedback)),
+        advises=advises(manifest),
         setpoint=entry.site_tag(setpoint) if isinstance(setpoint, str) else setpoint,
         following=entry.following,
+        limit=limit_of(manifest),
     )
 
 

@@ -151,6 +151,11 @@ def unit_of(site: Site, name: str, manifest: Manifest, tag: str) -> str:
     return next(filter(None, units), "")
 
 
+def descriptions_of(site: Site, name: str, manifest: Manifest) -> dict[str, str]:
+    """Of a sensor's tags, by their names in the site."""
+    return {site.sensors[name].site_tag(tag): text for tag, text in manifest.descriptions.items()}
+
+
 def advice_on(site: Site, sensors: dict[str, Sensor]) -> list[str]:
     """What would make the site safer, for `check` to say."""
     read = {site.sensors[name].site_tag(tag) for name, sensor in sensors.items() for tag in sensor.tags}

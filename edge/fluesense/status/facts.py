@@ -1,24 +1,27 @@
 """The gateway's state as plain data, for the page and for the health check."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from math import isnan
 from typing import Any
 
 from fluesense._scan import Bit, Fault, Grade
 from fluesense.messages import Language, said
-from fluesense.site.fit import unit_of
+from fluesense.site.details import advises, limit_of
+from fluesense.site.fit import descriptions_of, unit_of
 from fluesense.site.schema import Site
-from fluesense.status.feed import Feed, LinkState, SensorState
+from fluesense.status.dosing import WARNINGS, exhausted, hour_of, outlook_of, reagents_of, unadvised
+from fluesense.status.feed import Feed, LinkState, SensorState, located
+from fluesense.status.tasks import tasks_of, wrong_readings
 from fluesense.status.words import blame
-
-ABOUT_INPUTS = int(Bit.INPUT_MISSING | Bit.INPUT_INVALID | Bit.OUTSIDE_ENVELOPE | Bit.INHIBITED)
 
 
 def state_of(feed: Feed, language: Language) -> dict[str, Any]:
+    links = feed.link_states()
+    dead_links = {link.name: link.fault for link in links if link.fault}
     return {
         "now_s": feed.now_s(),
-        "sensors": [_sensor(feed, state, language) for state in feed.sensor_states()],
-        "links": [_link(link, language) for link in feed.link_states()],
+        "sensors": [_sensor(feed, state, dead_links, language) for state in feed.sensor_states()],
+        "links": [_link(link, language) for link in links],
         "problems": [said(problem, language) for problem in feed.problems()],
     }
 
@@ -30,7 +33,17 @@ def health_of(feed: Feed) -> dict[str, Any]:
     def graded(grade: Grade) -> dict[str, tuple[str, ...]]:
         return {state.name: state.output.reasons for state in published if state.output.grade == grade}
 
+    def by_sensor(reagents: Callable[[SensorState], list[str]]) -> dict[str, list[str]]:
+        named = {
+            state.name: map(feed.site.sensors[state.name].site_tag, reagents(state)) for state in published
+        }
+        return {name: tags for name, each in named.items() if (tags := list(each))}
+
+    verdicts = {state.name: outlook.verdict for state in published if (outlook := outlook_of(state))}
     found = {
+        "hour": {name: verdict for name, verdict in verdicts.items() if verdict in WARNINGS},
+        "no_advice": by_sensor(unadvised),
+        "saturated": by_sensor(exhausted),
         "bad": graded(Grade.BAD),
         "uncertain": graded(Grade.UNCERTAIN),
         "not_written": {state.name: str(state.write_fault) for state in published if state.write_fault},
@@ -48,12 +61,6 @@ def health_of(feed: Feed) -> dict[str, Any]:
     return {"status": "failing" if failing else "degraded" if any(found.values()) else "ok"} | found
 
 
-def located(site: Site, sensor: str, model_tag: str) -> tuple[str, str]:
-    """The site's name for a model's tag, and its device. A formula has none."""
-    tag = site.sensors[sensor].site_tag(model_tag)
-    return tag, site.tags[tag].device if tag in site.tags else ""
-
-
 def tracked(site: Site, state: SensorState) -> dict[str, float]:
     """The slow states, named "kind" or "kind:tag", with the site's tags."""
     named = ((name.partition(":"), number) for name, number in state.sensor.tracked.items())
@@ -67,14 +74,15 @@ def _link(link: LinkState, language: Language) -> dict[str, Any]:
     return link._asdict() | {"fault": said(link.fault, language), "refusals": refusals}
 
 
-def _sensor(feed: Feed, state: SensorState, language: Language) -> dict[str, Any]:
+def _sensor(feed: Feed, state: SensorState, dead_links: dict[str, str], language: Language) -> dict[str, Any]:
     site, sensor, around = feed.site, state.sensor, state.around
-    manifest, entry, own = sensor.manifest, site.sensors[state.name], state.shadow or state.output
+    manifest, entry, own = sensor.manifest, site.sensors[state.name], state.own
     period_s = manifest.period_s or 0
     described = {
         "name": state.name,
         "target": entry.site_tag(manifest.target),
         "unit": unit_of(site, state.name, manifest, manifest.target),
+        "descriptions": descriptions_of(site, state.name, manifest),
         "period_s": period_s,
         "horizon_s": manifest.horizon_scans * period_s,
         "model_id": sensor.model_id,
@@ -88,7 +96,16 @@ def _sensor(feed: Feed, state: SensorState, language: Language) -> dict[str, Any
         "reasons": own.reasons,
         "fault": own.fault and _fault(feed, state.name, own.fault, language),
         "distrusted": [_fault(feed, state.name, fault, language) for fault in sensor.suspects],
-        "suspects": list(_suspects(site, state)) if own.bits & ABOUT_INPUTS else [],
+        "suspects": _wrong_readings(site, state),
+        "tasks": [
+            {
+                "level": task.level,
+                "what": said(task.what, language),
+                "text": " ".join(said(each, language) for each in task.sentences),
+                "command": task.command,
+            }
+            for task in tasks_of(feed, state, dead_links)
+        ],
         "warm_up_s": sensor.warm_up_left * period_s,
         "drift": sensor.drift,
         "tracked": tracked(site, state),
@@ -98,20 +115,21 @@ def _sensor(feed: Feed, state: SensorState, language: Language) -> dict[str, Any
     }
     if entry.following:
         described["following"] = None if isnan(around.following) else bool(around.following)
-    if manifest.advice:
-        advices, flows = own.advices, own.flows
-        described["reagents"] = reagents = [
-            {
-                "input": entry.site_tag(name),
-                "unit": unit_of(site, state.name, manifest, name),
-                "advice": advices.get(name),
-                "flow": flows.get(name),
-            }
-            for name in sensor.reagents
-        ]
-        published = {"advice": state.output.advice, "advises": manifest.advice.advises}
-        described["dosing"] = manifest.recipe.get("dosing", {}) | reagents[0] | published
-        described["setpoint"] = around.setpoint
+    if sensor.reagents:
+        reagents = reagents_of(site, state)
+        published = {
+            "advice": state.output.advice,
+            "advises": advises(manifest),
+        }
+        described |= {
+            "reagents": reagents,
+            "dosing": manifest.recipe.get("dosing", {}) | reagents[0] | published,
+            "setpoint": around.setpoint,
+            "limit": limit_of(manifest),
+            "hour": hour_of(site, state),
+            "exhausted": list(map(entry.site_tag, exhausted(state))),
+            "unadvised": list(map(entry.site_tag, unadvised(state))),
+        }
     return described
 
 
@@ -122,11 +140,8 @@ def _fault(feed: Feed, sensor: str, fault: Fault, language: Language) -> dict[st
     return {"tag": tag, "device": device, "kind": fault.kind, "text": text}
 
 
-def _suspects(site: Site, state: SensorState) -> Iterator[dict[str, Any]]:
-    """All the tags that the last scan lacked, or read outside their bounds. The fault names only one."""
-    for tag, reading in zip(state.sensor.manifest.tags, state.sensor.readings, strict=False):
-        limits = filter(None, (tag.range, tag.run_when, tag.envelope))
-        broken = next(((low, high) for low, high in limits if reading < low or reading > high), None)
-        if broken or (isnan(reading) and not tag.optional):
-            name, device = located(site, state.name, tag.name)
-            yield {"tag": name, "device": device, "reading": reading, "outside": broken}
+def _wrong_readings(site: Site, state: SensorState) -> list[dict[str, Any]]:
+    return [
+        each._asdict() | dict(zip(("tag", "device"), located(site, state.name, each.tag), strict=True))
+        for each in wrong_readings(state)
+    ]

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from fluesense._scan import Output
+from fluesense.figures.outlook import Outlook
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
 from fluesense.storage.layout import Details, Scan
@@ -21,6 +22,27 @@ class Surroundings(NamedTuple):
     following: float = nan  # 1 or 0, as the PLC says
 
 
+SERVING = ("fluesense", "offered")  # the second where nothing tells whether the PLC follows
+
+
+class Side(NamedTuple):
+    """One reagent."""
+
+    doser: str = "no_advice"  # one of SERVING; or why the PLC doses: also shadow, unwritten or not_followed
+    since_s: float | None = None  # when dosing last changed hands, if it has since the start
+    state: str = ""  # of its advice
+    outlet: float = nan  # its own analyser
+    recent_outlet: float = nan
+
+
+class Watched(NamedTuple):
+    """What the gateway has gathered of a dosing sensor over its scans."""
+
+    sides: Mapping[str, Side] = MappingProxyType({})
+    outlook: Outlook | None = None
+    unread_s: float = 0.0  # since the target's last real reading
+
+
 class SensorState(NamedTuple):
     name: str
     sensor: Sensor  # the running model: it is only read
@@ -31,6 +53,20 @@ class SensorState(NamedTuple):
     around: Surroundings = Surroundings()
     shadow: Output | None = None  # of a shadow, what it would publish in service
     write_fault: str | None = None  # why its block does not reach the PLC
+    watched: Watched = Watched()
+
+    @property
+    def own(self) -> Output:
+        return self.shadow or self.output
+
+    def side(self, reagent: str) -> Side:
+        return self.watched.sides.get(reagent, Side())
+
+    def doubts(self, tag: str) -> bool:
+        """Whether that instrument may be reading wrong, which is more than being held."""
+        fault = self.own.fault
+        unlisted = fault and fault.tag == tag and fault.kind in ("frozen", "unexplained")
+        return bool(unlisted) or any(each.tag == tag for each in self.sensor.suspects)
 
     @property
     def estimate(self) -> tuple[float, float, float]:
@@ -47,6 +83,12 @@ class LinkState(NamedTuple):
     failures: int = 0
     poll_s: float = 0.0  # the last successful poll
     refusals: Mapping[str, str] = MappingProxyType({})  # single tags that it does not give, and why
+
+
+def located(site: Site, sensor: str, model_tag: str) -> tuple[str, str]:
+    """The site's name for a model's tag, and its device. A formula has none."""
+    tag = site.sensors[sensor].site_tag(model_tag)
+    return tag, site.tags[tag].device if tag in site.tags else ""
 
 
 class Feed(Protocol):

@@ -7,8 +7,9 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from fluesense._scan import QUALITIES, REASONS
-from fluesense.status.facts import located, tracked
-from fluesense.status.feed import Feed, LinkState, SensorState
+from fluesense.site.details import limit_of
+from fluesense.status.facts import tracked
+from fluesense.status.feed import SERVING, Feed, LinkState, SensorState, located
 
 SENSOR_METRICS: dict[str, tuple[str, Callable[[SensorState], float | None]]] = {
     "value": ("The estimate; NaN while bad.", lambda state: state.estimate[0]),
@@ -16,6 +17,12 @@ SENSOR_METRICS: dict[str, tuple[str, Callable[[SensorState], float | None]]] = {
     "upper": ("The upper end of the 90% interval.", lambda state: state.estimate[2]),
     "analyser": ("The analyser's reading.", lambda state: state.around.reading),
     "advice": ("The advised reagent flow; NaN unless it may be used.", lambda state: state.output.advice),
+    "limit": ("On the target's mean over a clock hour.", lambda state: limit_of(state.sensor.manifest)),
+    "hour_mean": ("This clock hour's, so far.", lambda state: (at := state.watched.outlook) and at.hour.mean),
+    "hour_heading": (
+        "Its mean if the recent level lasts.",
+        lambda state: (at := state.watched.outlook) and at.heading,
+    ),
     "quality": ("0 bad, 1 uncertain, 2 good.", lambda state: state.output.grade),
     "drift_ratio": ("The recent error over the error at training.", lambda state: state.sensor.drift),
     "model_id": ("The running model, as in register 9.", lambda state: state.sensor.model_id),
@@ -65,6 +72,14 @@ class Metrics:
             for reagent in s.sensor.reagents
         }
         yield _family("reagent_advice", "As advice, for each reagent.", ["sensor", "reagent"], advices)
+        serving = {
+            (s.name, site.sensors[s.name].site_tag(reagent)): s.side(reagent).doser in SERVING
+            for s in sensors
+            for reagent in s.sensor.reagents
+        }
+        yield _family(
+            "in_service", "1 while its advice is usable and followed.", ["sensor", "reagent"], serving
+        )
         faults = {
             (s.name, *located(site, s.name, at.tag), at.kind): 1 for s in sensors if (at := s.output.fault)
         }

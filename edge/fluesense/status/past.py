@@ -9,18 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from fluesense.messages import Language, said
+from fluesense.figures.causes import explained
+from fluesense.figures.hours import Hour, hours_of, within
+from fluesense.figures.numbers import beside
+from fluesense.figures.timeline import Timeline, timelines
+from fluesense.messages import Language, _, said
+from fluesense.site.fit import descriptions_of, unit_of
+from fluesense.status.episodes import episodes
 from fluesense.status.feed import Feed
 from fluesense.status.words import cause_of
 from fluesense.storage.documents import TooNew
-from fluesense.storage.events import LOSSES, Event
+from fluesense.storage.events import NEWS, TOLD, Event
 from fluesense.storage.history import FILE, History
 from fluesense.storage.layout import Details
 from fluesense.storage.reader import Reader, Trend, by_reagent, totals
 from fluesense.storage.summaries import FIELDS, STEPS_S, StepSummary
 
 LEAST_POINTS = 300  # in a span, and at most four times as many
-MAX_LINES, MAX_MARKS = 200, 1000
+MAX_LINES, MAX_MARKS, MAX_EVENTS, MAX_COUNTED = 200, 1000, 3000, 1_000_000
+LISTED = [kind for kind in NEWS if kind != "shadow"]
+LINE_KEYS = ("start_s", "end_s", "kind", "reason", "tag", "device", "reagent")
 MARKS = ("start", "deploy", "write")
 COLUMNS = (
     *("start", "middle", "step", "horizon", "grade", "held", "following", "setpoint", "lower", "upper"),
@@ -28,6 +36,7 @@ COLUMNS = (
     *("doubted_low", "doubted_high"),
 )
 REAGENT_COLUMNS = tuple(f"{name}{part}" for name in ("advice", "flow") for part in ("", "_low", "_high"))
+REAGENT_COLUMNS += ("served",)
 
 
 class Past:
@@ -38,16 +47,23 @@ class Past:
     def trends(self, names: Sequence[str], since_s: float, until_s: float) -> dict[str, Any]:
         """Each sensor's points are float32 in base64: COLUMNS, then REAGENT_COLUMNS for each reagent."""
         step_s = max(each for each in STEPS_S if each <= max((until_s - since_s) / LEAST_POINTS, STEPS_S[0]))
+        span = since_s, min(until_s, self._feed.now_s())
+        periods_s = {each.name: each.sensor.manifest.period_s or 0.0 for each in self._feed.sensor_states()}
 
         def read(reader: Reader, running: dict[str, Details]) -> dict[str, Any]:
             # An estimate is drawn one horizon after its scan, and a line enters from beyond the edge.
             early_s = max(running[name].horizon_s for name in names) + (until_s - since_s) / 10
             trends = reader.trends(names, since_s - early_s, until_s, step_s)
             marks = reader.events(since_s, until_s, MAX_MARKS, names, MARKS)
+            dosed = {name: (running[name].reagents, periods_s[name]) for name in names}
+            lines = timelines(reader, dosed, span, MAX_COUNTED)
+            hours = hours_of(reader, [name for name in names if running[name].limit is not None], *span)
             sensors = {
                 name: {
                     "points": _points(trends[name], running[name].reagents, since_s),
-                    "totals": _totals([_from(trend, since_s) for trend in trends[name]]),
+                    "totals": _errors([_from(trend, since_s) for trend in trends[name]])
+                    | _shares(lines[name], hours.get(name, []), running[name].limit),
+                    "hours": [(hour.start_s, hour.mean, hour.judged) for hour in hours.get(name, [])],
                     "marks": [
                         (mark.kind, mark.start_s, mark.end_s) for mark in marks if mark.sensor in ("", name)
                     ],
@@ -67,37 +83,49 @@ class Past:
     def events(
         self, names: Sequence[str], since_s: float, until_s: float, language: Language
     ) -> dict[str, Any]:
-        """The latest first. What befell several sensors alike is one line."""
+        """The latest first."""
+        site, descriptions, units = self._feed.site, dict[str, str](), {}
+        for name, sensor, *__ in self._feed.sensor_states():
+            descriptions |= descriptions_of(site, name, sensor.manifest)
+            units[name] = unit_of(site, name, sensor.manifest, sensor.manifest.target)
 
         def read(reader: Reader, running: dict[str, Details]) -> dict[str, Any]:
-            most = MAX_LINES + 8 * len(names or running)  # room for a few lines that name every sensor
+            most = MAX_EVENTS + 8 * len(names or running)  # room for a few lines that name every sensor
             first_s, last_s = reader.span() or (None, until_s)
             stored_s = reader.history.latest_s(last_s)
-            events = reader.events(since_s, until_s, most, names or None)
+            events = reader.events(since_s, until_s, most, names or None, LISTED)
+            limits = {name: limit for name in names or running if (limit := running[name].limit) is not None}
+            excesses = [
+                _excess(name, hour, limits[name], units[name], self._feed.now_s())
+                for name, hours in hours_of(reader, list(limits), since_s, until_s).items()
+                for hour in hours
+                if hour.is_over(limits[name])
+            ]
+            listed = episodes(
+                [each for each in explained(events) if each.reason != "off_untrained"] + excesses
+            )
 
             def lasts(event: Event) -> bool:
-                """A loss is known up to the last scan, and a link's fault up to the last on the disk."""
-                return event.end_s > max(event.start_s, last_s if event.kind in LOSSES else stored_s)
+                """A link's fault is known up to the last scan on the disk, and the rest up to the last."""
+                return event.end_s > max(event.start_s, stored_s if event.kind in TOLD else last_s)
 
-            alike: dict[Event, list[str]] = {}
-            for event in sorted(events, key=lambda each: (not lasts(each), -each.start_s)):
-                alike.setdefault(event._replace(sensor=""), []).extend(filter(None, [event.sensor]))
             lines = [
                 {
-                    **{
-                        key: getattr(event, key)
-                        for key in ("start_s", "end_s", "kind", "tag", "device", "reagent")
-                    },
-                    "sensors": sensors,
-                    "cause": said(cause_of(event), language),
-                    "lasts": lasts(event),
+                    **{key: getattr(each.event, key) for key in LINE_KEYS},
+                    "sensors": listed[each],
+                    "cause": said(cause_of(each.event, descriptions), language),
+                    "lasts": lasts(each.event),
+                    "times": each.times,
+                    "seconds": each.seconds,
                 }
-                for event, sensors in list(alike.items())[:MAX_LINES]
+                for each in sorted(listed, key=lambda each: (not lasts(each.event), -each.event.start_s))[
+                    :MAX_LINES
+                ]
             ]
             return {
                 "first_s": first_s,
                 "events": lines,
-                "more": len(alike) > MAX_LINES or len(events) >= most,
+                "more": len(listed) > MAX_LINES or len(events) >= most,
             }
 
         return self._read(read)
@@ -117,7 +145,28 @@ class Past:
                 return read(Reader(history, running, self._feed.recent_scans()), running) | {"unread": unread}
 
 
-def _totals(trends: list[Trend]) -> dict[str, float]:
+def _excess(sensor: str, hour: Hour, limit: float, unit: str, now_s: float) -> Event:
+    words = _(
+        "its mean of {mean} is over the limit of {limit:g}", mean=beside(hour.mean, limit, unit), limit=limit
+    )
+    return Event(hour.start_s, min(hour.end_s, now_s), "over_limit", sensor, en=words, zh=said(words, "zh"))
+
+
+def _shares(timeline: Timeline, hours: list[Hour], limit: float | None) -> dict[str, Any]:
+    """As the report has them."""
+    shares, counted = timeline.shares(), within(hours, timeline.since_s, timeline.until_s)
+    return {
+        "good": shares.good,
+        "advised": shares.advice_share,
+        "advised_sides": shares.advised,
+        "in_service": shares.service_factor,
+        "in_service_sides": shares.in_service,
+        "hours_judged": sum(hour.judged for hour in counted),
+        "hours_over": sum(hour.is_over(limit) for hour in counted) if limit is not None else 0,
+    }
+
+
+def _errors(trends: list[Trend]) -> dict[str, float]:
     def extreme(pick: np.ufunc, *names: str) -> float:
         parts = (trend.summary.numbers[:, FIELDS.index(name), 0] for trend in trends for name in names)
         return float(pick.reduce(np.concatenate([[np.nan], *parts])))
@@ -128,8 +177,6 @@ def _totals(trends: list[Trend]) -> dict[str, float]:
         return sums[total] / sums[count] if sums[count] else np.nan
 
     return {
-        "good": mean("good", "scans"),
-        "advised": mean("advice_count", "scans"),
         "followed": mean("following_sum", "following_count"),
         "error": mean("miss_sum", "error_count"),
         "bias": mean("error_sum", "error_count"),
@@ -163,6 +210,7 @@ def _rows(trend: Trend, reagents: list[str], since_s: float) -> np.ndarray:
         "horizon": ones * trend.details.horizon_s,
         "grade": ones * (known["value_count"] == scans) + (known["good"] == scans),  # the worst
         "held": known["held"] / scans,
+        "served": np.fmin(known["following"], (known["advice_count"] - known["shadow"]) / scans),
     }
     sides = [by_reagent(known[name], trend.details.reagents, reagents) for name in REAGENT_COLUMNS]
     return np.column_stack([*(known[name][:, 0] for name in COLUMNS), *np.stack(sides).transpose(2, 1, 0)])

@@ -10,6 +10,7 @@ from fluesense._scan import Bit, Grade
 from fluesense.storage.layout import FIRST_RECORD, RECORD, Details, Layout, Scan
 
 SAME_TIME_S = 1e-4
+LARGEST_READING = 1e15  # beyond it are failure codes, whose squares and sums would overflow
 _HARMLESS = Bit.SHADOW | Bit.ANALYSER_HELD | Bit.ADVICE_LIMITED | Bit.RETRAINING_DUE
 
 
@@ -32,7 +33,8 @@ class Columns:
     advice: np.ndarray  # where it was usable, or in shadow would have been
     flow: np.ndarray
     setpoint: np.ndarray
-    following: np.ndarray  # 1 or 0, as the PLC said
+    following: np.ndarray  # 1 or 0, as the PLC said, or else as the flow showed
+    advice_state: np.ndarray  # a place in `Layout.advice_states`, or -1
 
     def rows(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -47,6 +49,11 @@ class Frame:
     time_s: np.ndarray
     readings: np.ndarray  # scans x the layout's tags
     columns: Columns
+    states: np.ndarray  # scans x the layout's states
+
+    def state(self, name: str) -> np.ndarray:
+        """One of `Details.states`: scans x blocks."""
+        return _state(self.layout, self.states, list(self.blocks), name)
 
     def tags(self, names: Sequence[str | None]) -> np.ndarray:
         return _tags(self.layout, self.readings, names)
@@ -67,20 +74,35 @@ def frame_of(layout: Layout, scans: Sequence[Scan], earlier: Sequence[Scan], nam
     for name in names:
         blocks[name] = range(len(details), len(details) + len(layout.blocks[name]))
         details += [layout.details_of(name)] * len(blocks[name])
-    records = np.frombuffer(b"".join([scan.outputs for scan in every]), layout.record).reshape(len(every), -1)
+    outputs = np.frombuffer(b"".join([scan.outputs for scan in every]), np.uint8).reshape(len(every), -1)
+    states = outputs[:, : 4 * len(layout.states)].view("<f4")
+    records = outputs[:, 4 * len(layout.states) :].view(layout.record)
     records = records.take([place for name in names for place in layout.blocks[name]], axis=1)
     if layout.format == 1:
         records = _upgraded(records, layout, readings, details)
-    columns, own = _columns(layout, time_s, readings, records, details), slice(len(earlier), None)
-    return Frame(layout, blocks, time_s[own], readings[own], columns.rows(own))
+    advice_state, followed = (_state(layout, states, names, each) for each in ("advice", "following"))
+    columns = _columns(layout, time_s, readings, records, details, advice_state, followed)
+    own = slice(len(earlier), None)
+    return Frame(layout, blocks, time_s[own], readings[own], columns.rows(own), states[own])
+
+
+def _state(layout: Layout, states: np.ndarray, sensors: Sequence[str], name: str) -> np.ndarray:
+    keys = [(each, reagent, name) for each in sensors for reagent in layout.details_of(each).reagents or [""]]
+    return _taken(states, [layout.states.get(key, -1) for key in keys])
 
 
 def _tags(
     layout: Layout, readings: np.ndarray, names: Sequence[object], absent: float = np.nan
 ) -> np.ndarray:
-    places = np.array([layout.columns.get(name, -1) if isinstance(name, str) else -1 for name in names], int)
-    found = np.full((len(readings), len(places)), absent, np.float32)
-    found[:, places >= 0] = readings.take(places[places >= 0], axis=1)
+    places = [layout.columns.get(name, -1) if isinstance(name, str) else -1 for name in names]
+    return _taken(readings, places, absent)
+
+
+def _taken(table: np.ndarray, columns: Sequence[int], absent: float = np.nan) -> np.ndarray:
+    """A column of -1 is `absent`."""
+    places = np.array(columns, int)
+    found = np.full((len(table), len(places)), absent, np.float32)
+    found[:, places >= 0] = table.take(places[places >= 0], axis=1)
     return found
 
 
@@ -99,11 +121,17 @@ def _upgraded(first: np.ndarray, layout: Layout, readings: np.ndarray, details: 
 
 
 def _columns(
-    layout: Layout, time_s: np.ndarray, readings: np.ndarray, records: np.ndarray, details: list[Details]
+    layout: Layout,
+    time_s: np.ndarray,
+    readings: np.ndarray,
+    records: np.ndarray,
+    details: list[Details],
+    advice_state: np.ndarray,
+    followed: np.ndarray,
 ) -> Columns:
     own = {name: np.ascontiguousarray(records[name]) for name in RECORD.names or ()}
     target = _tags(layout, readings, [each.target for each in details])
-    target[np.isinf(target)] = np.nan
+    target[np.abs(target) > LARGEST_READING] = np.nan
     purging, flags_clear = _purges(layout, time_s, readings, details)
     bridging = own["bits"] & int(Bit.ANALYSER_HELD) > 0
     # With feedback the sensor has judged the analyser. Without, only its flags can.
@@ -121,7 +149,8 @@ def _columns(
         setpoint=np.fmax(
             _tags(layout, readings, [each.setpoint for each in details]), np.array(fixed, np.float32)
         ),
-        following=np.abs(np.sign(follows)),
+        following=np.where(np.isnan(follows), followed, np.abs(np.sign(follows))),
+        advice_state=np.where(advice_state < len(layout.advice_states), advice_state, -1).astype(np.int8),
     )
 
 

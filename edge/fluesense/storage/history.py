@@ -13,13 +13,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fluesense.storage.documents import TooNew
-from fluesense.storage.events import Event
+from fluesense.storage.events import TOLD, Event
 from fluesense.storage.frames import SAME_TIME_S
 from fluesense.storage.layout import LAST_TIME_S, Layout, Scan
-from fluesense.storage.summaries import FIELDS, STEPS_S, StepSummary, merged, stored_steps_s
+from fluesense.storage.summaries import FIELDS, StepSummary, merged, stored_steps_s
 
 FILE = "history.sqlite"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PAGE_BYTES = 4096
 ROWS_SHARE = 0.8  # of the limit; the rest is for the write-ahead log
 DISK_RESERVE_BYTES = 50_000_000  # with less free, history stops growing, so that state and deploys have room
@@ -34,6 +34,7 @@ _TYPED = "TYPEOF(readings) = 'blob' AND TYPEOF(outputs) = 'blob'"
 _SOUND = f"{_DATED} AND {_TYPED} AND SUBSTR(outputs, -2) IS NOT x'0000'"
 _SCAN = f"id, CASE WHEN {_SOUND} THEN layout END, time_s, wall_s, readings, outputs"
 
+UNREADABLE = (sqlite3.Error, TooNew, ValueError, LookupError, TypeError)
 T = TypeVar("T")
 
 # Each takes the file from one format to the next. No scan is rewritten: its layout says how to read it.
@@ -57,6 +58,12 @@ _MIGRATIONS = (
     );
     CREATE TABLE progress (scan INTEGER, sensors TEXT);
     INSERT INTO progress VALUES (0, '{}');
+    """,
+    # More follows from the scans in format 3, so all of it is worked out again.
+    f"""
+    DELETE FROM summaries;
+    DELETE FROM events WHERE kind NOT IN {TOLD};
+    UPDATE progress SET scan = 0, sensors = '{{}}';
     """,
 )
 
@@ -191,8 +198,8 @@ class History:
             if not self._db.execute(lengthen, event).rowcount:
                 self._db.execute(f"INSERT INTO events VALUES ({', '.join('?' * len(event))})", event)
 
-    def add_summary(self, layout_id: int, summary: StepSummary) -> None:
-        for step_s in stored_steps_s(self.layouts()[layout_id].period_s):
+    def add_summary(self, layout_id: int, summary: StepSummary, ladder_s: Sequence[float]) -> None:
+        for step_s in ladder_s:
             summary = merged([summary], step_s)
             stored = self.summary(layout_id, step_s, summary.start_s[0], summary.start_s[-1])
             whole = merged([stored, summary], step_s) if stored else summary
@@ -219,7 +226,7 @@ class History:
 
     def _forget_before(self, first_s: float) -> None:
         self._db.execute("DELETE FROM events WHERE end_s < ?", [first_s])
-        steps = [(step_s, first_s - step_s) for step_s in STEPS_S]
+        steps = [(step_s, first_s - step_s) for step_s in stored_steps_s(0)]
         self._db.executemany("DELETE FROM summaries WHERE step_s = ? AND start_s <= ?", steps)
 
     def layouts(self) -> dict[int, Layout]:
@@ -287,7 +294,7 @@ class History:
         return [Scan(layouts[layout], *rest) for _, layout, *rest in rows]
 
     def progress(self) -> Summarised:
-        rows = self._rows("SELECT scan, sensors FROM progress", since_format=2)
+        rows = self._rows("SELECT scan, sensors FROM progress", since_format=3)
         return Summarised(rows[0][0], _parsed(json.loads, rows[0][1])) if rows else Summarised(0, {})
 
     def summary(
@@ -298,7 +305,7 @@ class History:
             SELECT start_s, numbers FROM summaries
             WHERE step_s = ? AND start_s BETWEEN ? AND ? AND layout = ? ORDER BY start_s
         """
-        if not (rows := self._rows(query, step_s, first_s, last_s, layout_id, since_format=2)):
+        if not (rows := self._rows(query, step_s, first_s, last_s, layout_id, since_format=3)):
             return None
         if any(row[1].endswith(BLANK_END) for row in rows):
             raise Damaged

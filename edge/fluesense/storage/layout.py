@@ -41,6 +41,8 @@ class Details:
     advises: bool = False  # not where training refused to
     setpoint: float | str | None = None
     following: str | None = None
+    limit: float | None = None  # on the target's mean over a clock hour
+    states: list[str] = field(default_factory=list)  # what is recorded of each reagent, besides its block
 
     @property
     def blocks(self) -> int:
@@ -49,7 +51,10 @@ class Details:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Format 1 has a `FIRST_RECORD` for each sensor, and no details; format 2 a `RECORD` for each block."""
+    """Format 1 has a `FIRST_RECORD` for each sensor, and no details; format 2 a `RECORD` for each block.
+
+    From format 3, each reagent's `Details.states` stand before the records, as float32.
+    """
 
     period_s: Annotated[Span, Field(gt=0)]
     tags: dict[str, str]  # each with a digest of its source, which changes if it is moved or rescaled
@@ -58,6 +63,7 @@ class Layout:
     details: dict[str, Details] = field(default_factory=dict)
     devices: dict[str, str] = field(default_factory=dict)  # of the tags
     fault_kinds: list[str] = field(default_factory=list)
+    advice_states: list[str] = field(default_factory=list)  # the state "advice" is a place in these
 
     @cached_property
     def json(self) -> str:
@@ -87,13 +93,25 @@ class Layout:
         return places
 
     @cached_property
+    def states(self) -> dict[tuple[str, str, str], int]:
+        """The place of each among a scan's states, by its sensor, reagent and name."""
+        keys = (
+            (name, reagent, state)
+            for name in self.sensors
+            for reagent in self.details_of(name).reagents
+            for state in self.details_of(name).states
+        )
+        return {key: place for place, key in enumerate(keys)}
+
+    @cached_property
     def record(self) -> np.dtype:
         return FIRST_RECORD if self.format == 1 else RECORD
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
         """Of a scan's readings and its outputs."""
-        return 4 * len(self.tags), sum(map(len, self.blocks.values())) * self.record.itemsize
+        records = sum(map(len, self.blocks.values())) * self.record.itemsize
+        return 4 * len(self.tags), 4 * len(self.states) + records
 
     def fault_of(self, sensor: str, tag: int, kind: int) -> tuple[str, str]:
         """The names for a record's `fault_tag` and `fault_kind`; empty with no fault."""
@@ -112,7 +130,7 @@ class Scan(NamedTuple):
     time_s: float  # Unix time, on a multiple of the period; it runs ahead of `wall_s` under --speed
     wall_s: float
     readings: bytes  # float32 for each tag, which is what a sensor takes
-    outputs: bytes  # the records
+    outputs: bytes  # the states, and the records
 
     @property
     def whole(self) -> bool:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fluesense.storage.events import Event, events_in, joined
+from fluesense.storage.events import NEWS, TOLD, Event, events_in, joined
 from fluesense.storage.frames import SAME_TIME_S, Columns, Frame, frame_of, memory_s
 from fluesense.storage.history import BATCH_ROWS, History, Summarised
 from fluesense.storage.layout import Details, Layout, Scan
-from fluesense.storage.summaries import SUMS, StepSummary, merged, stored_steps_s, summary_of
+from fluesense.storage.summaries import SUMS, StepSummary, merged, step_ladders_s, stored_steps_s, summary_of
 
 FRAME_BYTES = 2_000_000  # small enough for the processor's cache, and never to hold up a scan
 _PER_REAGENT = ("advice", "flow")
@@ -96,7 +96,7 @@ class Reader:
     def trends(
         self, names: Sequence[str], since_s: float, until_s: float, step_s: float
     ) -> dict[str, list[Trend]]:
-        """The steps, of one of STEPS_S, that touch the span."""
+        """The steps, of one of STEPS_S or a quarter of an hour, that touch the span."""
         since_s = since_s // step_s * step_s if since_s > -inf else since_s
         parts: dict[Layout, list[StepSummary]] = {}
         with self.history.transaction():
@@ -131,7 +131,7 @@ class Reader:
         until_s: float = inf,
         most: int = -1,
         names: Sequence[str] | None = None,
-        kinds: Sequence[str] | None = None,
+        kinds: Sequence[str] = NEWS,
     ) -> list[Event]:
         """Those that touch the span, whole and in order of time.
 
@@ -144,9 +144,11 @@ class Reader:
                 last, span = {}, (since_s, until_s)
             scans = chain(self._unsummarised(*span), self._recent_in(*span))
             for frame in self._frames(scans, names, look_back=False):
-                events += [event for event in events_in(frame, last) if not kinds or event.kind in kinds]
+                events += [event for event in events_in(frame, last) if event.kind in kinds]
                 from_s = min(from_s, frame.time_s[0])  # where a stored event may go on
-            events += self.history.events(from_s, until_s, most, names, kinds)
+            # What an older format had worked out is worked out afresh.
+            if stored := [kind for kind in kinds if kind in TOLD or self.history.progress().scan_id]:
+                events += self.history.events(from_s, until_s, most, names, stored)
         return [event for event in joined(events) if event.end_s >= since_s and event.start_s <= until_s]
 
     def summarise(self) -> bool:
@@ -157,15 +159,16 @@ class Reader:
         if last_id == scan_id:
             return False
         keys = {self._describe(layout): key for key, layout in history.layouts().items()}
-        parts: dict[Layout, list[StepSummary]] = {}
+        parts: dict[tuple[Layout, tuple[float, ...]], list[StepSummary]] = {}
         events = []
         for frame in self._frames(scans):
             events += events_in(frame, last)
-            for step_s in stored_steps_s(frame.layout.period_s)[:1]:
-                parts.setdefault(frame.layout, []).append(merged([summary_of(frame)], step_s))
+            summary = summary_of(frame)
+            for ladder_s in step_ladders_s(frame.layout.period_s):
+                parts.setdefault((frame.layout, tuple(ladder_s)), []).append(merged([summary], ladder_s[0]))
         with history.transaction():
-            for layout, summaries in parts.items():
-                history.add_summary(keys[layout], merged(summaries, stored_steps_s(layout.period_s)[0]))
+            for (layout, steps_s), summaries in parts.items():
+                history.add_summary(keys[layout], merged(summaries, steps_s[0]), steps_s)
             history.add_events(joined(events))
             history.set_progress(Summarised(last_id, last))
         return True

@@ -54,7 +54,9 @@ class Recorder:
         self._unwritten.extend(self.waiting.popleft() for __ in range(len(self.waiting)))
         events = [self.events.popleft() for __ in range(len(self.events))]
         self._unwritten_events = joined(self._unwritten_events + events)[-MAX_WAITING_EVENTS:]
-        if not (self._unwritten or self._unsummarised >= 1 or self._damaged.is_set()):
+        if not (
+            self._unwritten or self._unwritten_events or self._unsummarised >= 1 or self._damaged.is_set()
+        ):
             return
         try:
             self._write(self._opened())
@@ -93,6 +95,9 @@ class Recorder:
             self._unsummarised += len(batch) * max(1 / SUMMARY_SCANS, size / SUMMARY_BYTES)
             for __ in batch:
                 self._unwritten.popleft()
+        if self._unwritten_events:
+            history.append([], self._unwritten_events)
+            self._unwritten_events = []
         reader, give_up = Reader(history, self._assumed), uptime_s() + SUMMARY_S
         while self._unsummarised >= 1 and uptime_s() < give_up:
             if not reader.summarise():

@@ -12,14 +12,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fluesense.storage.events import Event
+from fluesense.storage.events import TOLD, Event
 from fluesense.storage.history import BATCH_ROWS, BLANK_END, FILE, PAGE_BYTES, History
 from fluesense.storage.layout import LAST_TIME_S, Layout, Scan
 
 TABLE_LEAF, INDEX_LEAF, INDEX_BRANCH = 13, 10, 2
 LOG_HEADER_BYTES, FRAME_HEADER_BYTES = 32, 24
 MAP_SPAN, MAPPED_FREE = PAGE_BYTES // 5 + 1, 2  # a pointer map is followed by the pages that it describes
-GATEWAY_EVENTS = ("start", "link", "tag", "write")  # the others are worked out from the scans again
 _UNREADABLE = (LookupError, ValueError, TypeError, struct.error)
 
 
@@ -47,8 +46,8 @@ def _survey(pages: "Pages") -> tuple[list[int], dict[int, Layout], list[Event]]:
                 case [None, str(text)] | [str(text), int()]:  # the table of layouts, or its index
                     with suppress(*_UNREADABLE):
                         layouts[key or row[1]] = Layout.parse(text)
-                case [_, _, str(kind), *_] if kind in GATEWAY_EVENTS and len(row) == len(Event._fields):
-                    events.append(Event(*row))
+                case [_, _, str(kind), *_] if kind in TOLD and len(row) == len(Event._fields):
+                    events.append(Event(*row))  # the others are worked out from the scans again
                 case [_, _, str(), *_] | [str(), *_] | [None, *_]:
                     pass
                 case _:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fluesense._scan import Bit, Grade
+from fluesense.local_time import QUARTER_S
 from fluesense.storage.frames import Frame
 
 STEPS_S = tuple(4.0**power for power in range(-3, 10))
@@ -27,8 +28,16 @@ class StepSummary(NamedTuple):
     numbers: np.ndarray  # float32: steps x FIELDS x blocks
 
 
+def step_ladders_s(period_s: float) -> list[list[float]]:
+    """Each step is merged from the one before it. Quarters of an hour, for the clock's hours, stand alone."""
+    ladders = (
+        [each for each in ladder if each >= LEAST_SCANS * period_s] for ladder in (STEPS_S, [QUARTER_S])
+    )
+    return [ladder for ladder in ladders if ladder]
+
+
 def stored_steps_s(period_s: float) -> list[float]:
-    return [step_s for step_s in STEPS_S if step_s >= LEAST_SCANS * period_s]
+    return [step_s for ladder in step_ladders_s(period_s) for step_s in ladder]
 
 
 def summary_of(frame: Frame) -> StepSummary:

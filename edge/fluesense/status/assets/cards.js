@@ -1,32 +1,35 @@
 // A card for each sensor, and its tile in the index.
 
+import { showHour, showSides, showTasks } from "./answers.js";
 import { Chart, decode, heightOf } from "./chart.js";
 import { byId, fill, graded, make, write } from "./dom.js";
-import { amount, duration, percent, say, signed, trackedName } from "./words.js";
+import { amount, described, duration, knows, percent, say, signed } from "./words.js";
 
-const bridges = (sensor) => sensor.quality === "good" && sensor.reasons.includes("instrument_suspect");
+// What a card says of itself, the most urgent first. A shadow controls nothing, so its quality must not
+// compete with a fault for attention; but the limit is the plant's, whoever watches it.
+const LOOKS = {
+  over: ({ hour }) => hour?.verdict === "over",
+  unwritten: (sensor) => sensor.write_fault,
+  bad: ({ quality, shadow }) => !shadow && quality === "bad",
+  at_risk: ({ hour }) => hour?.verdict === "at_risk",
+  uncertain: ({ quality, shadow }) => !shadow && quality === "uncertain",
+  unadvised: ({ unadvised, shadow }) => !shadow && unadvised?.length,
+  exhausted: ({ exhausted, shadow }) => !shadow && exhausted?.length,
+  suspect: ({ reasons, shadow }) => !shadow && reasons.includes("instrument_suspect"),
+  unfollowed: ({ reagents }) => reagents?.some(({ doser }) => doser === "not_followed"),
+  good: ({ shadow }) => !shadow,
+  shadow: () => true,
+};
+export const looks = Object.keys(LOOKS);
+export const lookOf = (sensor) => looks.find((look) => LOOKS[look](sensor));
 
-// A shadow controls nothing, so its quality must not compete with a fault for attention.
-export const lookOf = (sensor) =>
-  (sensor.write_fault ? "unwritten" : sensor.shadow ? "shadow" : bridges(sensor) ? "suspect" : sensor.quality);
+function headline(look, sensor) {
+  const sides = { over: sensor.hour?.sides, at_risk: sensor.hour?.sides, unadvised: sensor.unadvised, exhausted: sensor.exhausted }[look];
+  if (look === "shadow") return say("shadow_of", say(sensor.shadow));
+  return sides?.length && sensor.reagents.length > 1 ? say("look_of", say(look), sides.join(", ")) : say(look);
+}
 
 const withUnit = (number, unit) => (Number.isFinite(number) ? `${amount(number)} ${unit}`.trim() : "—");
-
-function faultLines({ fault, distrusted, suspects }) {
-  const lines = [...new Set([...(fault ? [fault] : []), ...distrusted].map(({ text }) => text))], missing = new Map();
-  for (const { tag, device, reading, outside } of suspects) {
-    const numbers = outside && [reading, ...outside].map(amount);
-    if (outside && tag === fault?.tag) lines[0] = say("fault_reads", fault.text, ...numbers);
-    else if (outside) lines.push(say("outside", say("on", tag, device), ...numbers));
-    else if (tag !== fault?.tag) missing.set(device, [...(missing.get(device) ?? []), tag]);
-  }
-  return [...lines, ...[...missing].map(([device, tags]) => say("no_reading", say("on", tags.join(", "), device)))];
-}
-
-function reasonLine(reason, sensor, speed) {
-  const waits = reason === "warming_up" && sensor.warm_up_s > 0;
-  return make("li", { title: reason }, waits ? say("warming_for", duration(Math.ceil(sensor.warm_up_s / speed))) : say(reason));
-}
 
 function analyserText({ analyser, doubted, held }) {
   return analyser !== null ? amount(analyser) : doubted !== null ? say("not_believed", amount(doubted)) : held ? say("is_held") : "—";
@@ -34,29 +37,42 @@ function analyserText({ analyser, doubted, held }) {
 
 // Each is [class, name, text].
 function liveRows(sensor) {
-  const { reagents = [], shadow, drift } = sensor;
+  const { drift } = sensor;
   return [
     ["interval", say("interval"), sensor.value === null ? "—" : `${amount(sensor.lower)} – ${amount(sensor.upper)}`],
     ["analyser", say("analyser"), analyserText(sensor)],
-    ...reagents.map(({ input, advice, unit }) =>
-      sensor.dosing.advises
-        ? ["advice", say(shadow ? "would_advise" : "advice_for", input), withUnit(advice, unit)]
-        : ["no-advice", say("advice_for", input), say("no_controller")]),
+    ...sensor.dosing ? [["grade", say("estimate_quality"), say(sensor.shadow ?? sensor.quality)]] : [],
     ..."following" in sensor ? [["following", say("follows"), sensor.following === null ? "—" : say(sensor.following ? "yes" : "no")]] : [],
-    ...Object.entries(sensor.tracked).map(([name, number]) => ["tracked", trackedName(name), amount(number)]),
     [sensor.reasons.includes("retraining_due") ? "drift due" : "drift", say("drift"), drift === null ? "—" : say("drift_ratio", drift.toFixed(2))],
   ];
 }
 
+// A slow state is named "kind" or "kind:tag". Each kind's sentence takes the tag, and a percentage or the number.
+function factorLines({ tracked, descriptions }) {
+  return Object.entries(tracked).map(([name, number]) => {
+    const [kind, ...tag] = name.split(":"), key = `tracked_${kind}`;
+    const text = knows(key) ? say(key, described(tag.join(":"), descriptions), Math.round(100 * number), amount(number)) : `${name} ${amount(number)}`;
+    return make("li", {}, text);
+  });
+}
+
+function bySide(whole, sides = [], reagents) {
+  const texts = sides.map(percent);
+  return percent(whole) + (new Set(texts).size > 1 ? ` (${texts.map((text, side) => `${reagents[side].input} ${text}`).join(", ")})` : "");
+}
+
 function spanRows(sensor, totals = {}) {
-  const { good, advised, followed, error, bias, lowest, highest } = totals;
+  const { good, followed, error, bias, lowest, highest, hours_over, hours_judged } = totals;
   return [
-    ["over", say("in_span"), ""],
+    ["in-span", say("in_span"), ""],
+    ...Number.isFinite(sensor.limit) ? [[hours_over ? "hours due" : "hours", say("hours_over"), hours_judged ? say("so_many_of", hours_over, hours_judged) : "—"]] : [],
+    ...sensor.dosing?.advises ? [
+      ["in-service", say("in_service"), bySide(totals.in_service, totals.in_service_sides, sensor.reagents)],
+      ["advised", say("advised"), bySide(totals.advised, totals.advised_sides, sensor.reagents)],
+    ] : "following" in sensor ? [["followed", say("followed"), percent(followed)]] : [],
     ["share", say(sensor.shadow ? "would_be_good" : "share_good"), percent(good)],
-    ...sensor.dosing?.advises ? [["advised", say("advised"), percent(advised)]] : [],
-    ..."following" in sensor ? [["followed", say("followed"), percent(followed)]] : [],
     ["error", say("error"), withUnit(error, sensor.unit)],
-    ["bias", say("bias"), signed(bias, error)],
+    ["bias", say("bias"), Number.isFinite(bias) ? `${signed(bias, error)} ${sensor.unit}`.trim() : "—"],
     ["extremes", say("extremes"), Number.isFinite(lowest) ? `${amount(lowest)} – ${amount(highest)}` : "—"],
   ];
 }
@@ -82,26 +98,33 @@ export class Card {
     return this.element.querySelector(`.${name}`);
   }
 
-  show(sensor, lost, speed) {
+  show(sensor, lost, speed, nowS) {
     this.sensor = sensor;
     const look = lost ? "unknown" : lookOf(sensor), value = lost ? "—" : amount(sensor.value);
-    graded(this.element, look);
+    graded(this.element, look).classList.toggle("doses", !!sensor.dosing);
+    this.element.classList.toggle("unwritten", !!sensor.write_fault);
     write(this.part("name"), sensor.name);
-    write(this.part("quality"), look === "shadow" ? say("shadow_of", say(sensor.shadow)) : say(look));
+    write(this.part("description"), sensor.descriptions[sensor.target] ?? "");
+    write(this.part("headline"), headline(look, sensor));
     write(this.part("meaning"), say(sensor.horizon_s ? "ahead" : "present", sensor.target, duration(sensor.horizon_s)));
     write(this.part("value"), value);
+    graded(this.part("value"), lost ? "unknown" : sensor.shadow ? "shadow" : sensor.write_fault ? "bad" : sensor.quality);
     write(this.part("unit"), sensor.unit);
     list(this.part("live"), liveRows(sensor), lost);
-    const faults = [...sensor.write_fault ? [say("write_fault", sensor.write_fault)] : [], ...faultLines(sensor)];
-    fill(this.part("suspects"), lost ? [] : faults.map((line) => make("li", {}, line)));
-    fill(this.part("reasons"), lost ? [] : sensor.reasons.map((reason) => reasonLine(reason, sensor, speed)));
+    if (sensor.dosing) {
+      showHour(this, sensor, lost);
+      showSides(this, sensor, lost, nowS);
+    }
+    showTasks(this, sensor, lost, speed);
+    fill(this.part("factors"), lost ? [] : factorLines(sensor));
     const pace = [duration(sensor.scan_s), duration(sensor.period_s / speed), sensor.overruns.toLocaleString("en")];
     write(this.part("about"), lost ? "" : say("about", sensor.model_id, ...pace));
-    for (const key of this.element.querySelectorAll(".dosing")) key.hidden = !sensor.dosing;
-    this.part("key-followed").hidden = !("following" in sensor);
+    for (const part of this.element.querySelectorAll(".dosing")) part.hidden = !sensor.dosing;
+    for (const key of this.element.querySelectorAll(".limited")) key.hidden = !Number.isFinite(sensor.limit);
+    this.part("key-followed").hidden = !("following" in sensor) || !!sensor.dosing;
     this.part("chart").style.height = `${heightOf(sensor)}px`;
     list(this.part("totals"), spanRows(sensor, this.trend?.totals));
-    graded(this.tile, look).title = `${sensor.name}: ${this.part("quality").textContent}`;
+    graded(this.tile, look).title = `${sensor.name}: ${this.part("headline").textContent}`;
     write(this.tile.firstChild, sensor.name);
     write(this.tile.lastChild, value);
   }

@@ -3,11 +3,11 @@
 
 import { make } from "./dom.js";
 import { span, watchGestures } from "./span.js";
-import { amount, clock, day, moment, percent, say } from "./words.js";
+import { amount, clock, day, described, moment, percent, say } from "./words.js";
 
-const LEFT = 48, RIGHT = 16, TOP = 18, MAIN = 190, DOSING = 84, GAP = 28, STRIP = 9, AXIS = 24;
+const LEFT = 48, RIGHT = 16, TOP = 18, MAIN = 160, DOSING = 56, GAP = 28, STRIP = 9, AXIS = 24;
 const HELD_SHARE = 0.3;  // of a step; less would grey a whole month
-const DAY_S = 86400;
+const HOUR_S = 3600, DAY_S = 86400;
 const TICKS_S = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200,
   ...[1, 2, 4, 7, 14, 30, 90, 365, 1825].map((days) => days * DAY_S)];
 
@@ -44,7 +44,7 @@ function scale(least, most, top, bottom) {
   if (!(least <= most)) return { y: () => bottom, ticks: [] };
   const margin = Math.max((most - least) * 0.08, Math.abs(most) * 0.005) || 1;
   const low = least - margin, high = most + margin;
-  const rough = (high - low) / Math.max(6, (bottom - top) / 26), power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / Math.max(5, (bottom - top) / 24), power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const ticks = [];
   for (let n = Math.ceil(low / step); n * step <= high; n++) ticks.push(+(n * step).toPrecision(6));
@@ -62,8 +62,10 @@ function timeTicks(since, until, most) {
   }
 }
 
+// The quality's, and the PLC's following, unless each reagent has its own.
+const stripsOf = (sensor) => ("following" in sensor && !sensor.reagents ? 2 : 1);
 export const heightOf = (sensor) =>
-  TOP + MAIN + (sensor.reagents?.length ?? 0) * (DOSING + GAP) + ("following" in sensor ? 2 : 1) * STRIP + AXIS;
+  TOP + MAIN + (sensor.reagents ? sensor.reagents.length * (DOSING + GAP) + STRIP : 0) + stripsOf(sensor) * STRIP + AXIS;
 
 export class Chart {
   constructor(svg, caption) {
@@ -75,14 +77,15 @@ export class Chart {
     const { svg } = this, box = svg.getBoundingClientRect(), right = box.width - RIGHT, { since } = span;
     const until = span.until + (span.end ? 0 : Math.min(span.lead, span.length));
     const x = (seconds) => Math.min(Math.max(LEFT + ((seconds - since) / (until - since)) * (right - LEFT), LEFT), right);
-    const foot = heightOf(sensor) - AXIS, floor = foot - ("following" in sensor ? 2 : 1) * STRIP;
+    const foot = heightOf(sensor) - AXIS, floor = foot - stripsOf(sensor) * STRIP;
     Object.assign(this, { trend, sensor, x, since, until, foot, shapes: [] });
     this.timeAt = (clientX) => since + ((clientX - box.left - LEFT) / (right - LEFT)) * (until - since);
 
     const ticks = timeTicks(since, until, (right - LEFT) / 80);
     this.path("grid", ticks.map(([at]) => `M${x(at)} ${TOP}V${floor}`));
     for (const [at, text] of ticks) this.label(x(at), foot + 16, "middle", text);
-    const main = this.panel(["lower", "upper"], ["reading_low", "reading_high", "doubted_low", "doubted_high", "setpoint"], TOP, TOP + MAIN);
+    const main = this.panel(["lower", "upper"], ["reading_low", "reading_high", "doubted_low", "doubted_high", "setpoint"], TOP, TOP + MAIN, sensor.limit);
+    if (Number.isFinite(sensor.limit)) this.hours(main.y, sensor.limit, right);
     main.line("setpoint", "setpoint");
     main.shade("band", "lower", "upper", true);
     main.range("range-analyser", "reading");
@@ -94,12 +97,13 @@ export class Chart {
       const side = trend.reagents.indexOf(input), top = TOP + MAIN + GAP + place * (DOSING + GAP);
       if (side < 0) return;
       const dosing = this.panel([], ["advice_low", "advice_high", "flow_low", "flow_high"].map((each) => side + each), top, top + DOSING);
-      this.label(LEFT, top - 6, "start", `${input} ${unit}`);
+      this.label(LEFT, top - 6, "start", `${described(input, sensor.descriptions)} ${unit}`);
       for (const name of ["flow", "advice"]) dosing.range(`range-${name}`, side + name);
       for (const name of ["flow", "advice"]) dosing.line(`line-${name}`, side + name);
+      this.boxes("served", (row) => trend[`${side}served`][row] >= 0.5, top + DOSING + 2, top + DOSING + 6);
     });
     for (const grade of [2, 1, 0]) this.boxes(`grade-${grade}`, (row) => trend.grade[row] === grade, floor + 3, floor + STRIP);
-    if ("following" in sensor) {
+    if (stripsOf(sensor) > 1) {
       this.boxes("followed", (row) => trend.following[row] >= 0.5, foot - STRIP + 3, foot);
       this.boxes("unfollowed", (row) => trend.following[row] < 0.5, foot - STRIP + 3, foot);
       this.label(LEFT - 6, foot + 1, "end", "PLC");
@@ -132,9 +136,18 @@ export class Chart {
     }));
   }
 
-  panel(estimates, others, top, bottom) {
+  // The limit, and each clock hour's mean as a level line.
+  hours(y, limit, right) {
+    const { x } = this, known = this.trend.hours.filter(([, mean]) => mean !== null);
+    const level = ([start, mean]) => `M${x(start)} ${y(mean)}H${x(Math.min(start + HOUR_S, span.now))}`;
+    this.path("limit", [`M${LEFT} ${y(limit)}H${right}`]);
+    this.label(LEFT + 4, y(limit) - 4, "start", `${say("limit")} ${limit}`, "limit-label");
+    for (const over of [false, true]) this.path(over ? "hours hours-over" : "hours", known.filter(([, mean]) => mean > limit === over).map(level));
+  }
+
+  panel(estimates, others, top, bottom, limit) {
     const { trend, x } = this;
-    let least = Infinity, most = -Infinity;
+    let least = limit ?? Infinity, most = limit ?? -Infinity;
     for (const name of [...estimates, ...others]) {
       const ahead = estimates.includes(name);
       trend[name].forEach((number, row) => {
@@ -151,6 +164,7 @@ export class Chart {
     const shade = (kind, low, high, ahead) =>
       this.path(kind, runs(low, ahead).map((rows) => `M${trace(rows, high, ahead)}L${trace(rows.reverse(), low, ahead)}Z`));
     return {
+      y,
       line: (kind, name, ahead) => this.path(kind, runs(name, ahead).map((rows) => `M${trace(rows, name, ahead)}h0`)),
       shade,
       range(kind, name, ahead) {

@@ -1,12 +1,13 @@
 // Asks the gateway for its state once a second, and for the history when that would show something new.
 
-import { Card, lookOf } from "./cards.js";
+import { Card, lookOf, looks } from "./cards.js";
 import { byId, chip, fill, make, write } from "./dom.js";
 import { showEvents, watchEvents } from "./events.js";
 import { showSpan, span } from "./span.js";
 import { duration, language, moment, say, switchLanguage } from "./words.js";
 
 const POLL_MS = 1000, FAST_POLL_MS = 250, LOST_AFTER_MS = 3000, HISTORY_PATIENCE_MS = 60000, HISTORY_OLD_MS = 10000;
+const HOURS_SPAN_S = 7200;  // shows this clock hour and the last
 const INDEX_FROM_SENSORS = 4, MAX_TRENDS = 64, NAMED_TAGS = 5;
 
 let state = { title: "", speed: 1, sensors: [], links: [], problems: [] };
@@ -107,7 +108,7 @@ function tally() {
     ["bad", say("problems", state.problems.length), [...byId("problems").children]],
     ["bad", say("links_down", links("bad").length), links("bad")],
     ["uncertain", say("refused", refused.length > 1 ? say("and_more", refused[0], refused.length - 1) : refused[0]), links("uncertain")],
-    ...["unwritten", "bad", "uncertain", "suspect", "good", "shadow"].map((look) => {
+    ...looks.map((look) => {
       const alike = cards.filter((card) => lookOf(card.sensor) === look);
       return [look, `${say(look === "shadow" ? "in_shadow" : look)} ${alike.length}`, alike.map((card) => card.element)];
     }),
@@ -122,12 +123,13 @@ function leadTo(element) {
 function show() {
   if (state.sensors.some(({ name }, place) => cards[place]?.sensor.name !== name) || cards.length > state.sensors.length) buildCards();
   if (byId("links").rows.length > state.links.length) byId("links").replaceChildren();
-  cards.forEach((card, place) => card.show(state.sensors[place], lost, state.speed));
+  cards.forEach((card, place) => card.show(state.sensors[place], lost, state.speed, state.now_s));
   state.links.forEach(showLink);
   fill(byId("problems"), state.problems.map((problem) => make("li", {}, problem)));
   fill(byId("tally"), tally().map(([look, text]) => chip(look, text, "button")));
   document.body.classList.toggle("lost", lost);
-  document.title = `${state.title} · Fluesense`;
+  const [urgent] = tally().filter(([look]) => !["good", "shadow"].includes(look));
+  document.title = [...urgent ? [urgent[1]] : [], state.title, "Fluesense"].join(" · ");
   byId("devices").hidden = !state.links.length;
   byId("lost").hidden = !lost || paused;  // a hidden tab did not ask
   write(byId("lost"), say("lost", moment(answeredAt / 1000)));
@@ -150,6 +152,7 @@ async function readState() {
     // Dated by the question: an answer that waited through a sleep of this computer is old.
     answeredAt = askedAt;
     span.now = state.now_s;
+    if (!span.chosen && state.sensors.some((sensor) => sensor.hour)) span.length = HOURS_SPAN_S;
     span.lead = Math.max(0, ...state.sensors.map((sensor) => sensor.horizon_s));
     lost = isOld();
   } catch {
@@ -192,7 +195,7 @@ byId("event-sensor").onchange = readEvents;
 span.onchange = (moving) => (moving || lost ? drawTrends() : readHistory());
 watchEvents((name) => leadTo(cards.find((card) => card.sensor.name === name)?.element));
 new ResizeObserver(() => {
-  document.documentElement.style.scrollPaddingTop = `${document.querySelector("header").offsetHeight + 8}px`;
+  document.documentElement.style.scrollPaddingTop = `${(byId("top").offsetHeight || document.querySelector("header").offsetHeight) + 8}px`;
   drawTrends();
 }).observe(document.querySelector("header"));
 document.addEventListener("visibilitychange", watch);

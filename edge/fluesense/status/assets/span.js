@@ -10,6 +10,7 @@ const field = (seconds) => new Date((seconds - new Date(seconds * 1000).getTimez
 
 export const span = {
   length: bounded(+asked.get("span") || 600),
+  chosen: asked.has("span"),
   end: +asked.get("until") > MOST_S && +asked.get("until") < 1e10 ? +asked.get("until") : null,  // null follows the present
   now: Date.now() / 1000,
   lead: 0,  // the longest horizon, so that all charts have one axis
@@ -21,6 +22,7 @@ export const span = {
 
 export function setSpan(since, until, moving = false) {
   span.length = bounded(until - since);
+  span.chosen = true;
   span.end = until >= span.now ? null : Math.max(until, MOST_S);
   if (!moving) keepInAddress({ span: +span.length.toFixed(1), until: span.end && span.end.toFixed(1) });
   showSpan();

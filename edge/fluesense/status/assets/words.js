@@ -14,17 +14,18 @@ export function say(key, ...parts) {
   return (WORDS[language][key] ?? key).replace(/{(\d)}/g, (field, place) => parts[place]);
 }
 
-// A slow state is named "kind" or "kind:tag".
-export function trackedName(name) {
-  const [kind, ...tag] = name.split(":");
-  return `${say(kind)} ${tag.join(":")}`.trim();
-}
+export const knows = (key) => key in WORDS[language];
+
+export const described = (tag, descriptions) => (Object.hasOwn(descriptions, tag) ? say("described", tag, descriptions[tag]) : tag);
 
 export function amount(number) {
   if (!Number.isFinite(number)) return "—";
   const size = Math.abs(number);
   return size >= 1e7 ? number.toExponential(2) : size >= 999.95 ? number.toFixed(0) : number.toPrecision(size >= 100 ? 4 : 3);
 }
+
+// With a digit more where it would pass for the limit.
+export const beside = (number, limit) => (Number.isFinite(number) && +amount(number) === limit ? number.toPrecision(number >= 100 ? 5 : 4) : amount(number));
 
 // With its sign, and no more decimals than the larger number beside it.
 export function signed(number, beside) {
