@@ -1,6 +1,7 @@
 """History, state, and a disk that fails."""
 
 import json
+import os
 import shutil
 import sqlite3
 import time
@@ -191,7 +192,10 @@ def test_a_restart_without_a_link_holds_the_last_numbers_as_bad(tmp_path, device
 def test_a_full_disk_never_stops_the_scan(tmp_path, device):
     resource = pytest.importorskip("resource")
     site = simple_site(tmp_path, device().keys(), model={"delays": {"a": 1}, "max_gap_scans": 10_000})
-    with process(site, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, -1))) as gateway:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # the limit would cut a .pyc short
+    with process(
+        site, env=environment, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, -1))
+    ) as gateway:
         until(lambda: "history is not recorded" in gateway.log.read_text())
         heartbeat = gateway.until(quality=GOOD).heartbeat
         resource.prlimit(gateway.run.pid, resource.RLIMIT_FSIZE, (-1, -1))

@@ -21,19 +21,21 @@ def layout_of(tags, period_s=10.0, **sensors):
 
 def good_records(layout, count, value=40.0):
     """Scans x blocks, to be changed by the test."""
-    records = np.zeros((count, layout.sizes[1] // RECORD.itemsize), RECORD)
+    records = np.zeros((count, sum(map(len, layout.blocks.values()))), RECORD)
     records[:] = (value, value - 1, value + 1, np.nan, np.nan, value, Grade.GOOD, 0, -1, 0, 1)
     return records
 
 
 def scans_of(layout, records, start_s=START_S, **readings):
-    """Tags that are not given read 0."""
+    """Tags that are not given read 0, and no reagent's state is known."""
+    states = np.full(len(layout.states), np.nan, "<f4").tobytes()
     table = np.zeros((len(records), len(layout.tags)), np.float32)
     for tag, column in readings.items():
         table[:, layout.columns[tag]] = column
     times_s = (start_s + layout.period_s * np.arange(len(records))).round(6).tolist()
     return [
-        Scan(layout, at, at, table[row].tobytes(), records[row].tobytes()) for row, at in enumerate(times_s)
+        Scan(layout, at, at, table[row].tobytes(), states + records[row].tobytes())
+        for row, at in enumerate(times_s)
     ]
 
 

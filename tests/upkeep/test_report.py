@@ -1,7 +1,9 @@
 """`report` on histories with known answers, and beside a twin plant."""
 
 import json
+import shutil
 import time
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 
 from fluesense import Sensor
 from fluesense._scan import FAULT_KINDS, Bit, Grade
+from fluesense.local_time import clock_time
+from fluesense.performance.amounts import kg_per_kg
 from fluesense.performance.matching import cells_of, effects
 from fluesense.storage.events import Event
 from fluesense_trainer.simulator.plant import Plant
@@ -20,6 +24,11 @@ from tests.upkeep.operated import START_S, Operated, closed_loop, site_with
 
 HOUR = 60  # scans
 DOSING = Path(__file__).parents[1] / "released/v1/dosing.onnx"
+LINES_OF_EACH = """cells => [...new Set(cells.map((cell) => {
+  const range = new Range();
+  range.selectNodeContents(cell);
+  return Math.round(range.getBoundingClientRect().height / parseFloat(getComputedStyle(cell).lineHeight));
+}))]"""
 UNITS = {"y": "mg/Nm³", "nh3_a": "kg/h", "gas": "kNm3/h"}
 
 
@@ -150,12 +159,113 @@ def test_the_comparison_agrees_with_a_twin_plant(tmp_path):
     )
 
 
-def test_the_page_is_in_either_language_and_prints_on_two_sheets(day, monkeypatch):
+def whole_report(operated, *options):
+    return json.loads(invoke("report", operated.path, "--json", *options))
+
+
+def test_it_opens_with_the_limit_the_saving_and_what_needs_doing(day):
+    summary = whole_report(day, "--until", clock_time(START_S + 24 * 3600))["summary"]
+    assert "was exceeded in 1 of the 23 h judged, at worst with 51 mg/Nm³" in summary["limit"][0]
+    assert summary["limit"][0].endswith("; 1 h more could not be judged.")
+    assert summary["saving"][0].startswith("The plant used 2,392 kg of reagent")
+    assert "consider a lower set point" in summary["to_do"][0]
+    assert "for 3 h the trouble was “in_b on plc: stuck" in summary["to_do"][1]
+
+
+@pytest.mark.parametrize(("minutes", "judged"), [(44, 1), (45, 2)])
+def test_an_hour_needs_45_valid_minutes(tmp_path, minutes, judged):
+    records, columns = steady(operated := unit(tmp_path), 2)
+    records["reading"][HOUR:], records["reading"][HOUR + minutes :] = 60, np.nan
+    operated.append(records, columns)
+    facts = report(operated)
+    assert (facts["hours_judged"], facts["hours_over_limit"]) == (judged, judged - 1)
+    assert [each["mean"] for each in facts["unjudged"]] == [60] * (2 - judged)
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone cannot be set")
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York"])
+def test_hours_and_days_are_the_local_clocks(tmp_path, zone):
+    """New York's clocks go forward in these days, and Kolkata's hours begin on the half hour."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", zone)
+        time.tzset()
+        try:
+            operated = unit(tmp_path)
+            operated.time_s = datetime(2026, 3, 7).timestamp()
+            records, columns = steady(operated, 60)
+            records["reading"][5 * HOUR : 6 * HOUR] = 51
+            operated.append(records, columns)
+            facts = report(operated, "--until", "2026-03-09")
+        finally:
+            patch.undo()
+            time.tzset()
+    assert facts["days"] == {"2026-03-07": 1, "2026-03-08": 1}
+    assert (facts["hours_judged"], facts["hours_unjudged"]) == (47 if "York" in zone else 48, 0)
+    assert [each["start"][:16] for each in facts["over"]] == ["2026-03-07T05:00"]
+
+
+def test_an_outage_at_the_end_counts_and_no_period_is_shortened_in_silence(tmp_path):
+    (operated := unit(tmp_path)).append(*steady(operated, 6))
+    found = whole_report(operated, "--since", "2026-02-01", "--until", clock_time(START_S + 24 * 3600))
+    facts = found["sensors"]["s"]
+    assert (facts["hours"], facts["good_share"], facts["hours_unjudged"]) == (24, 0.25, 18)
+    assert [(loss["reason"], loss["hours"]) for loss in facts["losses"]] == [("no_scans", 18)]
+    assert found["notes"][0].startswith("The history begins at")
+    assert found["summary"]["to_do"][0].startswith("Start the gateway")
+    assert "ends with the last scan" in whole_report(operated)["notes"][0]
+    assert "is not over" in whole_report(operated, "--until", "2999-01-01")["notes"][0]
+
+
+def test_one_cause_is_listed_once_and_a_dead_link_is_one(tmp_path):
+    records, columns = steady(operated := unit(tmp_path), 4)
+    fail(records[:30], Bit.INSTRUMENT_SUSPECT, 3, "stuck")
+    fail(records[30:60], Bit.INSTRUMENT_SUSPECT | Bit.INPUT_MISSING, 3, "stuck")
+    fail(records[120:150], Bit.INPUT_MISSING, 0, "missing")
+    cut = np.where(np.arange(4 * HOUR) // 30 == 4, np.nan, 1)
+    operated.append(records, {tag: columns.get(tag, 1) * cut for tag in operated.site.tags})
+    assert [(each["cause"], each["hours"], each["count"]) for each in report(operated)["losses"]] == [
+        ("in_b on plc: stuck, not following the plant", 1, 1),
+        ("the link to plc gave no readings", 0.5, 1),
+    ]
+
+
+def test_a_limit_on_the_command_line_is_not_for_the_inlet(tmp_path):
+    site = shutil.copytree(DOSING.parents[1] / "v2/site", tmp_path / "site") / "site.toml"
+
+    def limits(*options):
+        sensors = json.loads(invoke("report", site, "--json", "--limit", 45, *options))["sensors"]
+        return {name: facts["limit"] for name, facts in sensors.items()}
+
+    assert limits() == {"inlet": None, "outlet": 45} and limits("--sensor", "inlet") == {"inlet": 45}
+
+
+@pytest.mark.parametrize(
+    ("units", "scale"),
+    [
+        (("kg/h", "mg/Nm³", "万Nm3/h"), 0.01),
+        (("t/h", "mg/m3", "Nm3/s"), 3.6e-6),
+        (("L/h", "mg/Nm3", "Nm3/h"), None),
+        (("kg/h", "", ""), None),
+    ],
+)
+def test_a_mass_ratio_needs_units_that_give_one(units, scale):
+    assert kg_per_kg(*units) == pytest.approx(scale)
+
+
+def test_the_page_is_in_either_language_and_fits_a_phone_and_paper(day, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: START_S + 60)
-    invoke("acknowledge", day.path, "--reason", markup := "<img src=x onerror=alert(1)> $body")
+    markup = "<img src=x onerror=alert(1)> $body " + "10HSA10CQ101" * 9
+    invoke("acknowledge", day.path, "--reason", markup)
+    assert "r.html" in invoke("report", day.path, "--out", day.path.with_name("r.pdf"), status=2)
     invoke("report", day.path, "--out", out := day.path.with_name("r.html"))
     with chromium() as browser, visit(browser, out.as_uri(), locale="zh-CN") as page:
         assert "投用率" in (text := page.inner_text("body")) and "65.0%" in text and "Service" not in text
         page.click("button")
         assert "the PLC did not follow" in (text := page.inner_text("body")) and markup in text
+        assert text.index("was exceeded") < text.index("Hourly means") < text.index("0.402 kg of reagent")
+        assert page.locator(".hours .level").all_inner_texts() == [str(n) for n in range(0, 70, 10)]
         assert page.pdf(format="A4").count(b"/Type /Page\n") <= 2
+        for width in (360, 690):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert page.eval_on_selector_all("td:not(.words)", LINES_OF_EACH) == [1]

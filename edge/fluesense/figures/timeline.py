@@ -68,6 +68,7 @@ class Timeline:
         self.scanned, self._shadow = (self._during(kind)[:, 0] for kind in ("scanned", "shadow"))
         self.good = self.scanned & ~self._during("bad", "uncertain")[:, 0]
         self._advised = self._during("advised")
+        self.advising = self._advised.any(axis=1) & ~self._shadow  # whether or not anybody listens
         self._strains = self._painted(self._events["suspect"] + self._events["saturated"])
         shutdowns = [each for each in self._events["bad"] if each.reason == "inhibited"]
         self._running = self._painted(shutdowns)[:, 0] == IN_SERVICE

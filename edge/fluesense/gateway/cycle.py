@@ -8,6 +8,7 @@ import numpy as np
 
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.publisher import Publisher
+from fluesense.site.sides import packed
 from fluesense.storage.layout import Layout, Scan
 
 RECENT_SCANS, RECENT_BYTES = 1000, 16_000_000
@@ -72,7 +73,9 @@ class Cycle:
     def record(self) -> Scan:
         with np.errstate(over="ignore"):
             readings = self.readings[self.recorded].astype(np.float32).tobytes()
-        outputs = b"".join([block.record() for publisher in self.publishers for block in publisher.blocks])
+        sides = [side for publisher in self.publishers for side in publisher.sides.states.values()]
+        records = [block.record() for publisher in self.publishers for block in publisher.blocks]
+        outputs = b"".join([packed(sides), *records])
         self.recent.append(scan := Scan(self.layout, self.time_s, time.time(), readings, outputs))
         while len(self.recent) * (len(readings) + len(outputs)) > RECENT_BYTES:
             self.recent.popleft()

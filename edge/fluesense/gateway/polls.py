@@ -9,6 +9,7 @@ from fluesense.gateway.publisher import Publisher
 from fluesense.site.details import details_of
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
+from fluesense.site.sides import ADVICE_STATES
 from fluesense.storage.history import FORMAT_VERSION
 from fluesense.storage.layout import Layout
 
@@ -50,6 +51,7 @@ def assign_tags(
             },
             devices={name: site.tags[name].device for name in tags},
             fault_kinds=list(FAULT_KINDS),
+            advice_states=list(ADVICE_STATES),
         )
         cycle.recorded = np.array([place_of[name] for name in tags], np.intp)
         by_device: dict[str, list[int]] = {}

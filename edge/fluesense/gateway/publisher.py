@@ -8,6 +8,7 @@ from fluesense.messages import Message, _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import block_count
 from fluesense.site.schema import Site
+from fluesense.site.sides import Sides
 from fluesense.uptime import uptime_s
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Publisher:
             sensor.absorber.motors.timers = self.timers_for(sensor, self.timers)
         self.sensor = sensor
         self._fit_blocks(sensor)
+        self.sides = Sides(sensor)
         self.time_s = time_s
         self._joining = True
         self.model_id = sensor.model_id
@@ -83,6 +85,8 @@ class Publisher:
         late = now >= deadline
         for block in self.blocks:
             grade = block.encode(output, self.model_id, late * OVERRUN | self.shadow * SHADOW)
+        if self.sensor.reagents:
+            self.sides.note(self.block.own_output)
         self.expires = 2 * deadline - started
         self.time_s, self.scan_s = time_s, now - started
         self.counts[grade] += 1

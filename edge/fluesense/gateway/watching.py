@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from math import isfinite, isnan, nan
 
+from fluesense._scan import Absorber
 from fluesense.figures.hours import Hour, hours_of
 from fluesense.figures.outlook import HourWatch, Recent
 from fluesense.gateway.cycle import Cycle
@@ -11,8 +12,8 @@ from fluesense.gateway.engine import Engine
 from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.recording import running_details
 from fluesense.local_time import hour_start_s
-from fluesense.site.details import outlets_of, side_states
-from fluesense.status.feed import SERVING, Side, Watched
+from fluesense.site.details import outlets_of
+from fluesense.status.feed import SERVING, Pump, Side, Watched
 from fluesense.storage.history import UNREADABLE, History
 from fluesense.storage.layout import Details, Scan
 from fluesense.storage.reader import Reader
@@ -66,7 +67,7 @@ class _Watch:
             outlook = self._hour.note(time_s, publisher.period_s, details.limit, output.reading, estimate)
         told, advices, outlets = reading(details.following), output.advices, outlets_of(sensor.manifest)
         sides = {}
-        for reagent, (state, shown) in side_states(sensor).items():
+        for reagent, (state, shown) in publisher.sides.states.items():
             doser = _doser(publisher, advices.get(reagent), shown if isnan(told) else told)
             before = self._sides.get(reagent)
             changed = before and (before.doser in SERVING) != (doser in SERVING)
@@ -76,7 +77,17 @@ class _Watch:
             since_s = time_s if changed else before.since_s if before else None
             sides[reagent] = Side(doser, since_s, state, outlet, recent.level)
         self._sides = sides
-        return Watched(sides, outlook, time_s - self._read_s)
+        watched = Watched(sides, outlook, time_s - self._read_s)
+        return _with_pumps(watched, sensor.absorber) if sensor.absorber else watched
+
+
+def _with_pumps(watched: Watched, absorber: Absorber) -> Watched:
+    """Here between scans, since the page's threads could meet one half done."""
+    pumps = absorber.pumps
+    return watched._replace(
+        pumps={each.tag: Pump(each, absorber.settled({each.tag: not each.running})) for each in pumps},
+        planned=absorber.settled({each.tag: each.wanted for each in pumps if each.wanted is not None}),
+    )
 
 
 def _doser(publisher: Publisher, advice: float | None, followed: float) -> str:

@@ -15,6 +15,7 @@ from fluesense.figures.timeline import Lost, Timeline, timelines
 from fluesense.local_time import HOUR_S, QUARTER_S, clock_time
 from fluesense.messages import _
 from fluesense.model.sensor import Sensor
+from fluesense.performance.absorber import AbsorberFacts, absorber_of
 from fluesense.performance.compliance import Compliance, compliance_of
 from fluesense.performance.dosing import DosingFacts, dosing_of
 from fluesense.performance.period import Period, period_of
@@ -26,6 +27,7 @@ from fluesense.storage.models import Change, Journal
 from fluesense.storage.reader import Reader
 
 FORMAT_VERSION = 1
+_PARTS = ("roles", "compliance", "dosing", "absorber")  # the JSON has their figures beside the rest
 _JSON_REASONS = {"no_scans": "no_scans", "shadow": "in_shadow", "write": "unwritten"}  # by the event's kind
 
 
@@ -46,6 +48,7 @@ class SensorFacts:
     strains: list[Lost] = field(default_factory=list)
     compliance: Compliance | None = None
     dosing: DosingFacts | None = None
+    absorber: AbsorberFacts | None = None
 
     @property
     def unit(self) -> str:
@@ -53,7 +56,7 @@ class SensorFacts:
 
     @property
     def service_factor(self) -> float | None:
-        return self.dosing.service_factor if self.dosing else None
+        return advice.service_factor if (advice := self.dosing or self.absorber) else None
 
     def named(self, tag: str) -> str:
         return described(tag, self.roles.descriptions)
@@ -62,6 +65,8 @@ class SensorFacts:
         words, reagent = cause_of(lost.event, self.roles.descriptions), lost.event.reagent
         if lost.event.kind == "write":
             words = _("the block did not reach the PLC")
+        if lost.event.kind == "not_followed" and self.absorber:
+            words = _("the advice was not followed")
         return _("{cause} ({reagent} only)", cause=words, reagent=reagent) if reagent else words
 
     def as_json(self) -> dict[str, Any]:
@@ -71,9 +76,7 @@ class SensorFacts:
             "unit": self.unit,
             "descriptions": roles.descriptions,
         }
-        found |= {
-            key: each for key, each in vars(self).items() if key not in ("roles", "compliance", "dosing")
-        }
+        found |= {key: each for key, each in vars(self).items() if key not in _PARTS}
         found |= {key: list(map(self._lost_as_json, getattr(self, key))) for key in ("losses", "strains")}
         found |= {
             "limit": roles.limit,
@@ -84,6 +87,8 @@ class SensorFacts:
             "over": kept and [each.as_json(roles.descriptions) for each in kept.over],
             "unjudged": kept and [each.as_json(roles.descriptions) for each in kept.unjudged],
         }
+        if self.absorber:
+            found |= asdict(self.absorber)
         if self.dosing:
             found |= (dosing := asdict(self.dosing))
             matched = dosing["comparison"]
@@ -171,7 +176,9 @@ def _facts(roles: Roles, quarters: Quarters | None, timeline: Timeline, hours: l
     if roles.limit is not None:
         facts.compliance = compliance_of(hours, roles.limit, timeline)
         facts.share_over_limit = total["over"] / total["reading_s"] if total["reading_s"] else None
-    if roles.reagents:
+    if roles.pumps:
+        facts.absorber = absorber_of(quarters, roles, timeline)
+    elif roles.reagents:
         facts.dosing = dosing_of(quarters, roles, timeline)
     return facts
 

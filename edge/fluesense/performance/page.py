@@ -8,6 +8,7 @@ from importlib.resources import files
 from fluesense.figures.numbers import beside, length, moment, number, share
 from fluesense.local_time import HOUR_S, clock_time
 from fluesense.messages import Language, _, joined
+from fluesense.performance.absorber import AbsorberFacts
 from fluesense.performance.charts import daily_shares, hourly_means
 from fluesense.performance.compliance import Compliance, Stretch
 from fluesense.performance.dosing import MASS_RATIO, DosingFacts
@@ -69,8 +70,10 @@ def _section(facts: SensorFacts) -> Iterator[Html]:
     if facts.dosing:
         yield from _usage(facts, facts.dosing)
         yield from _comparison(facts, facts.dosing)
+    if facts.absorber:
+        yield from _power(facts, facts.absorber)
     if len(facts.days) > 1:
-        yield tag("h3", _("In service, by day") if facts.dosing else _("Time good, by day"))
+        yield tag("h3", _("In service, by day") if facts.roles.reagents else _("Time good, by day"))
         yield daily_shares(facts.days)
     if facts.losses:
         shown, rest = facts.losses[:SHOWN_LOSSES], facts.losses[SHOWN_LOSSES:]
@@ -150,6 +153,25 @@ def _usage(facts: SensorFacts, dosing: DosingFacts) -> Iterator[Html]:
             tags=joined([facts.roles.reagents[0], facts.roles.target, dosing.load]),
         )
         yield tag("p", note, kind="quiet")
+
+
+def _power(facts: SensorFacts, absorber: AbsorberFacts) -> Iterator[Html]:
+    rows = [
+        [
+            facts.named(name),
+            number(kw, "kW"),
+            length(absorber.run_hours[name] * HOUR_S),
+            number(absorber.pump_kwh[name], "kWh"),
+        ]
+        for name, kw in facts.roles.pumps.items()
+    ]
+    yield tag("h3", _("Power used"))
+    yield table([_("Pump"), _("Power"), _("Ran for"), _("Used")], rows)
+    yield tag(
+        "p",
+        _("Energy is each pump's power in the recipe times its running time, and is not metered."),
+        kind="quiet",
+    )
 
 
 def _comparison(facts: SensorFacts, dosing: DosingFacts) -> Iterator[Html]:

@@ -84,6 +84,7 @@ def _terms(frame: Frame, roles: Mapping[str, Roles]) -> Iterator[tuple[str, np.n
         "squared_deviation": deviation,
         "squared_error": columns.error,
         "flow": columns.flow,
+        "surplus": columns.flow - columns.advice,
         "inlet": np.where(columns.held, np.nan, inlets),
         "tags": frame.readings,
     }

@@ -1,12 +1,12 @@
 """Which of a site's tags are a sensor's reagents, inlets and load."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fluesense.errors import InputError, nearest
 from fluesense.messages import _, joined
 from fluesense.model.manifest import Manifest
-from fluesense.site.details import limit_of
+from fluesense.site.details import limit_of, pumps_of
 from fluesense.site.fit import descriptions_of, recipe_tags, unit_of
 from fluesense.site.schema import Site
 
@@ -35,6 +35,8 @@ class Roles:
     units: dict[str, str]
     descriptions: dict[str, str]
     period_s: float
+    pumps: dict[str, float] = field(default_factory=dict)  # an absorber's, in kW; they lead `reagents`
+    usual_kw: tuple[tuple[float, float], ...] = ()
 
 
 def roles_of(site: Site, manifests: Mapping[str, Manifest], asked: Asked) -> dict[str, Roles]:
@@ -86,7 +88,7 @@ def _roles(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
         if load and site_tag(load) in site.tags
         else [tag for tag in recipe_tags(manifest) if tag not in taken]
     )
-    return Roles(
+    roles = Roles(
         target=site_tag(manifest.target),
         reagents=[site_tag(each.input) for each in reagents],
         inlets=[tag and site_tag(tag) for tag in inlets],
@@ -98,4 +100,14 @@ def _roles(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
         },
         descriptions=descriptions_of(site, name, manifest),
         period_s=manifest.period_s or 0.0,
+    )
+    if not (absorber := manifest.absorber):
+        return roles
+    return replace(
+        roles,
+        reagents=list(map(site_tag, absorber.advised)),
+        inlets=[site_tag(absorber.inlet)],
+        loads=[site_tag(absorber.gas_flow)],
+        pumps={site_tag(tag): kw for tag, kw in pumps_of(manifest).items()},
+        usual_kw=absorber.usual_kw,
     )

@@ -8,6 +8,7 @@ from fluesense.figures.numbers import beside, length, moment, number, share
 from fluesense.figures.timeline import Lost
 from fluesense.local_time import HOUR_S
 from fluesense.messages import Message, _
+from fluesense.performance.absorber import AbsorberFacts
 from fluesense.performance.facts import Report, SensorFacts
 from fluesense.status.remedies import remedy_for
 
@@ -70,6 +71,8 @@ def _limit(facts: SensorFacts) -> Message | None:
 
 
 def _saving(facts: SensorFacts) -> Message | None:
+    if absorber := facts.absorber:
+        return _power_saving(absorber)
     if not (dosing := facts.dosing):
         return None
     total = sum(dosing.used.values())
@@ -104,6 +107,22 @@ def _saving(facts: SensorFacts) -> Message | None:
     )
 
 
+def _power_saving(absorber: AbsorberFacts) -> Message:
+    saved = number(abs(absorber.kwh_saved), "kWh")
+    if not isfinite(absorber.kwh_saved):
+        outcome = _("and the history lacks the inlet or the gas flow to tell what was saved")
+    elif absorber.kwh_saved >= 0:
+        outcome = _("which saved {saved} against the operators' earlier habit at like load", saved=saved)
+    else:
+        outcome = _("which is {saved} more than the operators' earlier habit at like load", saved=saved)
+    return _(
+        "The pumps took {used}, {outcome}; advice that was not followed would have saved {missed} more.",
+        used=number(absorber.kwh, "kWh"),
+        outcome=outcome,
+        missed=number(absorber.kwh_missed, "kWh"),
+    )
+
+
 def _tasks(report: Report, sensors: dict[str, SensorFacts]) -> Iterator[Message]:
     if since_s := report.period.silent_since_s:
         yield _("Start the gateway: it has recorded nothing since {time}.", time=moment(since_s))
@@ -120,7 +139,8 @@ def _tasks_of(facts: SensorFacts) -> Iterator[tuple[tuple[int, float], str, Mess
     over = facts.compliance.over if facts.compliance else []
     for lost in _worth_doing(facts, [each.cause for each in over if each.cause]):
         event, cause = lost.event, facts.cause(lost)
-        if remedy := remedy_for(event.fault, event.reason or event.kind):
+        key = "pumps_not_followed" if facts.absorber and event.kind == "not_followed" else event.kind
+        if remedy := remedy_for(event.fault, event.reason or key):
             values = {"length": length(lost.seconds), "cause": cause, "remedy": remedy}
             if hours := sum(each.cause.key == lost.key for each in over if each.cause):
                 sentence = _(

@@ -1,12 +1,12 @@
 """What the history must know of a site to make sense of its scans."""
 
 import hashlib
-from math import nan
 
 from fluesense.durations import parse_duration
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import SensorEntry, Site
+from fluesense.site.sides import SideState
 from fluesense.storage.layout import Details
 
 
@@ -26,9 +26,9 @@ def outlets_of(manifest: Manifest) -> dict[str, str]:
     return {each.input: each.outlet for each in reagents if each.outlet}
 
 
-def side_states(sensor: Sensor) -> dict[str, tuple[str, float]]:
-    """By reagent: what bounds its advice or why there is none, and 1 or 0 as its flow follows, or NaN."""
-    return dict.fromkeys(sensor.reagents, ("" if advises(sensor.manifest) else "off_untrained", nan))
+def pumps_of(manifest: Manifest) -> dict[str, float]:
+    """Each one's power in kW."""
+    return {pump.tag: pump.kw for pump in manifest.absorber.pumps} if manifest.absorber else {}
 
 
 def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
@@ -49,6 +49,7 @@ def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
         setpoint=entry.site_tag(setpoint) if isinstance(setpoint, str) else setpoint,
         following=entry.following,
         limit=limit_of(manifest),
+        states=list(SideState._fields) if sensor.reagents else [],
     )
 
 

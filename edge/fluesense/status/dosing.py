@@ -7,6 +7,7 @@ from fluesense.site.details import outlets_of
 from fluesense.site.fit import unit_of
 from fluesense.site.schema import Site
 from fluesense.status.feed import SERVING, SensorState
+from fluesense.status.pumps import pump_of
 from fluesense.storage.events import EXHAUSTED
 
 WARNINGS = ("at_risk", "over")
@@ -60,6 +61,7 @@ def reagents_of(site: Site, state: SensorState) -> list[dict[str, Any]]:
             "advice": advices.get(name),
             "flow": flows.get(name),
             "outlet_tag": site_tag(outlets[name]) if name in outlets else None,
+            "pump": pump_of(state, name),
             "outlet_doubted": name in outlets and state.doubts(outlets[name]),
             **{key: getattr(state.side(name), key) for key in ("outlet", "doser", "since_s", "state")},
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fluesense.figures.causes import cause_key
 from fluesense.storage.events import LOSSES, Event
@@ -29,11 +29,22 @@ def episodes(events: Iterable[Event]) -> dict[Episode, list[str]]:
             own[-1].append(event)
         else:
             own.append([event])
+    found = (each for own in chains.values() for chain in own for each in _episodes(chain))
+    by_sensor = (_with(each, reagent=", ".join(names)) for each, names in _alike(found, "reagent").items())
+    return _alike(by_sensor, "sensor")
+
+
+def _alike(found: Iterable[Episode], field: str) -> dict[Episode, list[str]]:
+    """Those that differ only in that field of their events, with what each has there."""
     alike: dict[Episode, list[str]] = {}
-    for episode in (each for own in chains.values() for chain in own for each in _episodes(chain)):
-        sensors = alike.setdefault(episode._replace(event=episode.event._replace(sensor="")), [])
-        sensors.extend(filter(None, [episode.event.sensor]))
+    for episode in found:
+        names = alike.setdefault(_with(episode, **{field: ""}), [])
+        names.extend(filter(None, [getattr(episode.event, field)]))
     return alike
+
+
+def _with(episode: Episode, **fields: Any) -> Episode:
+    return episode._replace(event=episode.event._replace(**fields))
 
 
 def _episodes(chain: list[Event]) -> Iterator[Episode]:

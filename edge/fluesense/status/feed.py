@@ -5,8 +5,9 @@ from math import nan
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
-from fluesense._scan import Output
+from fluesense._scan import Output, PumpState
 from fluesense.figures.outlook import Outlook
+from fluesense.messages import Message
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import Site
 from fluesense.storage.layout import Details, Scan
@@ -22,6 +23,7 @@ class Surroundings(NamedTuple):
     following: float = nan  # 1 or 0, as the PLC says
 
 
+LEVELS = ("alarm", "warning", "saving", "note")
 SERVING = ("fluesense", "offered")  # the second where nothing tells whether the PLC follows
 
 
@@ -35,12 +37,19 @@ class Side(NamedTuple):
     recent_outlet: float = nan
 
 
+class Pump(NamedTuple):
+    state: PumpState
+    switched: Output  # where the target would settle, were this pump alone switched
+
+
 class Watched(NamedTuple):
     """What the gateway has gathered of a dosing sensor over its scans."""
 
     sides: Mapping[str, Side] = MappingProxyType({})
     outlook: Outlook | None = None
     unread_s: float = 0.0  # since the target's last real reading
+    pumps: Mapping[str, Pump] = MappingProxyType({})
+    planned: Output | None = None  # where it would settle with the pumps that the advice leads to
 
 
 class SensorState(NamedTuple):
@@ -83,6 +92,13 @@ class LinkState(NamedTuple):
     failures: int = 0
     poll_s: float = 0.0  # the last successful poll
     refusals: Mapping[str, str] = MappingProxyType({})  # single tags that it does not give, and why
+
+
+class Task(NamedTuple):
+    level: str  # one of LEVELS
+    what: str
+    sentences: list[Message]  # what follows from it, and what to do
+    command: str = ""
 
 
 def located(site: Site, sensor: str, model_tag: str) -> tuple[str, str]:

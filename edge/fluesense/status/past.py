@@ -113,7 +113,7 @@ class Past:
                 {
                     **{key: getattr(each.event, key) for key in LINE_KEYS},
                     "sensors": listed[each],
-                    "cause": said(cause_of(each.event, descriptions), language),
+                    "cause": said(cause_of(each.event, descriptions, listed=True), language),
                     "lasts": lasts(each.event),
                     "times": each.times,
                     "seconds": each.seconds,

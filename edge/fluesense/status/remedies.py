@@ -25,6 +25,7 @@ REMEDIES = {
     "killed": Template("check the power of the gateway's PC, and read its log"),
     "shadow": Template("take the sensor out of shadow once `fluesense verify` passes"),
     "not_followed": Template("check the PLC's switch, its authority, and whether the valve is in manual"),
+    "pumps_not_followed": Template("ask the shifts what kept them from switching as advised"),
     "supply_capped": Template("check the reagent's supply: its pressure, its strainers and the valve"),
     "most_output": Template(
         "lower the inlet's NOx, or widen the recipe's `range` if the plant can dose more"

@@ -11,7 +11,8 @@ from fluesense.site.details import outlets_of
 from fluesense.site.fit import descriptions_of, unit_of
 from fluesense.status.commands import command_for
 from fluesense.status.dosing import WARNINGS, exhausted, highest_sides, unadvised, unserved
-from fluesense.status.feed import Feed, SensorState, located
+from fluesense.status.feed import LEVELS, Feed, SensorState, Task, located
+from fluesense.status.pumps import pump_tasks
 from fluesense.status.remedies import remedy_for
 from fluesense.status.words import blame, dead_link, described
 
@@ -26,13 +27,6 @@ STATE_WORDS = {
     "off_worse": Template("{reagents}: no advice, since it did worse than the plant's own control"),
     "not_followed": Template("{reagents}: the PLC is not following the advice"),
 }
-
-
-class Task(NamedTuple):
-    level: str  # alarm, warning or note
-    what: str
-    sentences: list[Message]  # what follows from it, and what to do
-    command: str = ""
 
 
 class WrongReading(NamedTuple):
@@ -56,7 +50,7 @@ def tasks_of(feed: Feed, state: SensorState, dead_links: dict[str, str]) -> list
     """The most urgent first. `dead_links` has the cause for each device that does not answer."""
     card = _Card(feed, state, dead_links)
     tasks = [*card.hour(), *card.delivery(), *card.instruments(), *card.sides(), *card.upkeep()]
-    return sorted(tasks, key=lambda task: ("alarm", "warning", "note").index(task.level))
+    return sorted(tasks, key=lambda task: LEVELS.index(task.level))
 
 
 def _advise(*keys: str) -> list[Message]:
@@ -100,6 +94,8 @@ class _Card:
         sides = set(behind or state.sensor.reagents)
         if outlook.level <= outlook.allowed:
             sentences.append(_("The present level will do, if it lasts."))
+        elif self._manifest.absorber:
+            sentences.append(_("Start a pump if one is free; otherwise raise the pH or lower the load."))
         elif sides <= set(exhausted(state)):
             sentences.append(_("Dosing can do no more: lower the inlet's concentration or the load."))
         elif sides & set(unserved(state)):
@@ -183,11 +179,18 @@ class _Card:
         state = self._state
         if state.shadow or not state.sensor.reagents:
             return
-        if lacking := unadvised(state):
+        lacking, left_s = unadvised(state), bridge_left_s(state, tag)
+        if self._manifest.absorber:
+            yield (
+                _("There is no advice, so run the pumps as you would without Fluesense.")
+                if lacking
+                else _("No stop is advised meanwhile.")
+            )
+        elif lacking:
             yield _(
                 "The PLC has taken dosing back for {reagents}.", reagents=joined(map(self._site_tag, lacking))
             )
-        elif (left_s := bridge_left_s(state, tag)) is not None:
+        elif left_s is not None:
             yield _(
                 "Advice goes on for {minutes} min more; then the PLC takes dosing back.",
                 minutes=ceil(left_s / 60),
@@ -197,6 +200,9 @@ class _Card:
 
     def sides(self) -> Iterator[Task]:
         state, alike = self._state, dict[str, list[str]]()
+        if self._manifest.absorber:
+            yield from pump_tasks(state, self._named, self._unit(self._manifest.target))
+            return
         for reagent in state.sensor.reagents:
             side = state.side(reagent)
             for key in {side.state, side.doser} & STATE_WORDS.keys() if not state.shadow else ():
@@ -215,7 +221,10 @@ class _Card:
         return described(self._site_tag(tag), self._descriptions)
 
     def _amount(self, amount: float, tag: str) -> str:
-        return number(amount, unit_of(self._site, self._state.name, self._manifest, tag))
+        return number(amount, self._unit(tag))
+
+    def _unit(self, tag: str) -> str:
+        return unit_of(self._site, self._state.name, self._manifest, tag)
 
 
 def bridge_left_s(state: SensorState, tag: str) -> float | None:

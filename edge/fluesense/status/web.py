@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Reply = tuple[HTTPStatus, str, bytes]
 
 MAX_TRENDS = 64
-SCRIPTS = ("page", "cards", "answers", "chart", "dom", "events", "span", "words")
+SCRIPTS = ("page", "cards", "answers", "chart", "dom", "events", "pumps", "span", "words")
 TEXT = "text/plain; charset=utf-8"
 ASSETS = {
     "/": ("page.html", "text/html"),

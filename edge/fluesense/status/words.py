@@ -72,12 +72,14 @@ def dead_link(device: str, cause: str | None = None) -> Message:
     return _BLAME(what=words, cause=cause) if cause else words
 
 
-def cause_of(event: Event, descriptions: Mapping[str, str]) -> str:
-    """A `Message`, unless it is a word of a newer Fluesense or there is nothing to say."""
+def cause_of(event: Event, descriptions: Mapping[str, str], listed: bool = False) -> str:
+    """A `Message`, unless it is a word of a newer Fluesense. It may be empty beside a `listed` kind."""
     tag, told = described(event.tag, descriptions), event.en and stored(event.en, event.zh)
     match event.kind:
         case "start":
             return _START_WORDS[event.reason]() if event.reason in _START_WORDS else ""
+        case "not_followed" if listed:
+            return ""
         case "over_limit" | "stop":
             return told
         case "deploy":

@@ -5,7 +5,7 @@ import { amount, beside, clock, day, described, duration, knows, say } from "./w
 
 const HOUR_S = 3600, DAY_S = 86400;
 const HOUR_LOOKS = { safe: "good", at_risk: "at_risk", over: "over", unknown: "unknown", unlimited: "note" };
-const TASK_LOOKS = { alarm: "bad", warning: "uncertain", note: "note" };
+const TASK_LOOKS = { alarm: "bad", warning: "uncertain", saving: "saving", note: "note" };
 const SERVING = ["fluesense", "offered"];
 
 const minutes = (seconds, round) => round(seconds / 60);
@@ -52,7 +52,7 @@ export function showSides(card, sensor, lost, nowS) {
 
 // Those that a task or a side's row has not said already.
 function reasonLines({ reasons, tasks, warm_up_s }, speed) {
-  const told = tasks.some(({ level }) => level !== "note");
+  const told = tasks.some(({ level }) => level === "alarm" || level === "warning");
   const left = reasons.filter((reason) => knows(reason) && !(reason === "analyser_held" && (told || reasons.includes("warming_up"))));
   return left.map((reason) => make("li", { title: reason },
     reason === "warming_up" && warm_up_s > 0 ? say("warming_for", duration(Math.ceil(warm_up_s / speed))) : say(reason)));

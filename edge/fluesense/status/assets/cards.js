@@ -3,6 +3,7 @@
 import { showHour, showSides, showTasks } from "./answers.js";
 import { Chart, decode, heightOf } from "./chart.js";
 import { byId, fill, graded, make, write } from "./dom.js";
+import { showPumps } from "./pumps.js";
 import { amount, described, duration, knows, percent, say, signed } from "./words.js";
 
 // What a card says of itself, the most urgent first. A shadow controls nothing, so its quality must not
@@ -16,7 +17,8 @@ const LOOKS = {
   unadvised: ({ unadvised, shadow }) => !shadow && unadvised?.length,
   exhausted: ({ exhausted, shadow }) => !shadow && exhausted?.length,
   suspect: ({ reasons, shadow }) => !shadow && reasons.includes("instrument_suspect"),
-  unfollowed: ({ reagents }) => reagents?.some(({ doser }) => doser === "not_followed"),
+  start_advised: ({ reagents, tasks }) => reagents?.some(({ pump }) => pump?.wanted && !pump.running) && tasks.some(({ level }) => level === "warning"),
+  unfollowed: ({ reagents }) => !reagents?.[0].pump && reagents?.some(({ doser }) => doser === "not_followed"),
   good: ({ shadow }) => !shadow,
   shadow: () => true,
 };
@@ -26,7 +28,7 @@ export const lookOf = (sensor) => looks.find((look) => LOOKS[look](sensor));
 function headline(look, sensor) {
   const sides = { over: sensor.hour?.sides, at_risk: sensor.hour?.sides, unadvised: sensor.unadvised, exhausted: sensor.exhausted }[look];
   if (look === "shadow") return say("shadow_of", say(sensor.shadow));
-  return sides?.length && sensor.reagents.length > 1 ? say("look_of", say(look), sides.join(", ")) : say(look);
+  return sides?.length && sides.length < sensor.reagents.length ? say("look_of", say(look), sides.join(", ")) : say(look);
 }
 
 const withUnit = (number, unit) => (Number.isFinite(number) ? `${amount(number)} ${unit}`.trim() : "—");
@@ -58,7 +60,7 @@ function factorLines({ tracked, descriptions }) {
 
 function bySide(whole, sides = [], reagents) {
   const texts = sides.map(percent);
-  return percent(whole) + (new Set(texts).size > 1 ? ` (${texts.map((text, side) => `${reagents[side].input} ${text}`).join(", ")})` : "");
+  return percent(whole) + (new Set(texts).size > 1 && !reagents[0].pump ? ` (${texts.map((text, side) => `${reagents[side].input} ${text}`).join(", ")})` : "");
 }
 
 function spanRows(sensor, totals = {}) {
@@ -102,6 +104,7 @@ export class Card {
     this.sensor = sensor;
     const look = lost ? "unknown" : lookOf(sensor), value = lost ? "—" : amount(sensor.value);
     graded(this.element, look).classList.toggle("doses", !!sensor.dosing);
+    const hasPumps = this.element.classList.toggle("absorbs", !!sensor.reagents?.[0].pump);
     this.element.classList.toggle("unwritten", !!sensor.write_fault);
     write(this.part("name"), sensor.name);
     write(this.part("description"), sensor.descriptions[sensor.target] ?? "");
@@ -113,7 +116,8 @@ export class Card {
     list(this.part("live"), liveRows(sensor), lost);
     if (sensor.dosing) {
       showHour(this, sensor, lost);
-      showSides(this, sensor, lost, nowS);
+      (hasPumps ? showPumps : showSides)(this, sensor, lost, nowS);
+      write(this.part("who"), say(hasPumps ? "which_pumps" : "who_doses"));
     }
     showTasks(this, sensor, lost, speed);
     fill(this.part("factors"), lost ? [] : factorLines(sensor));
@@ -121,6 +125,8 @@ export class Card {
     write(this.part("about"), lost ? "" : say("about", sensor.model_id, ...pace));
     for (const part of this.element.querySelectorAll(".dosing")) part.hidden = !sensor.dosing;
     for (const key of this.element.querySelectorAll(".limited")) key.hidden = !Number.isFinite(sensor.limit);
+    this.part("key-running").hidden = !hasPumps;
+    this.part("key-setpoint").hidden = this.part("key-served").hidden = !sensor.dosing || hasPumps;
     this.part("key-followed").hidden = !("following" in sensor) || !!sensor.dosing;
     this.part("chart").style.height = `${heightOf(sensor)}px`;
     list(this.part("totals"), spanRows(sensor, this.trend?.totals));

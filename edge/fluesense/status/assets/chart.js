@@ -5,7 +5,7 @@ import { make } from "./dom.js";
 import { span, watchGestures } from "./span.js";
 import { amount, clock, day, described, moment, percent, say } from "./words.js";
 
-const LEFT = 48, RIGHT = 16, TOP = 18, MAIN = 160, DOSING = 56, GAP = 28, STRIP = 9, AXIS = 24;
+const LEFT = 48, RIGHT = 16, TOP = 18, MAIN = 160, DOSING = 56, PUMP = 20, GAP = 28, STRIP = 9, AXIS = 24;
 const HELD_SHARE = 0.3;  // of a step; less would grey a whole month
 const HOUR_S = 3600, DAY_S = 86400;
 const TICKS_S = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200,
@@ -64,8 +64,9 @@ function timeTicks(since, until, most) {
 
 // The quality's, and the PLC's following, unless each reagent has its own.
 const stripsOf = (sensor) => ("following" in sensor && !sensor.reagents ? 2 : 1);
+const roomFor = (reagent) => (reagent.pump ? PUMP : DOSING + GAP);
 export const heightOf = (sensor) =>
-  TOP + MAIN + (sensor.reagents ? sensor.reagents.length * (DOSING + GAP) + STRIP : 0) + stripsOf(sensor) * STRIP + AXIS;
+  TOP + MAIN + (sensor.reagents ? sensor.reagents.reduce((sum, each) => sum + roomFor(each), STRIP) : 0) + stripsOf(sensor) * STRIP + AXIS;
 
 export class Chart {
   constructor(svg, caption) {
@@ -93,15 +94,12 @@ export class Chart {
     main.shade("doubted", "doubted_low", "doubted_high");
     main.line("line-value", "value", true);
     main.line("line-analyser", "reading");
-    (sensor.reagents ?? []).forEach(({ input, unit }, place) => {
-      const side = trend.reagents.indexOf(input), top = TOP + MAIN + GAP + place * (DOSING + GAP);
-      if (side < 0) return;
-      const dosing = this.panel([], ["advice_low", "advice_high", "flow_low", "flow_high"].map((each) => side + each), top, top + DOSING);
-      this.label(LEFT, top - 6, "start", `${described(input, sensor.descriptions)} ${unit}`);
-      for (const name of ["flow", "advice"]) dosing.range(`range-${name}`, side + name);
-      for (const name of ["flow", "advice"]) dosing.line(`line-${name}`, side + name);
-      this.boxes("served", (row) => trend[`${side}served`][row] >= 0.5, top + DOSING + 2, top + DOSING + 6);
-    });
+    let top = TOP + MAIN;
+    for (const reagent of sensor.reagents ?? []) {
+      const side = trend.reagents.indexOf(reagent.input), title = `${described(reagent.input, sensor.descriptions)} ${reagent.unit}`;
+      if (side >= 0) reagent.pump ? this.pump(side, title, top) : this.dosing(side, title, top + GAP);
+      top += roomFor(reagent);
+    }
     for (const grade of [2, 1, 0]) this.boxes(`grade-${grade}`, (row) => trend.grade[row] === grade, floor + 3, floor + STRIP);
     if (stripsOf(sensor) > 1) {
       this.boxes("followed", (row) => trend.following[row] >= 0.5, foot - STRIP + 3, foot);
@@ -134,6 +132,21 @@ export class Chart {
       const from = x(trend.start[rows[0]]), to = x(trend.start[rows.at(-1)] + trend.step[rows.at(-1)]);
       return `M${from} ${top}H${Math.max(to, from + 1)}V${bottom}H${from}Z`;
     }));
+  }
+
+  dosing(side, title, top) {
+    const panel = this.panel([], ["advice_low", "advice_high", "flow_low", "flow_high"].map((each) => side + each), top, top + DOSING);
+    this.label(LEFT, top - 6, "start", title);
+    for (const name of ["flow", "advice"]) panel.range(`range-${name}`, side + name);
+    for (const name of ["flow", "advice"]) panel.line(`line-${name}`, side + name);
+    this.boxes("served", (row) => this.trend[`${side}served`][row] >= 0.5, top + DOSING + 2, top + DOSING + 6);
+  }
+
+  // A bar while it runs, underlined while it is advised to.
+  pump(side, title, top) {
+    this.boxes("running", (row) => this.trend[`${side}flow`][row] >= 0.5, top + 4, top + PUMP - 3);
+    this.boxes("wanted", (row) => this.trend[`${side}advice`][row] >= 0.5, top + PUMP - 3, top + PUMP - 1);
+    this.label(LEFT + 4, top + PUMP - 6, "start", title, "pump-label");
   }
 
   // The limit, and each clock hour's mean as a level line.
