@@ -18,6 +18,12 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "The PLC is not getting {{ $labels.sensor }}" }
 
+      - alert: FluesenseHourAtRisk
+        expr: fluesense_hour_heading > fluesense_limit
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "This hour's mean of {{ $labels.sensor }} is heading over its limit" }
+
       - alert: FluesenseSensorNotGood
         expr: fluesense_quality < 2 and sensor:fluesense:in_service
         for: 15m  # longer than a warm-up
@@ -36,10 +42,10 @@ groups:
         annotations: { summary: "{{ $labels.tag }} on {{ $labels.device }}: {{ $labels.kind }}" }
 
       - alert: FluesenseAdviceNotFollowed
-        expr: fluesense_following == 0 and fluesense_quality == 2
+        expr: fluesense_in_service == 0 and on (job, instance, sensor) fluesense_quality == 2
         for: 30m
         labels: { severity: warning }
-        annotations: { summary: "The PLC does not follow {{ $labels.sensor }}, which is good" }
+        annotations: { summary: "{{ $labels.reagent }} is not dosed as {{ $labels.sensor }} advises, though that is good" }
 
       - alert: FluesenseLinkDown
         expr: fluesense_link_up == 0

@@ -12,6 +12,10 @@ def number(value: float | None, unit: str = "") -> str:
     return f"{value:,.0f} {unit}".strip() if abs(value) >= 100 else f"{value:.3g} {unit}".strip()
 
 
+def about(value: float, unit: str) -> Message:
+    return _("about {amount}", amount=number(float(f"{value:.2g}"), unit))
+
+
 def beside(value: float, limit: float, unit: str = "") -> str:
     """With the digits that tell it from the limit."""
     digits = next((each for each in range(3, 7) if float(f"{value:.{each}g}") != limit), 3)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from math import isfinite
 from typing import NamedTuple
 
-from fluesense.figures.numbers import beside, length, moment, number, share
+from fluesense.figures.numbers import about, beside, length, moment, number, share
 from fluesense.figures.timeline import Lost
 from fluesense.local_time import HOUR_S
 from fluesense.messages import Message, _
@@ -93,7 +93,7 @@ def _saving(facts: SensorFacts) -> Message | None:
         )
     size = share(abs(effect.change))
     if isfinite(dosing.saved):
-        size = _("{share}, about {amount},", share=size, amount=number(abs(dosing.saved), dosing.used_unit))
+        size = _("{share}, {amount},", share=size, amount=about(abs(dosing.saved), dosing.used_unit))
     if effect.high < 0:
         outcome = _("saved {size} against the plant's own control", size=size)
     elif effect.low > 0:
@@ -108,7 +108,7 @@ def _saving(facts: SensorFacts) -> Message | None:
 
 
 def _power_saving(absorber: AbsorberFacts) -> Message:
-    saved = number(abs(absorber.kwh_saved), "kWh")
+    saved = about(abs(absorber.kwh_saved), "kWh")
     if not isfinite(absorber.kwh_saved):
         outcome = _("and the history lacks the inlet or the gas flow to tell what was saved")
     elif absorber.kwh_saved >= 0:

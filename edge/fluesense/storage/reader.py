@@ -195,7 +195,9 @@ class Reader:
             return layout
         if layout not in self._described:
             known = {name: self._assumed[name] for name in layout.sensors if name in self._assumed}
-            details = {name: replace(each, reagents=each.reagents[:1]) for name, each in known.items()}
+            details = {
+                name: replace(each, reagents=each.reagents[:1], states=[]) for name, each in known.items()
+            }
             self._described[layout] = replace(layout, details=details)
         return self._described[layout]
 
