@@ -7,7 +7,7 @@ from benchmarks.harness import options, print_head, print_row, show_part
 
 SPEED = "scan gateway thousand drivers pages status commands training kernels estimators reading workbench"
 PARTS = {name: f"speed.{name}" for name in SPEED.split()}
-PARTS |= {"papers": "papers.__main__", "dirt": "accuracy.dirt"}
+PARTS |= {"papers": "papers.__main__", "dirt": "accuracy.dirt", "drafts": "accuracy.drafts"}
 SHOWN = 12
 
 

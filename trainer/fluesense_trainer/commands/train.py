@@ -95,6 +95,6 @@ def _show(out: Path, summary: "Summary") -> None:
     advice = (
         filter(None, (*verdict_of(summary).dosing[:1], summary.dosing.step_test)) if summary.dosing else ()
     )
-    echo(verdict, *scores, *summary.objections, *advice)
+    echo(verdict, *scores, *summary.objections, *summary.compression.cautions, *advice)
     if absorber := summary.absorber:
         echo(*(summary.effects[name].text for name in absorber.pumps), absorber.text, *absorber.remarks)

@@ -63,12 +63,14 @@ def _extent(profile: Profile) -> list[Message]:
 
 
 def remarks(tag: TagProfile) -> list[str]:
+    kept_share = tag.compression.kept_share if tag.compression else 1
     found = {
         _PURGE_FLAG(): tag.is_purge_flag,
         _("a flag"): tag.is_flag and not tag.is_purge_flag,
         _("held while {flags} is set", flags=" / ".join(tag.flags)): tag.hold_when,
         _("duplicate of {tag}", tag=tag.duplicate_of): tag.duplicate_of,
         _("saturated at {top:g}", top=tag.max or 0): tag.saturated_at is not None,
+        _("compressed to {share:.0%}", share=kept_share): tag.compression and not tag.is_setting,
         counted(tag.missing): tag.missing,
     }
     return [remark for remark, holds in found.items() if holds]

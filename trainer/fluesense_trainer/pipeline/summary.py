@@ -14,6 +14,7 @@ from fluesense.messages import Message, Template, _, said, stored
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.pipeline.absorber_summary import AbsorberSummary, absorber_summary, pump_effects
+from fluesense_trainer.pipeline.compression_cost import CompressionCost, compression_cost
 from fluesense_trainer.pipeline.dosing_summary import (
     DosingSummary,
     EffectSummary,
@@ -81,6 +82,7 @@ class Summary:
     dirt: list[DirtyPeriod] = field(default_factory=list)
     trained_on: tuple[str, str] | None = None  # the first and the last time
     tried_on: tuple[str, str] | None = None
+    compression: CompressionCost = field(default_factory=CompressionCost)
     absorber: AbsorberSummary | None = None
 
     def as_json(self) -> dict[str, Any]:
@@ -148,6 +150,7 @@ def summarise(trained: Trained) -> Summary:
     alone = {name: len(group.inputs) == 1 for group in groups for name in group.inputs}
     identified = alone | {name: each.identified for name, each in effects.items()}
     identified |= {name: False for name in read if sine_period(problem.readings(name), problem.max_delay)}
+    compression = compression_cost(trained)
     return Summary(
         format=SUMMARY_VERSION,
         accepted=trained.accepted,
@@ -173,10 +176,11 @@ def summarise(trained: Trained) -> Summary:
         refitted=trained.refitted,
         rows=len(problem.table),
         left_out=_left_out(problem, bool(trained.dirt)) | design.left_out,
-        notes=[*problem.table.notes, *unwatched_notes(assembly)],
+        notes=[*problem.table.notes, *unwatched_notes(assembly), *compression.notes],
         findings={**design.findings, **valve_test(assembly)},
         importance=groups,
         dirt=trained.dirt,
+        compression=compression,
         unidentified=[name for name in assembly.inputs if not identified[name]],
         trained_on=_span(problem.table),
         tried_on=_span(trained.trial.table),

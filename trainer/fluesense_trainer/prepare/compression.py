@@ -15,6 +15,7 @@ LEAST_DROPPED_SHARE = 0.3  # by a dead band; purges and stops alone leave fewer 
 LEAST_STRAIGHT_SHARE = 0.05
 CLEAR_DIGITS = 3  # a smaller deviation cannot be told from the export's rounding
 ROUNDING_DIGITS = 1.5  # by which rounding may bend a line
+HIDDEN_SHARE = 0.42  # of the deviation, as measured on simulated tags
 MOST_DECIMALS = 6
 
 
@@ -22,6 +23,11 @@ MOST_DECIMALS = 6
 class Compression:
     deviation: float  # in the tag's unit: about the most that the export differs from what was read
     kept_share: float  # of the readings
+
+    @property
+    def hidden(self) -> float:
+        """The RMS of what the export differs from what was read."""
+        return HIDDEN_SHARE * self.deviation
 
 
 def digit_of(readings: np.ndarray) -> float:
@@ -57,10 +63,12 @@ def compression_of(readings: np.ndarray) -> Compression | None:
     # The door closed at each corner because the line that skips it would have strayed too far.
     before, at, after = kept[:-2], kept[1:-1], kept[2:]
     chords = readings[before] + (readings[after] - readings[before]) * (at - before) / (after - before)
-    deviation = np.quantile(np.abs(readings[at] - chords), 0.25)
-    if deviation > CLEAR_DIGITS * digit and _has_lines(readings, kept, digit):
-        return Compression(float(deviation), len(kept) / len(readings))
-    return None
+    small, usual = np.quantile(np.abs(readings[at] - chords), [0.25, 0.5])
+    if small <= CLEAR_DIGITS * digit or not _has_lines(readings, kept, digit):
+        return None
+    # Where many readings are kept, noise throws them well past the door. Fitted on simulated tags, within 2x.
+    share = len(kept) / len(readings)
+    return Compression(float(1.25 * usual * (1 - share) ** 1.5), share)
 
 
 def _has_lines(readings: np.ndarray, kept: np.ndarray, digit: float) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fluesense._scan import SENTINEL
 from fluesense.model.manifest import Tag
+from fluesense_trainer.prepare.compression import compression_of
 from fluesense_trainer.regression.scaling import standard_scores
 
 ENVELOPE_MARGIN = 0.15  # of the span in training
@@ -16,6 +17,7 @@ MOST_HELD_SHARE = 0.25
 LEAST_HOLDS = 4
 GLITCH_SPANS = 2.0  # beyond the middle 98% of the readings, in widths of it
 MOST_GLITCH_SHARE = 0.003
+SPIKE_DEVIATIONS = 8  # of a compression
 STANDSTILL_S = 60
 OFF_SHARE = 0.25  # of a flow's least in training
 TOGETHER = 0.8  # correlation
@@ -52,7 +54,7 @@ def rails(readings: np.ndarray) -> tuple[float, float] | None:
 def holds_like_an_analyser(readings: np.ndarray, longest_scans: int) -> bool:
     """Whether a lively tag stands still again and again, for a short time and at ever new values."""
     starts, lengths = runs(readings)
-    if not (flat := flat_scans(readings)) or np.mean(lengths > 1) > 0.2:
+    if not (flat := flat_scans(readings)) or np.mean(lengths > 1) > 0.2 or compression_of(readings):
         return False
     long = lengths > 2 * flat
     return len(set(readings[starts[long]])) >= LEAST_HOLDS and np.median(lengths[long]) <= longest_scans
@@ -128,8 +130,14 @@ def with_limits(tag: Tag, readings: np.ndarray, across_rows: bool, least_spike: 
         steady = median_of_three(valid)
         steps = np.abs(np.diff(median_of_three(readings)))  # none across a purge or a gap
         spike = max(1.5 * np.fmax.reduce(steps, initial=0), 2 * np.quantile(changes, 0.999), least_spike)
+        noise = white_noise(readings) or 1e-3 * changes.mean()
+        if compression := compression_of(readings):  # live readings have the noise that it has hidden
+            spike, noise = (
+                max(spike, SPIKE_DEVIATIONS * compression.deviation),
+                max(noise, compression.hidden),
+            )
         if np.mean(changes == 0) < STILL_SHARE:
-            learnt["spike"], learnt["noise"] = spike, white_noise(readings) or 1e-3 * changes.mean()
+            learnt["spike"], learnt["noise"] = spike, noise
         elif not tag.max_hold_scans:  # it may step anywhere within what it has been
             learnt["spike"] = max(spike, (1 + ENVELOPE_MARGIN) * np.ptp(steady))
         if not tag.max_hold_scans and (flat := flat_scans(readings)):

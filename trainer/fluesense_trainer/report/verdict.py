@@ -99,6 +99,7 @@ def _cautions(summary: Summary) -> Iterator[str]:
             "It is hardly better than {baseline}. Look for an input that is missing.",
             baseline=scores["baseline"],
         )
+    yield from summary.compression.cautions
     if scores["coverage"] < LEAST_COVERAGE:
         yield _("The interval was too narrow on the unseen rows.")
     if summary.accepted and summary.period_s and scores["share_good"] < USUAL_SHARE_GOOD:
