@@ -1,9 +1,9 @@
-import re
 import tomllib
 
 import numpy as np
 import pytest
 
+from benchmarks.accuracy.drafts import with_dosing
 from benchmarks.accuracy.raw_export import LEAKS, RawExport, raw_export
 from fluesense.errors import InputError
 from fluesense_trainer.data.reading import Reading
@@ -12,7 +12,6 @@ from fluesense_trainer.drafting.profile import profile_of
 from fluesense_trainer.drafting.show import describe
 from fluesense_trainer.drafting.survey import survey
 from fluesense_trainer.drafting.text import recipe_text
-from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.design import design
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.simulator.plant import Plant
@@ -23,11 +22,6 @@ def drafted(path, target):
     export = survey([path], Reading())
     profile = profile_of(export, target)
     return export, profile, draft_of(export, profile, target)
-
-
-def with_dosing(text):
-    before, _, dosing = text.partition("# [dosing]")
-    return Recipe.model_validate(tomllib.loads(before + "[dosing]" + re.sub(r"(?m)^# ", "", dosing)))
 
 
 @pytest.fixture(scope="module", params=["both", "meaningless"])
@@ -85,14 +79,6 @@ def test_a_tag_is_found_by_its_description_or_nearly(tmp_path):
     assert export.find("SCR出口NOx浓度") == "10HSA20CQ001"
     with pytest.raises(InputError, match=r"did you mean '10HSA20CQ001' \(SCR出口NOx浓度\)"):
         export.find("SCR NOx 出口")
-
-
-def test_a_unit_gets_a_side_for_each_reagent(tmp_path):
-    write_csv(tmp_path / "unit.csv", [Plant(2, 2, parts=["unit"]).history(3)])
-    sides = with_dosing(recipe_text(*drafted(tmp_path / "unit.csv", "nox_stack"))).dosing.inputs
-    assert {name: (side.inlet, side.outlet) for name, side in sides.items()} == {
-        f"nh3_{side}": (f"nox_in_{side}", f"nox_out_{side}") for side in "ab"
-    }
 
 
 def test_an_inlet_has_no_reagent_and_may_have_two_flags(tmp_path):

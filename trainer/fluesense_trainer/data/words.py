@@ -147,6 +147,11 @@ RATIO = re.compile(r"(?<![a-z])ratio|比", re.IGNORECASE)
 LOAD = re.compile(r"load|负荷|功率|(?<![a-z])mw(?![a-z])", re.IGNORECASE)
 
 
+def label_of(name: str, *others: str) -> str:
+    """All that is said of a tag, in which to look for words. InletNOx is two."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join([name, *others])).strip()
+
+
 def is_named_as_position(name: str) -> bool:
     return bool(_POSITION.search(name))
 

@@ -13,7 +13,6 @@ from fluesense_trainer.drafting.roles.search import Roles, Tags
 from fluesense_trainer.regression.scaling import every_nth, standard_scores
 
 LEAST_MEMORY = 0.5
-MOST_CAUSES = 3
 BANDS = 7
 FITTED_SHARE, TRIED_SHARE = 0.5, 0.75  # of the rows; training is accepted on the rest
 LEAST_TRIED_ROWS = 20
@@ -52,19 +51,26 @@ def plain_forecast(tags: Tags, inputs: Sequence[str], found: Relevance) -> Forec
     table, target, max_delay = tags.table, tags.target, tags.max_delay
     if not inputs or not max_delay or found.memory < LEAST_MEMORY:
         return Forecast()
-    strong = [name for name, gain in found.chosen.items() if 2 * gain > max(found.chosen.values())]
-    dead_times = {
-        name: dead_time(table, target, name, [each for each in found.chosen if each != name], max_delay).rows
-        for name in strong[:MOST_CAUSES]
-    }
+    dead_times = _dead_times(tags, found.chosen)
     # Just ahead, the last reading may be unbeatable, and a model that only ties it is not accepted.
-    soonest = max(min(dead_times.values(), default=0), 1)
+    soonest = min(dead_times.values(), default=1)
     ladder = [soonest << doubling for doubling in range(8) if soonest << doubling <= max_delay]
     errors = {rows: _trial(table, target, inputs, max_delay, rows) for rows in ladder}
     rows = next((rows for rows in errors if errors[rows] < CLEAR_LEAD), min(errors, key=errors.__getitem__))
     cause = next((name for name in dead_times if dead_times[name] == rows), None)
     why = _DEAD_TIME(tag=cause) if cause else _("from about here on, a forecast can beat the last reading")
     return Forecast(True, _FEEDBACK(), rows, why)
+
+
+def _dead_times(tags: Tags, gains: dict[str, float]) -> dict[str, int]:
+    """Of the strongest inputs. One that moves with the target, as a twin analyser does, foretells nothing."""
+    rows: dict[str, int] = {}
+    for name in list(gains)[:MOST_OTHERS]:
+        others = [each for each in gains if each != name and rows.get(each, 1)]
+        strongest = max((gains[each] for each in rows if rows[each]), default=0)
+        if 2 * gains[name] > strongest:
+            rows[name] = dead_time(tags.table, tags.target, name, others, tags.max_delay).rows
+    return {name: each for name, each in rows.items() if each}
 
 
 def _trial(table: Table, target: str, inputs: Sequence[str], max_delay: int, ahead: int) -> float:

@@ -18,6 +18,7 @@ Standing = Literal["relevant", "possible", "idle", "follower", "repeat", "leak",
 
 FOLLOWS = Template("follows the target, and does not lead it")
 _REPEATS = Template("repeats {tag}")
+_POSSIBLE = Template("no effect seen; training decides")
 _ROLES = {
     "reagent": Template("the reagent's flow"),
     "inlet": Template("the inlet's analyser"),
@@ -128,10 +129,14 @@ def ranked(
         score, family = found.alone[name], profile.tags[name].duplicate_of or name
         if name in found.followers and kept:
             tags.append(RankedTag(name, "follower", FOLLOWS(), score))
+        elif len(others) <= FEW_TAGS:
+            # Even a near duplicate may move a little sooner, or have less noise.
+            tags.append(RankedTag(name, "possible", _POSSIBLE(), score))
+            kept[family] = name
         elif family in kept:
             tags.append(RankedTag(name, "repeat", _REPEATS(tag=kept[family]), score))
-        elif len(others) <= FEW_TAGS or len(kept) < (FEW_TAGS if profile.rows < FEW_ROWS else LEAST_INPUTS):
-            tags.append(RankedTag(name, "possible", _("no effect seen; training decides"), score))
+        elif len(kept) < (FEW_TAGS if profile.rows < FEW_ROWS else LEAST_INPUTS):
+            tags.append(RankedTag(name, "possible", _POSSIBLE(), score))
             kept[family] = name
         else:
             tags.append(RankedTag(name, "idle", _("adds nothing to the inputs above"), score))

@@ -17,6 +17,7 @@ from fluesense_trainer.data.read import to_table
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.data.rhythm import JITTER
 from fluesense_trainer.data.table import Table
+from fluesense_trainer.data.words import label_of
 
 ROUND_MS = np.array(
     [1, 2, 5, 10, 20, 25, 50, 100, 200, 250, 500]
@@ -41,7 +42,7 @@ class Survey:
 
     def label(self, tag: str) -> str:
         """All that the header says of it, in which to look for words."""
-        return f"{tag} {self.description(tag)} {self.unit(tag)}"
+        return label_of(tag, self.description(tag), self.unit(tag))
 
     def find(self, name: str) -> str:
         """The tag that a user means."""

@@ -31,12 +31,12 @@ class Compression:
 
 
 def digit_of(readings: np.ndarray) -> float:
-    """The last decimal place that the export wrote, or float32's own resolution if that is coarser."""
+    """The last decimal place that the export wrote, and float32's own resolution."""
     valid = readings[np.isfinite(readings)][:SAMPLE_ROWS].astype(float)
     resolution = 2 * float(np.spacing(np.float32(np.abs(valid).max(initial=0))))
     for decimals in range(MOST_DECIMALS):
         if np.mean(np.abs(valid - valid.round(decimals)) > resolution) < 0.01:
-            return max(10.0**-decimals, resolution)
+            return 10.0**-decimals + resolution
     return resolution
 
 

@@ -41,6 +41,8 @@ def dosing_reason(roles: Roles, target: str) -> Message:
 def open_roles(roles: Roles) -> list[Message]:
     return [
         _("The history does not show which tag is {key}: {tags}.", key=key, tags=joined(names[:MOST_OFFERED]))
+        if names
+        else _("No tag was found for {key}, which each side needs.", key=key)
         for key, names in roles.open.items()
     ]
 

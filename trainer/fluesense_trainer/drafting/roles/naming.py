@@ -17,12 +17,16 @@ _GASES = {
     "o2": _pattern(r"(?<![a-z])o2(?![a-z])|氧量|含氧"),
     "co": _pattern(r"(?<![a-z])co2?(?![a-z])"),
 }
-_TEMPERATURE = _pattern(r"temp|温|℃|°c|\dct\d")
+_TEMPERATURE = _pattern(r"temp|^t_|温|℃|°c|\dct\d")
 _NO_FLOW = _pattern(r"%|press|level|current|amps|velocity|压|液位|电流|流速")
 _TOTAL = _pattern(r"total|(?<![a-z])sum(?![a-z])|总|母管|合计")
-_GAS_FLOW = _pattern(r"(?:flue|gas|stack).*(?:flow|volume)|flow.*gas|烟气.*量|rauchgas|\dh[ns][a-e]\d+cf")
+_GAS_FLOW = _pattern(
+    r"(?:flue|gas|stack|exhaust|^fg).*(?:flow|volume)|flow.*gas|^(?:flue|gas|flue.gas)$|烟气.*量|rauchgas"
+    r"|\dh[ns][a-e]\d+cf"
+)
 _FUEL = _pattern(r"fuel|natural|燃气|天然气|煤气")
 _OF_GAS = _pattern(r"flue|gas|scr|reactor|catalyst|烟|反应器|催化剂|\dhsa\d+ct")
+_OF_STACK = _pattern(r"stack|chimney|烟囱|排烟")
 _INLET = _pattern(r"inlet|(?<![a-z])in(?![a-z])|入口|进口|eintritt")
 
 
@@ -76,7 +80,7 @@ def gas_temperatures(labels: dict[str, str]) -> list[str]:
         and not words.REAGENT.search(label)
         and not words.SET_POINT.search(label)
     ]
-    of_gas = [name for name in named if _OF_GAS.search(labels[name])]
+    of_gas = [name for name in named if _OF_GAS.search(labels[name]) and not _OF_STACK.search(labels[name])]
     bare = [
         name for name in named if words.fold(words.split_unit(name)[0]) in ("temp", "temperature", "温度")
     ]

@@ -85,7 +85,9 @@ def dosed_on(tags: Tags) -> list[str]:
         return []
     search = _Search(tags, None)
     reagents = [name for name in search.balancing if naming.is_reagent(tags.labels[name])]
-    return [*reagents, *search.consequences(reagents)] if reagents else []
+    outlets = search.analysers_at(0, 1 / INLET_LEVEL) if naming.gas_of(tags.labels[tags.target]) else []
+    outlets = [name for name in outlets if naming.gas_of(tags.labels[name])]
+    return [*reagents, *outlets, *search.consequences(reagents)] if reagents else []
 
 
 class _Search:
@@ -93,7 +95,7 @@ class _Search:
         self.tags, self.table, self.labels = tags, tags.table, tags.labels
         self.balances = Balances(tags.table, outlet, tags.period_s)
         self.named_gases = [name for name in tags.names if naming.is_gas_flow(self.labels[name])]
-        self.inlets = self._analysers_at(INLET_LEVEL, np.inf) if outlet else [tags.target]
+        self.inlets = self.analysers_at(INLET_LEVEL, np.inf) if outlet else [tags.target]
         self.gases = self.named_gases or [name for name in tags.names if self._may_be_gas(name)]
         self.misfits = self._misfits()
         self.balancing = list(self.misfits)
@@ -151,7 +153,7 @@ class _Search:
         if len(pairs) < min(len(found.sides), len(names)):
             found.open[key] = [name for name in names if name not in pairs.values()]
 
-    def _analysers_at(self, low: float, high: float) -> list[str]:
+    def analysers_at(self, low: float, high: float) -> list[str]:
         """Those of the target's gas whose usual reading is between these multiples of the target's."""
         gas, level = naming.gas_of(self.labels[self.tags.target]), self.balances.level(self.tags.target)
         gases = {
@@ -257,7 +259,7 @@ class _Search:
         """The analysers that read about as the target does, and sooner."""
         leads = {
             name: lead(self.table, name, self.tags.target, self.tags.max_delay)
-            for name in self._analysers_at(*OUTLET_LEVELS)
+            for name in self.analysers_at(*OUTLET_LEVELS)
             if name not in self.inlets
         }
         return [name for name, (rows, alike) in leads.items() if rows > 1 and alike > LEAST_LIKENESS]
@@ -291,6 +293,9 @@ class _Search:
             is_certain and naming.is_reagent(self.labels[reagents[best]])
         ):
             return {}
+        acting = effects[:, 0] > max(LEAST_EFFECT, effects[best, 0] / 2)
+        if acting.sum() > 1:  # a unit whose sides' outlets are not all in the export
+            return {name: {} for name, acts in zip(reagents, acting, strict=True) if acts}
         own = [name for at, name in enumerate(outlets, 1) if effects[:, at].argmax() == best]
         return {reagents[best]: {"outlet": own[0]} if len(own) == 1 else {}}
 

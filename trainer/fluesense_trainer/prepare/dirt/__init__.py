@@ -101,7 +101,7 @@ def find_dirt(
             found.append(_period(table, kind, tag, start, stop))
             columns[slice(None) if tag is None else names.index(tag), start:stop] = np.nan
 
-    label = {name: f"{name} {table.descriptions.get(name, '')}" for name in names}
+    label = {name: words.label_of(name, table.descriptions.get(name, "")) for name in names}
     settings = {name for name in names if name not in analysers and words.is_named_as_setting(label[name])}
     dosed = np.array([name in settings or bool(words.REAGENT.search(label[name])) for name in names])
     stops = shutdowns(columns.T, period_s, names.index(target) if target in names else None, dosed)

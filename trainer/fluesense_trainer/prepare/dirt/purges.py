@@ -70,11 +70,18 @@ def _cycle(ends: np.ndarray, slack: int, shortest: float) -> int:
 
 
 def _in_step(ends: np.ndarray, is_long: np.ndarray, cycle: int, slack: int) -> np.ndarray:
-    """Which ends lie a few whole cycles from two of the long ones."""
-    long = ends[is_long]
+    """The long ones that lie a few whole cycles from another, and then all that do so from two of those."""
     due = ends[:, None] + cycle * np.array([-4, -3, -2, -1, 1, 2, 3, 4])
-    met = np.searchsorted(long, due + 2 * slack, "right") > np.searchsorted(long, due - 2 * slack)
-    return met.sum(axis=1) >= np.where(is_long, 1, 2)
+
+    def partners(among: np.ndarray) -> np.ndarray:
+        return (
+            np.searchsorted(among, due + 2 * slack, "right") > np.searchsorted(among, due - 2 * slack)
+        ).sum(1)
+
+    timed = is_long & (partners(ends[is_long]) > 0)
+    while (more := ~timed & (partners(ends[timed]) > 1)).any():
+        timed |= more
+    return timed
 
 
 def recovery_s(readings: np.ndarray, purges: list[Stretch], period_s: float) -> float:
