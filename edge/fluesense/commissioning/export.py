@@ -51,7 +51,10 @@ def export(site: Site, name: str, out: Path, since: str | None, until: str | Non
         taken = {*tags, *tags.values(), "time", *headings}
         layouts = [layout for layout in reader.history.layouts().values() if name in layout.blocks]
         tags |= {tag: tag for layout in layouts for tag in layout.tags if tag not in taken}
-        frames = reader.frames([name], *asked_span(reader, since, until))
+        since_s, until_s = asked_span(reader, since, until)
+        if since and not until:  # up to the history's end, and not to some scan that was dated a year ahead
+            until_s = (reader.span() or [until_s])[-1]
+        frames = reader.frames_as_written(name, since_s, until_s)
         return _write(out, name, [*tags, *headings], list(tags.values()), reagents, frames)
 
     return read_history(site, write)

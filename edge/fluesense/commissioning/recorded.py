@@ -39,7 +39,7 @@ def read_history(site: Site, work: Callable[[Reader], T]) -> T:
         damaged = is_damage(error)  # or else SQLite cannot take up its log, as on a read-only disk
     with tempfile.TemporaryDirectory() as name:
         try:
-            scans = salvage(site.data_folder, Path(name), NO_LIMIT_BYTES)
+            scans = salvage(site.data_folder, Path(name), NO_LIMIT_BYTES).kept
         except PermissionError as error:
             raise InputError(
                 _(

@@ -38,6 +38,7 @@ class EventSource:
         self._engine, self._tell = engine, tell
         self._writers = [publisher for publisher in engine.publishers.values() if publisher.entry.write]
         self._told_s: float | None = None  # the end of the last piece
+        self._number = 0  # of its scan
         self._outage = Event(inf, inf, "outage")  # before this run
         self._acknowledged_meanwhile: list[Change] = []
 
@@ -59,8 +60,10 @@ class EventSource:
             return
         if self._told_s is None:
             self._started(scan.time_s)
-        now = Event(min(self._told_s or inf, scan.time_s), round(scan.time_s + cycle.period_s, 6), "")
-        self._told_s = now.end_s
+        # A piece reaches back over the scans that were missed, but not over a change of the date.
+        missed = 0 if self._told_s is None else max(cycle.number - self._number - 1, 0)
+        start_s, end_s = (round(scan.time_s + scans * cycle.period_s, 6) for scans in (-missed, 1))
+        now, self._told_s, self._number = Event(start_s, end_s, ""), end_s, cycle.number
         for kind, sensor, device, tag, cause in self._faults():
             words = str(cause), said(cause, "zh")
             self._tell(

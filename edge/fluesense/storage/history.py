@@ -12,19 +12,22 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from fluesense.local_time import QUARTER_S
 from fluesense.storage.documents import TooNew
 from fluesense.storage.events import TOLD, Event
 from fluesense.storage.frames import SAME_TIME_S
 from fluesense.storage.layout import LAST_TIME_S, Layout, Scan
-from fluesense.storage.summaries import FIELDS, StepSummary, merged, stored_steps_s
+from fluesense.storage.summaries import FIELDS, STEPS_S, StepSummary, merged
 
 FILE = "history.sqlite"
 FORMAT_VERSION = 3
 PAGE_BYTES = 4096
-ROWS_SHARE = 0.8  # of the limit; the rest is for the write-ahead log
+# Of the limit; the rest is for the write-ahead log. Up to 0.2.0 it was 0.8, which leaves room for an upgrade.
+ROWS_SHARE = 0.88
 DISK_RESERVE_BYTES = 50_000_000  # with less free, history stops growing, so that state and deploys have room
 LEAST_PAGES = 200
 BATCH_ROWS = 500
+WRONG_DATE_S = 86400.0  # a scan so far before the first that was written, or after the last, was misdated
 # SQLite cannot tell that the last page of a long row was zeroed. But a scan ends with a model id and a
 # summary with a count of scans, and neither is ever 0.
 BLANK_END = b"\0\0"
@@ -102,8 +105,10 @@ def uri_of(path: PurePath) -> str:
 class History:
     """One connection, for one thread. Its methods raise sqlite3.Error or OSError."""
 
-    def __init__(self, folder: Path | None, limit_bytes: int | None = None) -> None:
+    def __init__(self, folder: Path | None, limit_bytes: int | None = None, spares_disk: bool = True) -> None:
         """Only with a limit is it for writing, and made if absent. With no folder it is empty."""
+        self.dropped = 0  # the scans that this connection has dropped to make room
+        self._spares_disk = spares_disk
         self._folder, self._limit_bytes = folder or Path(), limit_bytes or 0
         self._layouts: dict[int, Layout] = {}
         self._ids: dict[Layout, int] = {}
@@ -176,7 +181,7 @@ class History:
 
     def append(self, scans: Iterable[Scan], events: Iterable[Event] = ()) -> None:
         most_pages = int(self._limit_bytes * ROWS_SHARE) // PAGE_BYTES
-        if shutil.disk_usage(self._folder).free < DISK_RESERVE_BYTES:
+        if self._spares_disk and shutil.disk_usage(self._folder).free < DISK_RESERVE_BYTES:
             most_pages = min(most_pages, max(self._number("PRAGMA page_count"), LEAST_PAGES))
         with self.transaction():
             rows = [(self._id_of(scan.layout), *scan[1:]) for scan in scans]
@@ -220,13 +225,14 @@ class History:
                 break
             surplus = 1 + (rows - 1) * (used - most_pages) // used
             self._db.execute("DELETE FROM scans WHERE id < (SELECT MIN(id) FROM scans) + ?", [surplus])
+            self.dropped += surplus
             self._forget_before(self._rows("SELECT MIN(time_s) FROM scans")[0][0])
         for _ in range(pages - most_pages):
             self._db.execute("PRAGMA incremental_vacuum(1)").fetchall()
 
     def _forget_before(self, first_s: float) -> None:
         self._db.execute("DELETE FROM events WHERE end_s < ?", [first_s])
-        steps = [(step_s, first_s - step_s) for step_s in stored_steps_s(0)]
+        steps = [(step_s, first_s - step_s) for step_s in (*STEPS_S, QUARTER_S)]
         self._db.executemany("DELETE FROM summaries WHERE step_s = ? AND start_s <= ?", steps)
 
     def layouts(self) -> dict[int, Layout]:
@@ -237,10 +243,14 @@ class History:
         return self._layouts
 
     def span(self) -> tuple[float, float] | None:
-        """The times of the earliest scan and of the latest."""
-        dated = f"FROM scans WHERE time_s BETWEEN 0 AND {LAST_TIME_S}"
-        rows = self._rows(f"SELECT MIN(time_s), (SELECT MAX(time_s) {dated}) {dated}")
-        return rows[0] if rows and rows[0][0] is not None else None
+        """The times of the earliest scan and of the latest, apart from those that were plainly misdated."""
+        if not (latest := self.latest_times()):
+            return None
+        (first_s,) = self._rows(f"SELECT time_s FROM scans NOT INDEXED WHERE {_DATED} ORDER BY id LIMIT 1")[0]
+        until_s = latest[0] + WRONG_DATE_S
+        since_s = max(first_s - WRONG_DATE_S, 0) if first_s <= until_s else 0
+        dated = "FROM scans WHERE time_s BETWEEN ?1 AND ?2"
+        return self._rows(f"SELECT MIN(time_s), (SELECT MAX(time_s) {dated}) {dated}", since_s, until_s)[0]
 
     def latest_times(self) -> tuple[float, float] | None:
         """The `time_s` and `wall_s` of the scan that was written last."""
@@ -281,6 +291,26 @@ class History:
         while rows := self._rows(query, since_s, until_s, key, after_id):
             yield from self._scans_of(rows)
             key, since_s = rows[-1][0], rows[-1][2]
+
+    def scans_as_written(self, since_s: float, until_s: float, of: Collection[int]) -> Iterator[Scan]:
+        """Where the date was set back, their times go back too."""
+        within = "time_s BETWEEN ?1 AND ?2"
+        ids = self._rows(f"SELECT MIN(id), MAX(id) FROM scans WHERE {within}", since_s, until_s)
+        query = f"""
+            SELECT {_SCAN} FROM scans NOT INDEXED
+            WHERE {within} AND id BETWEEN ?3 AND ?4 AND layout IN ({", ".join(map(str, of))})
+            ORDER BY id LIMIT {BATCH_ROWS}
+        """
+        first, last = ids[0] if ids else (None, None)
+        while rows := self._rows(query, since_s, until_s, first, last):
+            yield from self._scans_of(rows)
+            first = rows[-1][0] + 1
+
+    def near_ends(self, since_s: float, until_s: float) -> list[tuple[Layout, float]]:
+        """The layouts and the times of the first and the last few scans of a span."""
+        query = "SELECT layout, time_s FROM scans WHERE time_s BETWEEN ? AND ? ORDER BY time_s {} LIMIT 50"
+        rows = [row for way in ("ASC", "DESC") for row in self._rows(query.format(way), since_s, until_s)]
+        return [(self.layouts()[key], time_s) for key, time_s in rows if key in self.layouts()]
 
     def written_after(self, scan_id: int, count: int) -> tuple[list[Scan], int]:
         """The next scans in the order of their writing, and the id of the last."""

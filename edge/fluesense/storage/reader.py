@@ -15,6 +15,7 @@ from fluesense.storage.layout import Details, Layout, Scan
 from fluesense.storage.summaries import SUMS, StepSummary, merged, step_ladders_s, stored_steps_s, summary_of
 
 FRAME_BYTES = 2_000_000  # small enough for the processor's cache, and never to hold up a scan
+LEAST_DOUBTED_GAP_S = 60.0
 _PER_REAGENT = ("advice", "flow")
 
 
@@ -60,6 +61,12 @@ class Reader:
         scans = self.history.scans(since_s, until_s, of=self._layouts_with(names))
         return self._frames(chain(scans, self._recent_in(since_s, until_s)), names)
 
+    def frames_as_written(self, name: str, since_s: float, until_s: float) -> Iterator[Frame]:
+        """Where the date was set back, `frames` has one scan for each time, and this has them all."""
+        return self._frames(
+            self.history.scans_as_written(since_s, until_s, self._layouts_with([name])), [name]
+        )
+
     def series(
         self, name: str, since_s: float = -inf, until_s: float = inf, tags: Sequence[str] = ()
     ) -> Series | None:
@@ -101,7 +108,7 @@ class Reader:
         parts: dict[Layout, list[StepSummary]] = {}
         with self.history.transaction():
             layouts = {key: self._describe(each) for key, each in self._layouts_with(names).items()}
-            stored = {key for key, each in layouts.items() if step_s in stored_steps_s(each.period_s)}
+            stored = {key for key, each in layouts.items() if step_s in stored_steps_s(each)}
             for key in stored:
                 places = [place for name in names for place in layouts[key].blocks.get(name, ())]
                 if summary := self.history.summary(key, step_s, since_s, until_s, places):
@@ -149,6 +156,7 @@ class Reader:
             # What an older format had worked out is worked out afresh.
             if stored := [kind for kind in kinds if kind in TOLD or self.history.progress().scan_id]:
                 events += self.history.events(from_s, until_s, most, names, stored)
+            events = [event for event in events if not self._is_disproved(event)]
         return [event for event in joined(events) if event.end_s >= since_s and event.start_s <= until_s]
 
     def summarise(self) -> bool:
@@ -164,7 +172,7 @@ class Reader:
         for frame in self._frames(scans):
             events += events_in(frame, last)
             summary = summary_of(frame)
-            for ladder_s in step_ladders_s(frame.layout.period_s):
+            for ladder_s in step_ladders_s(frame.layout):
                 parts.setdefault((frame.layout, tuple(ladder_s)), []).append(merged([summary], ladder_s[0]))
         with history.transaction():
             for (layout, steps_s), summaries in parts.items():
@@ -172,6 +180,16 @@ class Reader:
             history.add_events(joined(events))
             history.set_progress(Summarised(last_id, last))
         return True
+
+    def _is_disproved(self, event: Event) -> bool:
+        """A gap with scans in it was left by a wrong date, which has since been put right."""
+        if event.kind not in ("no_scans", "outage") or event.end_s - event.start_s < LEAST_DOUBTED_GAP_S:
+            return False
+        return any(
+            event.sensor in ("", *layout.blocks)
+            and event.start_s + layout.period_s < time_s < event.end_s - layout.period_s
+            for layout, time_s in self.history.near_ends(event.start_s, event.end_s)
+        )
 
     def _layouts_with(self, names: Collection[str]) -> dict[int, Layout]:
         return {key: each for key, each in self.history.layouts().items() if each.blocks.keys() & names}

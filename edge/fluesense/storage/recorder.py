@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
-from fluesense.messages import Message, _
+from fluesense.messages import Message, Template, _
 from fluesense.storage.documents import TooNew
 from fluesense.storage.events import Event, joined
 from fluesense.storage.history import FILE, History, is_damage
@@ -26,6 +26,15 @@ BATCH_SHARE = 0.02  # of the limit, which a backlog written at once could pass
 SUMMARY_SCANS, SUMMARY_BYTES = 200, 4_000_000  # readers work out so much themselves, which spares the disk
 SUMMARY_S = 2.0  # in one flush, while an upgraded history is caught up with
 CHECK_SHARE, LEAST_CHECK_REST_S = 0.001, 5.0  # of the time goes to looking for damage
+SALVAGE_SHARE, LEAST_SALVAGE_BYTES = 0.8, 200_000  # of the free space; the rest is for state and deploys
+
+SALVAGED = Template(
+    "the history was damaged; its {scans:,} readable scans were saved; check the disk, then remove {path}"
+)
+PART_SALVAGED = Template(
+    "the history was damaged, and there was room for only the latest {kept:,} of its {scans:,} readable "
+    "scans; the rest are only in {path}, so move that to another disk"
+)
 
 
 class Recorder:
@@ -38,6 +47,7 @@ class Recorder:
         self._unwritten: deque[Scan] = deque(maxlen=MAX_WAITING_SCANS)
         self._unwritten_events: list[Event] = []
         self._unsummarised = 1.0  # as a share of what is worth a write; an old file may hold any amount
+        self._told_of_limit = False
         self._failure: Message | None = None
         self._salvaged: Message | None = None
         self._damaged, self._closed = threading.Event(), threading.Event()
@@ -98,6 +108,11 @@ class Recorder:
         if self._unwritten_events:
             history.append([], self._unwritten_events)
             self._unwritten_events = []
+        if history.dropped and not self._told_of_limit:
+            self._told_of_limit = True
+            log.warning(
+                _("the history has reached `history_limit` or the disk's end, so its oldest scans go")
+            )
         reader, give_up = Reader(history, self._assumed), uptime_s() + SUMMARY_S
         while self._unsummarised >= 1 and uptime_s() < give_up:
             if not reader.summarise():
@@ -143,20 +158,15 @@ class Recorder:
         rebuilt = self._folder / "salvage"
         shutil.rmtree(rebuilt, ignore_errors=True)
         rebuilt.mkdir()
-        scans = salvage(self._folder, rebuilt, self._limit_bytes)
+        room_bytes = max(int(shutil.disk_usage(rebuilt).free * SALVAGE_SHARE), LEAST_SALVAGE_BYTES)
+        readable, kept = salvage(self._folder, rebuilt, min(self._limit_bytes, room_bytes))
         prefixes = (f"damaged-{number}-" if number > 1 else "damaged-" for number in count(1))
         prefix = next(each for each in prefixes if not any(self._folder.glob(f"{each}{FILE}*")))
         for part in sorted(self._folder.glob(f"{FILE}*")):
             part.rename(part.with_name(prefix + part.name))
         (rebuilt / FILE).rename(self._folder / FILE)
         shutil.rmtree(rebuilt)
-        self._salvaged, self._unsummarised = (
-            _(
-                "the history was damaged; its {scans:,} readable scans were saved; check the disk, then "
-                "remove {path}",
-                scans=scans,
-                path=self._folder / (prefix + FILE),
-            ),
-            1.0,
-        )
+        facts = {"scans": readable, "path": self._folder / (prefix + FILE)}
+        self._salvaged = SALVAGED(**facts) if kept == readable else PART_SALVAGED(**facts, kept=kept)
+        self._unsummarised = 1.0
         log.error("%s", self._salvaged)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fluesense.storage.events import TOLD, Event
 from fluesense.storage.history import BATCH_ROWS, BLANK_END, FILE, PAGE_BYTES, History
@@ -22,16 +22,24 @@ MAP_SPAN, MAPPED_FREE = PAGE_BYTES // 5 + 1, 2  # a pointer map is followed by t
 _UNREADABLE = (LookupError, ValueError, TypeError, struct.error)
 
 
-def salvage(damaged: Path, folder: Path, limit_bytes: int) -> int:
-    """Writes a new history in `folder`, and returns the number of its scans."""
-    with closing(Pages(damaged / FILE)) as pages, closing(History(folder, limit_bytes)) as history:
+class Salvaged(NamedTuple):
+    readable: int
+    kept: int  # the latest of those scans, as far as the limit has room
+
+
+def salvage(damaged: Path, folder: Path, limit_bytes: int) -> Salvaged:
+    """Writes a new history in `folder`."""
+    with (
+        closing(Pages(damaged / FILE)) as pages,
+        closing(History(folder, limit_bytes, spares_disk=False)) as history,
+    ):
         leaves, layouts, events = _survey(pages)
         scans, count = _scans(pages, leaves, layouts), 0
         while batch := list(islice(scans, BATCH_ROWS)):
             history.append(batch)
             count += len(batch)
         history.append([], sorted(events))
-    return count
+    return Salvaged(count, count - history.dropped)
 
 
 def _survey(pages: "Pages") -> tuple[list[int], dict[int, Layout], list[Event]]:

@@ -8,9 +8,12 @@ import numpy as np
 from fluesense._scan import Bit, Grade
 from fluesense.local_time import QUARTER_S
 from fluesense.storage.frames import Frame
+from fluesense.storage.layout import Layout
 
 STEPS_S = tuple(4.0**power for power in range(-3, 10))
 LEAST_SCANS = 8  # in a step that is stored; finer ones are made from the scans when they are asked for
+# A file from before these were stored may be full, and no scan is to give way to a summary.
+LEAST_FIRST_FORMAT_SCANS, LEAST_QUARTER_SCANS = 64, 30
 
 _RANGED = ("value", "reading", "doubted", "advice", "flow")
 _AVERAGED = ("value", "reading", "advice", "flow", "following", "setpoint", "error")
@@ -28,16 +31,18 @@ class StepSummary(NamedTuple):
     numbers: np.ndarray  # float32: steps x FIELDS x blocks
 
 
-def step_ladders_s(period_s: float) -> list[list[float]]:
+def step_ladders_s(layout: Layout) -> list[list[float]]:
     """Each step is merged from the one before it. Quarters of an hour, for the clock's hours, stand alone."""
+    least = LEAST_SCANS if layout.format > 1 else LEAST_FIRST_FORMAT_SCANS
     ladders = (
-        [each for each in ladder if each >= LEAST_SCANS * period_s] for ladder in (STEPS_S, [QUARTER_S])
+        [step_s for step_s in ladder if step_s >= scans * layout.period_s]
+        for ladder, scans in ((STEPS_S, least), ([QUARTER_S], max(least, LEAST_QUARTER_SCANS)))
     )
     return [ladder for ladder in ladders if ladder]
 
 
-def stored_steps_s(period_s: float) -> list[float]:
-    return [step_s for ladder in step_ladders_s(period_s) for step_s in ladder]
+def stored_steps_s(layout: Layout) -> list[float]:
+    return [step_s for ladder in step_ladders_s(layout) for step_s in ladder]
 
 
 def summary_of(frame: Frame) -> StepSummary:
