@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from fluesense.storage.events import Event
+from fluesense.storage.events import Event, joined
 
 
 def explained(events: Sequence[Event]) -> list[Event]:
@@ -25,7 +25,7 @@ def explained(events: Sequence[Event]) -> list[Event]:
         # A run's first readings are withheld until the PLC's heartbeat has been seen to change.
         return event._replace(reason="warming_up", device="") if event.start_s in starts_s else event
 
-    return [explain(event) for event in events if event.kind != "outage"]
+    return joined(explain(event) for event in events if event.kind != "outage")
 
 
 def cause_key(event: Event) -> tuple[str, str, str, str]:

@@ -3,7 +3,7 @@
 from math import exp, inf, isfinite, isnan, nan
 from typing import NamedTuple
 
-from fluesense.figures.hours import Hour
+from fluesense.figures.hours import LEAST_VALID_S, Hour
 from fluesense.local_time import hour_start_s
 
 RECENT_S = 300.0  # the lag of the level that is taken to last; a shorter one would warn of every upset
@@ -69,5 +69,7 @@ class HourWatch:
         elif abs(time_s - self._warned_s) <= STEADY_S:
             verdict = "at_risk"
         else:
-            verdict = "safe" if isfinite(heading) and time_s - self._read_s <= LONGEST_PURGE_S else "unknown"
+            bridged = isfinite(estimate) and time_s - self._read_s <= LONGEST_PURGE_S
+            seen = (isfinite(reading) or bridged) and hour.valid_s + left_s >= LEAST_VALID_S
+            verdict = "safe" if seen else "unknown"
         return Outlook(hour, limit, left_s, level, heading, verdict)

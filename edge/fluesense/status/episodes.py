@@ -48,10 +48,10 @@ def _with(episode: Episode, **fields: Any) -> Episode:
 
 
 def _episodes(chain: list[Event]) -> Iterator[Episode]:
-    if len(chain) < LEAST_TIMES:
+    times = 1 + sum(later.start_s > earlier.end_s for earlier, later in pairwise(chain))
+    if times < LEAST_TIMES and len(chain) < 2 * LEAST_TIMES:  # or it flapped between two grades
         yield from (Episode(each, 1, each.end_s - each.start_s) for each in chain)
         return
     worst = min(reversed(chain), key=lambda each: each.kind != _GRADES[0])
-    times = 1 + sum(later.start_s > earlier.end_s for earlier, later in pairwise(chain))
     whole = worst._replace(start_s=chain[0].start_s, end_s=chain[-1].end_s)
     yield Episode(whole, times, round(sum(each.end_s - each.start_s for each in chain), 6))

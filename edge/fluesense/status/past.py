@@ -9,26 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from fluesense.figures.causes import explained
 from fluesense.figures.hours import Hour, hours_of, within
-from fluesense.figures.numbers import beside
 from fluesense.figures.timeline import Timeline, timelines
-from fluesense.messages import Language, _, said
-from fluesense.site.fit import descriptions_of, unit_of
-from fluesense.status.episodes import episodes
+from fluesense.messages import Language
+from fluesense.status.event_list import event_list
 from fluesense.status.feed import Feed
-from fluesense.status.words import cause_of
 from fluesense.storage.documents import TooNew
-from fluesense.storage.events import NEWS, TOLD, Event
 from fluesense.storage.history import FILE, History
 from fluesense.storage.layout import Details
 from fluesense.storage.reader import Reader, Trend, by_reagent, totals
 from fluesense.storage.summaries import FIELDS, STEPS_S, StepSummary
 
 LEAST_POINTS = 300  # in a span, and at most four times as many
-MAX_LINES, MAX_MARKS, MAX_EVENTS, MAX_COUNTED = 200, 1000, 3000, 1_000_000
-LISTED = [kind for kind in NEWS if kind != "shadow"]
-LINE_KEYS = ("start_s", "end_s", "kind", "reason", "tag", "device", "reagent")
+MAX_MARKS, MAX_COUNTED = 1000, 1_000_000  # events
 MARKS = ("start", "deploy", "write")
 COLUMNS = (
     *("start", "middle", "step", "horizon", "grade", "held", "following", "setpoint", "lower", "upper"),
@@ -83,52 +76,9 @@ class Past:
     def events(
         self, names: Sequence[str], since_s: float, until_s: float, language: Language
     ) -> dict[str, Any]:
-        """The latest first."""
-        site, descriptions, units = self._feed.site, dict[str, str](), {}
-        for name, sensor, *__ in self._feed.sensor_states():
-            descriptions |= descriptions_of(site, name, sensor.manifest)
-            units[name] = unit_of(site, name, sensor.manifest, sensor.manifest.target)
-
-        def read(reader: Reader, running: dict[str, Details]) -> dict[str, Any]:
-            most = MAX_EVENTS + 8 * len(names or running)  # room for a few lines that name every sensor
-            first_s, last_s = reader.span() or (None, until_s)
-            stored_s = reader.history.latest_s(last_s)
-            events = reader.events(since_s, until_s, most, names or None, LISTED)
-            limits = {name: limit for name in names or running if (limit := running[name].limit) is not None}
-            excesses = [
-                _excess(name, hour, limits[name], units[name], self._feed.now_s())
-                for name, hours in hours_of(reader, list(limits), since_s, until_s).items()
-                for hour in hours
-                if hour.is_over(limits[name])
-            ]
-            listed = episodes(
-                [each for each in explained(events) if each.reason != "off_untrained"] + excesses
-            )
-
-            def lasts(event: Event) -> bool:
-                """A link's fault is known up to the last scan on the disk, and the rest up to the last."""
-                return event.end_s > max(event.start_s, stored_s if event.kind in TOLD else last_s)
-
-            lines = [
-                {
-                    **{key: getattr(each.event, key) for key in LINE_KEYS},
-                    "sensors": listed[each],
-                    "cause": said(cause_of(each.event, descriptions, listed=True), language),
-                    "lasts": lasts(each.event),
-                    "times": each.times,
-                    "seconds": each.seconds,
-                }
-                for each in sorted(listed, key=lambda each: (not lasts(each.event), -each.event.start_s))[
-                    :MAX_LINES
-                ]
-            ]
-            return {
-                "first_s": first_s,
-                "events": lines,
-                "more": len(listed) > MAX_LINES or len(events) >= most,
-            }
-
-        return self._read(read)
+        return self._read(
+            lambda reader, __: event_list(self._feed, reader, names, (since_s, until_s), language)
+        )
 
     def _read(self, read: Callable[[Reader, dict[str, Details]], dict[str, Any]]) -> dict[str, Any]:
         """With no history to read, the scans in memory still make a short trend."""
@@ -143,13 +93,6 @@ class Past:
                     unread = f"{folder / FILE}: {error}"
             with closing(History(None)) as history:
                 return read(Reader(history, running, self._feed.recent_scans()), running) | {"unread": unread}
-
-
-def _excess(sensor: str, hour: Hour, limit: float, unit: str, now_s: float) -> Event:
-    words = _(
-        "its mean of {mean} is over the limit of {limit:g}", mean=beside(hour.mean, limit, unit), limit=limit
-    )
-    return Event(hour.start_s, min(hour.end_s, now_s), "over_limit", sensor, en=words, zh=said(words, "zh"))
 
 
 def _shares(timeline: Timeline, hours: list[Hour], limit: float | None) -> dict[str, Any]:

@@ -109,7 +109,7 @@ class _Card:
     def delivery(self) -> Iterator[Task]:
         if cause := self._state.write_fault:
             device = write.device if (write := self._site.sensors[self._state.name].write) else ""
-            remedy = [] if device in self._dead_links else _advise("write")
+            remedy = _advise("link" if device in self._dead_links else "write")
             yield Task("alarm", _("The PLC is not getting this: {cause}", cause=cause), remedy)
 
     def instruments(self) -> Iterator[Task]:

@@ -1,6 +1,6 @@
 """Recorded scans as arrays, with what follows from them: real readings, errors, and who was dosing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -53,7 +53,7 @@ class Frame:
 
     def state(self, name: str) -> np.ndarray:
         """One of `Details.states`: scans x blocks."""
-        return _state(self.layout, self.states, list(self.blocks), name)
+        return _state(self.layout, self.states, self.blocks, name)
 
     def tags(self, names: Sequence[str | None]) -> np.ndarray:
         return _tags(self.layout, self.readings, names)
@@ -80,15 +80,18 @@ def frame_of(layout: Layout, scans: Sequence[Scan], earlier: Sequence[Scan], nam
     records = records.take([place for name in names for place in layout.blocks[name]], axis=1)
     if layout.format == 1:
         records = _upgraded(records, layout, readings, details)
-    advice_state, followed = (_state(layout, states, names, each) for each in ("advice", "following"))
+    advice_state, followed = (_state(layout, states, blocks, each) for each in ("advice", "following"))
     columns = _columns(layout, time_s, readings, records, details, advice_state, followed)
     own = slice(len(earlier), None)
     return Frame(layout, blocks, time_s[own], readings[own], columns.rows(own), states[own])
 
 
-def _state(layout: Layout, states: np.ndarray, sensors: Sequence[str], name: str) -> np.ndarray:
-    keys = [(each, reagent, name) for each in sensors for reagent in layout.details_of(each).reagents or [""]]
-    return _taken(states, [layout.states.get(key, -1) for key in keys])
+def _state(layout: Layout, states: np.ndarray, blocks: Mapping[str, range], name: str) -> np.ndarray:
+    columns = [-1] * sum(map(len, blocks.values()))
+    for column, (sensor, side, state) in enumerate(layout.states):
+        if state == name and sensor in blocks:
+            columns[blocks[sensor][side]] = column
+    return _taken(states, columns)
 
 
 def _tags(

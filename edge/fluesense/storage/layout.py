@@ -93,15 +93,14 @@ class Layout:
         return places
 
     @cached_property
-    def states(self) -> dict[tuple[str, str, str], int]:
-        """The place of each among a scan's states, by its sensor, reagent and name."""
-        keys = (
-            (name, reagent, state)
+    def states(self) -> list[tuple[str, int, str]]:
+        """Of each of a scan's states: the sensor, the place of the reagent, and the state's name."""
+        return [
+            (name, side, state)
             for name in self.sensors
-            for reagent in self.details_of(name).reagents
+            for side in range(len(self.details_of(name).reagents))
             for state in self.details_of(name).states
-        )
-        return {key: place for place, key in enumerate(keys)}
+        ]
 
     @cached_property
     def record(self) -> np.dtype:
