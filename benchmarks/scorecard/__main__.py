@@ -100,10 +100,11 @@ def show_figure(figure: Figure, now: record.Record, recorded: record.Record) -> 
 
 def main(arguments: list[str] | None = None) -> int:
     asked, now = parser().parse_args(arguments), {}
-
     for result in results(asked):
         show_plant(result)
         now |= {run: row.measures for run, row in result.rows.items()}
+    if not now:
+        raise SystemExit(f"no case of these plants has {' or '.join(asked.case)} in its name")
     recorded, worse = record.read(asked.recorded), 0
     for title, figures in TABLES.items():
         if not asked.part or any(figure.value(now.values()) is not None for figure in figures):

@@ -7,7 +7,6 @@ import numpy as np
 
 from benchmarks.scorecard.reference import OzoneRig, UreaRig
 from benchmarks.scorecard.rigs import Rig, SimulatedRig
-from benchmarks.scorecard.runs import HOUR
 
 ONSET_H, LASTING_H, AFTER_H = 3, 6, 2
 
@@ -99,10 +98,7 @@ def simulated_cases(rig: SimulatedRig) -> Iterator[Case]:
 
 def sizes(rig: SimulatedRig, weather: int) -> dict[str, float]:
     """To suit what the healthy plant does in the hours of the fault."""
-    side, table = (
-        rig.sides[0],
-        rig.run(None, ONSET_H + 2, weather=weather).table.rows(slice(ONSET_H * HOUR, None)),
-    )
+    side, table = rig.sides[0], rig.run(None, ONSET_H + 2, weather=weather).after(ONSET_H).table
     flow = np.median(table[side.reagent])
     return {
         "high_inlet": np.median(table[side.inlet]),

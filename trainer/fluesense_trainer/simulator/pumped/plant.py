@@ -68,10 +68,8 @@ class AbsorberPlant:
     def history(self, days: float) -> Table:
         """The next `days` under its operators."""
         rows = round(days * DAY_S / self.period_s)
-        time, values = (
-            row_times(self._rows, rows, self.period_s),
-            np.empty((rows, len(self.names)), np.float32),
-        )
+        time = row_times(self._rows, rows, self.period_s)
+        values = np.empty((rows, len(self.names)), np.float32)
         for row in values:
             row[:] = list(self.step().values())
         return Table(self.names, values, time)
@@ -148,11 +146,8 @@ class AbsorberPlant:
     def _next_block(self) -> None:
         self._signals.advance()
         columns = weather(self._signals, self.design, self.upsets)
-        self._weather_names, self._weather, self._step = (
-            list(columns),
-            np.column_stack(list(columns.values())),
-            0,
-        )
+        self._weather_names, self._weather = list(columns), np.column_stack(list(columns.values()))
+        self._step = 0
 
     def _install(self, healthy: list[Row], seed: int) -> None:
         self.names = tuple(healthy[0])
