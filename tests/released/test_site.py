@@ -5,6 +5,7 @@ import gzip
 import json
 import shutil
 import time
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -12,11 +13,14 @@ import numpy as np
 import pytest
 
 from fluesense import Sensor
+from fluesense.commissioning.recorded import read_history
 from fluesense.gateway.clock import Clock
 from fluesense.gateway.engine import Engine
 from fluesense.gateway.service import Gateway
 from fluesense.site.schema import load_site
+from fluesense.storage.history import History
 from fluesense.storage.models import Journal
+from fluesense.storage.reader import Reader
 from tests.support import invoke
 
 
@@ -71,6 +75,18 @@ def test_a_restart_resumes_from_either_file(site, release, source, monkeypatch):
     output = sensor.scan(rows[-1])
     assert output.quality == "good"
     assert (output.value, output.advice) == pytest.approx((expected.value, expected.advice), rel=1e-4)
+
+
+def test_the_report_is_the_same_while_the_history_is_upgraded(site):
+    def figures():
+        facts = json.loads(invoke("report", site, "--json"))["sensors"]["outlet"]
+        return [facts[key] for key in ("hours", "good_share", "service_factor", "losses", "hours_judged")]
+
+    before = figures()
+    with closing(History(load_site(site).data_folder, 10**9)) as history:
+        assert figures() == before
+        read_history(load_site(site), lambda reader: Reader(history, reader._assumed).summarise())
+        assert history.progress().scan_id and figures() == before
 
 
 def test_the_report_agrees_with_the_released_export(site, release):

@@ -11,7 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from fluesense import Sensor
+from fluesense._scan import Bit
 from fluesense.local_time import clock_time
+from fluesense.storage.events import is_cause
 from fluesense_trainer.simulator.plant import Plant
 from tests.browser import visit
 from tests.models import model_bytes
@@ -128,6 +130,19 @@ def test_a_flapping_sensor_is_one_line_and_a_cut_link_blames_no_tag(stack):
         ("the link to plc gave no readings", 1, 300),
     ]
     assert len(stack.events()) <= 5
+
+
+@pytest.mark.parametrize(
+    ("bits", "side_state", "blamed"),
+    [
+        (Bit.ANALYSER_HELD, None, True),
+        (Bit.ANALYSER_HELD | Bit.WARMING_UP, None, False),
+        (Bit.ANALYSER_HELD, "off_side", True),
+        (Bit.ANALYSER_HELD, "off_worse", False),
+    ],
+)
+def test_a_purge_is_blamed_only_for_what_nothing_else_explains(bits, side_state, blamed):
+    assert is_cause("held", bits, side_state) == blamed and is_cause("stuck", bits, side_state)
 
 
 def test_a_dead_meter_shows_on_its_side_in_the_health_and_in_the_totals(tmp_path, browser):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fluesense.errors import InputError, nearest
 from fluesense.messages import _, joined
 from fluesense.model.manifest import Manifest
-from fluesense.site.details import limit_of, pumps_of
+from fluesense.site.details import limit_of, other_limit_span_s, pumps_of
 from fluesense.site.fit import descriptions_of, recipe_tags, unit_of
 from fluesense.site.schema import Site
 
@@ -32,6 +32,7 @@ class Roles:
     inlets: list[str | None]  # one for each reagent
     loads: list[str]  # the gas flow where the recipe names it, or else every input that may be
     limit: float | None
+    limit_span_s: float | None  # where the recipe's is not on an hour's mean
     units: dict[str, str]
     descriptions: dict[str, str]
     period_s: float
@@ -44,7 +45,7 @@ def roles_of(site: Site, manifests: Mapping[str, Manifest], asked: Asked) -> dic
     if asked.limit is None:
         return roles
     judged = list(roles) if asked.sensors or len(roles) == 1 else _outlets(roles, manifests, asked.limit)
-    return roles | {name: replace(roles[name], limit=asked.limit) for name in judged}
+    return roles | {name: replace(roles[name], limit=asked.limit, limit_span_s=None) for name in judged}
 
 
 def _outlets(roles: Mapping[str, Roles], manifests: Mapping[str, Manifest], limit: float) -> list[str]:
@@ -94,6 +95,7 @@ def _roles(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
         inlets=[tag and site_tag(tag) for tag in inlets],
         loads=list(dict.fromkeys(map(site_tag, loads))) if reagents else [],
         limit=limit_of(manifest),
+        limit_span_s=other_limit_span_s(manifest),
         units={
             site_tag(tag): unit_of(site, name, manifest, tag)
             for tag in (manifest.target, *loads, *(each.input for each in reagents))

@@ -50,6 +50,12 @@ def _limit(facts: SensorFacts) -> Message | None:
         limit=f"{kept.limit:g} {facts.unit}".strip(),
         target=facts.named(facts.roles.target),
     )
+    if span_s := facts.roles.limit_span_s:
+        limit = _(
+            "{limit}, which is set for {span} but is judged here by the hour,",
+            limit=limit,
+            span=length(span_s),
+        )
     if not kept.judged:
         return _("{limit} cannot be judged, since no hour had 45 minutes of real readings.", limit=limit)
     worst = max(kept.judged, key=lambda hour: hour.mean)

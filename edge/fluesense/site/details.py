@@ -3,6 +3,7 @@
 import hashlib
 
 from fluesense.durations import parse_duration
+from fluesense.local_time import HOUR_S
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import SensorEntry, Site
@@ -13,6 +14,13 @@ from fluesense.storage.layout import Details
 def limit_of(manifest: Manifest) -> float | None:
     adviser = manifest.advice or manifest.absorber
     return adviser.limit if adviser else None
+
+
+def other_limit_span_s(manifest: Manifest) -> float | None:
+    """The time over which the recipe's limit is a mean, unless that is an hour."""
+    scans, period_s = manifest.advice.limit_scans if manifest.advice else 0, manifest.period_s or 0.0
+    span_s = manifest.absorber.limit_s if manifest.absorber else scans * period_s
+    return span_s if limit_of(manifest) and span_s and abs(span_s - HOUR_S) > period_s else None
 
 
 def advises(manifest: Manifest) -> bool:

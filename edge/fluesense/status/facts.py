@@ -6,7 +6,7 @@ from typing import Any
 
 from fluesense._scan import Bit, Fault, Grade
 from fluesense.messages import Language, said
-from fluesense.site.details import advises, limit_of
+from fluesense.site.details import advises, limit_of, other_limit_span_s
 from fluesense.site.fit import descriptions_of, unit_of
 from fluesense.site.schema import Site
 from fluesense.status.dosing import WARNINGS, exhausted, hour_of, outlook_of, reagents_of, unadvised
@@ -126,6 +126,7 @@ def _sensor(feed: Feed, state: SensorState, dead_links: dict[str, str], language
             "dosing": manifest.recipe.get("dosing", {}) | reagents[0] | published,
             "setpoint": around.setpoint,
             "limit": limit_of(manifest),
+            "limit_span_s": other_limit_span_s(manifest),
             "hour": hour_of(site, state),
             "exhausted": list(map(entry.site_tag, exhausted(state))),
             "unadvised": list(map(entry.site_tag, unadvised(state))),

@@ -29,6 +29,7 @@ WORDS = {
     "hour_unknown": Template("Cannot tell"),
     "hour_unlimited": Template("No limit is set"),
     "set_limit": Template("Give `limit` in the recipe's [dosing], and train again."),
+    "limit_span": Template("The limit is on a mean over {0}, so one hour is only a guide."),
     "so_far": Template("Mean so far"),
     "heading": Template("Heading for"),
     "limit": Template("Limit"),

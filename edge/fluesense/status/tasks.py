@@ -15,6 +15,7 @@ from fluesense.status.feed import LEVELS, Feed, SensorState, Task, located
 from fluesense.status.pumps import pump_tasks
 from fluesense.status.remedies import remedy_for
 from fluesense.status.words import blame, dead_link, described
+from fluesense.storage.events import is_cause
 
 ABOUT_INPUTS = int(Bit.INPUT_MISSING | Bit.INPUT_INVALID | Bit.OUTSIDE_ENVELOPE | Bit.INHIBITED)
 HARMLESS_FAULTS = ("held", "spike", "outside_envelope")  # as long as they cost nothing
@@ -137,7 +138,9 @@ class _Card:
 
     def _fault(self, fault: Fault, found: WrongReading | None, suspect: bool) -> Iterator[Task]:
         state, is_target = self._state, fault.tag == self._manifest.target
-        overdue = bool(state.own.bits & Bit.WARMING_UP == 0 and self._costly)
+        lacking = [state.side(each).state for each in unadvised(state)]
+        losses = lacking if state.own.grade == Grade.GOOD else [None]
+        overdue = any(is_cause(fault.kind, state.own.bits, each) for each in losses)
         if fault.kind in HARMLESS_FAULTS and not suspect and not overdue and not found:
             return
         tag, device = located(self._site, state.name, fault.tag)

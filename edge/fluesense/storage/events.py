@@ -80,6 +80,13 @@ def _cause_of_bits() -> np.ndarray:
     return np.select([bits & bit > 0 for bit in CAUSES], list(range(1, len(_REASONS)))).astype(np.int8)
 
 
+def is_cause(fault: str, bits: int, side_state: str | None = None) -> bool:
+    """Whether the fault that a scan names is why it lost its quality or, given its state, a side's advice."""
+    if fault not in _SLIGHT_FAULTS:
+        return True
+    return _SLIGHT_FAULTS[fault] == _REASONS[_cause_of_bits()[bits]] and side_state in (None, "", "off_side")
+
+
 class _Stretches:
     """A frame's unbroken runs of alike scans. Every mask is scans x blocks."""
 
@@ -164,8 +171,8 @@ class _Stretches:
                 blame = [state_word]
             elif is_silent:
                 blame = ["link", "", device]
-            elif _SLIGHT_FAULTS.get(fault, reason) != reason:
-                blame = [reason]
+            elif not is_cause(fault, CAUSES[cause - 1] if cause else 0, state_word if unadvised else None):
+                blame = [] if reason == "analyser_held" else [reason]
             else:
                 blame = [reason, tag, device, fault]
             event = Event(start_s, end_s, LOSSES[1 + grade], name, *blame)

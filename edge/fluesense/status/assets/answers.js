@@ -10,7 +10,7 @@ const SERVING = ["fluesense", "offered"];
 
 const minutes = (seconds, round) => round(seconds / 60);
 
-export function showHour(card, { hour, limit, setpoint, working_setpoint, unit }, lost) {
+export function showHour(card, { hour, limit, limit_span_s, setpoint, working_setpoint, unit }, lost) {
   const verdict = lost ? "unknown" : limit === null ? "unlimited" : hour?.verdict ?? "unknown", known = lost ? null : hour;
   graded(card.part("hour"), HOUR_LOOKS[verdict]);
   write(card.part("verdict"), say(`hour_${verdict}`));
@@ -21,6 +21,7 @@ export function showHour(card, { hour, limit, setpoint, working_setpoint, unit }
   const ends = known && [known.start_s, known.start_s + HOUR_S].map((at) => clock(at, false));
   const facts = known && say("hour_facts", ...ends, minutes(known.left_s, Math.ceil), minutes(known.valid_s, Math.floor));
   write(card.part("hour-facts"), limit === null ? say("set_limit") : facts ?? "");
+  write(card.part("limit-span"), limit_span_s ? say("limit_span", duration(limit_span_s)) : "");
   const lowered = Number.isFinite(working_setpoint) && working_setpoint < setpoint && amount(working_setpoint) !== amount(setpoint);
   write(card.part("setpoints"), lost || setpoint === null ? "" : say(lowered ? "setpoint_working" : "setpoint_is", amount(setpoint), amount(working_setpoint)));
 }
