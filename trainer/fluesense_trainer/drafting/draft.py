@@ -98,7 +98,8 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
         list(dict.fromkeys([*roles.causes, *roles.reagents])),
     )
     upstream = ranking.upstream_of(tags, found, roles)
-    ranked = ranking.ranked(profile, found, ranking.relevant(found, roles, upstream), out)
+    relevant = ranking.relevant(found, roles, upstream)
+    ranked = ranking.ranked(profile, found, relevant, out | ranking.echoes(tags, found, relevant))
     draft = Draft(target, max_delay * period_s, ranked, open_roles=open_roles(roles))
     if roles.sides:
         set_points = [name for name in table.names if words.SET_POINT.search(export.label(name))]

@@ -9,10 +9,12 @@ from fluesense.messages import Message, Template, _
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting.delays import MOST_OTHERS, dead_time, reagent_dead_time
 from fluesense_trainer.drafting.relevance import MOST_ROWS, Relevance, band_means, filled, is_ordinary
+from fluesense_trainer.drafting.roles.naming import gas_of
 from fluesense_trainer.drafting.roles.search import Roles, Tags
 from fluesense_trainer.regression.scaling import every_nth, standard_scores
 
 LEAST_MEMORY = 0.5
+MOST_CAUSES = 3
 BANDS = 7
 FITTED_SHARE, TRIED_SHARE = 0.5, 0.75  # of the rows; training is accepted on the rest
 LEAST_TRIED_ROWS = 20
@@ -53,7 +55,7 @@ def plain_forecast(tags: Tags, inputs: Sequence[str], found: Relevance) -> Forec
         return Forecast()
     dead_times = _dead_times(tags, found.chosen)
     # Just ahead, the last reading may be unbeatable, and a model that only ties it is not accepted.
-    soonest = min(dead_times.values(), default=1)
+    soonest = max(min(dead_times.values(), default=0), 1)
     ladder = [soonest << doubling for doubling in range(8) if soonest << doubling <= max_delay]
     errors = {rows: _trial(table, target, inputs, max_delay, rows) for rows in ladder}
     rows = next((rows for rows in errors if errors[rows] < CLEAR_LEAD), min(errors, key=errors.__getitem__))
@@ -63,14 +65,16 @@ def plain_forecast(tags: Tags, inputs: Sequence[str], found: Relevance) -> Forec
 
 
 def _dead_times(tags: Tags, gains: dict[str, float]) -> dict[str, int]:
-    """Of the strongest inputs. One that moves with the target, as a twin analyser does, foretells nothing."""
-    rows: dict[str, int] = {}
-    for name in list(gains)[:MOST_OTHERS]:
-        others = [each for each in gains if each != name and rows.get(each, 1)]
-        strongest = max((gains[each] for each in rows if rows[each]), default=0)
-        if 2 * gains[name] > strongest:
-            rows[name] = dead_time(tags.table, tags.target, name, others, tags.max_delay).rows
-    return {name: each for name, each in rows.items() if each}
+    """Of the strongest inputs. Another analyser of the same gas would hide the causes that they share."""
+    gas = gas_of(tags.labels[tags.target])
+    causes = [name for name in gains if not (gas and gas == gas_of(tags.labels[name]))] or list(gains)
+    return {
+        name: dead_time(
+            tags.table, tags.target, name, [each for each in causes if each != name], tags.max_delay
+        ).rows
+        for name in causes[:MOST_CAUSES]
+        if 2 * gains[name] > gains[causes[0]]
+    }
 
 
 def _trial(table: Table, target: str, inputs: Sequence[str], max_delay: int, ahead: int) -> float:

@@ -3,16 +3,23 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from fluesense.messages import Message, Template, _
+from fluesense_trainer.data import words
+from fluesense_trainer.drafting.delays import lead
 from fluesense_trainer.drafting.profile import Profile, TagProfile
-from fluesense_trainer.drafting.relevance import Relevance, relevance
+from fluesense_trainer.drafting.relevance import Relevance, filled, relevance
 from fluesense_trainer.drafting.roles.search import Roles, Tags
+from fluesense_trainer.prepare.dirt.stretches import sampled
+from fluesense_trainer.regression.scaling import standard_scores
 
 MOST_UNRANKED_INPUTS = 100
 FEW_TAGS = 20  # so few are all kept, since training judges better than this ranking
 FEW_ROWS = 2000  # too few to show that a tag is idle
 LEAST_INPUTS = 3
 UPSTREAM_GAIN = 0.02
+TWIN_CORRELATION = 0.97
 
 Standing = Literal["relevant", "possible", "idle", "follower", "repeat", "leak", "unusable"]
 
@@ -118,12 +125,28 @@ def relevant(found: Relevance, roles: Roles, upstream: list[str]) -> list[Ranked
     return list(listed.values())
 
 
+def echoes(tags: Tags, found: Relevance, listed: list[RankedTag]) -> dict[str, RankedTag]:
+    """The tags that add nothing, and only repeat a relevant one later. Training might keep the wrong twin."""
+    first = [tag.name for tag in listed]
+    others = [name for name in found.alone if name not in first][:MOST_UNRANKED_INPUTS]
+    if not (first and others and tags.max_delay):
+        return {}
+    scores = standard_scores(filled(sampled(tags.table.select([*first, *others]))))
+    alike = np.abs(scores[:, : len(first)].T @ scores[:, len(first) :]) / len(scores)
+    pairs = [(first[one], others[other]) for one, other in np.argwhere(alike > TWIN_CORRELATION)]
+    return {
+        name: RankedTag(name, "repeat", _("repeats {tag}, but later", tag=twin), found.alone[name])
+        for twin, name in pairs
+        if lead(tags.table, twin, name, tags.max_delay)[0] >= 1 and not words.LOAD.search(tags.labels[name])
+    }
+
+
 def ranked(
     profile: Profile, found: Relevance, tags: list[RankedTag], out: dict[str, RankedTag]
 ) -> list[RankedTag]:
     """The relevant `tags`, and then all the others."""
     others = sorted(found.alone, key=lambda name: -round(found.alone[name], 3))
-    others = [name for name in others if name not in {tag.name for tag in tags}]
+    others = [name for name in others if name not in {*out, *(tag.name for tag in tags)}]
     kept = {profile.tags[tag.name].duplicate_of or tag.name: tag.name for tag in tags}
     for name in others:
         score, family = found.alone[name], profile.tags[name].duplicate_of or name
