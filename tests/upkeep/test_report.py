@@ -229,6 +229,16 @@ def test_one_cause_is_listed_once_and_a_dead_link_is_one(tmp_path):
     ]
 
 
+def test_a_reagent_keeps_its_service_when_its_tag_is_renamed(tmp_path):
+    (operated := unit(tmp_path)).append(*steady(operated, 2))
+    tags = [tag.replace("nh3_b", "FT102") for tag in operated.site.tags]
+    site_with(tmp_path, operated.site.model_path("s").read_bytes(), tags)
+    operated.path.write_text(
+        operated.path.read_text().replace('"s.onnx"', '"s.onnx", tags = { nh3_b = "FT102" }')
+    )
+    assert report(operated)["service_factors"] == {"nh3_a": 1, "FT102": 1}
+
+
 def test_a_limit_on_the_command_line_is_not_for_the_inlet(tmp_path):
     site = shutil.copytree(DOSING.parents[1] / "v2/site", tmp_path / "site") / "site.toml"
 

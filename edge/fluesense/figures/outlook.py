@@ -8,7 +8,7 @@ from fluesense.local_time import hour_start_s
 
 RECENT_S = 300.0  # the lag of the level that is taken to last; a shorter one would warn of every upset
 STEADY_S = 120.0  # a warning stays this long after its cause, so that it does not come and go
-TELLING_S = 600.0  # of readings, for their mean alone to give a warning
+TELLING_S = 600.0  # of readings, for their mean alone to give a warning that did not stand already
 LONGEST_PURGE_S = 900.0
 
 
@@ -48,6 +48,7 @@ class HourWatch:
         self._hour = so_far or Hour(-inf)
         self._recent = Recent()
         self._warned_s = self._read_s = -inf
+        self._verdict = "unknown"
 
     def note(self, time_s: float, period_s: float, limit: float, reading: float, estimate: float) -> Outlook:
         """The estimate stands in for a reading that is not real, but only in where the hour is heading."""
@@ -61,7 +62,7 @@ class HourWatch:
         self._recent.note(time_s, reading if isfinite(reading) else estimate)
         left_s, level = max(hour.end_s - time_s - period_s, 0), self._recent.level
         heading = (hour.integral + level * left_s) / (hour.valid_s + left_s) if left_s else hour.mean
-        over_so_far = hour.valid_s >= TELLING_S and hour.mean > limit
+        over_so_far = (hour.valid_s >= TELLING_S or self._verdict == "over") and hour.mean > limit
         if over_so_far or heading > limit:
             self._warned_s = time_s
         if over_so_far and not heading <= limit:
@@ -72,4 +73,5 @@ class HourWatch:
             bridged = isfinite(estimate) and time_s - self._read_s <= LONGEST_PURGE_S
             seen = (isfinite(reading) or bridged) and hour.valid_s + left_s >= LEAST_VALID_S
             verdict = "safe" if seen else "unknown"
+        self._verdict = verdict
         return Outlook(hour, limit, left_s, level, heading, verdict)

@@ -167,7 +167,20 @@ def timelines(
     """`sensors` has each one's reagents and period. `most` is as for `Reader.events`."""
     span = max(span[0], (reader.span() or span)[0]), span[1]  # the losses before it have been dropped
     own: dict[str, list[Event]] = {name: [] for name in ("", *sensors)}
+    renamed = _renamed(reader, {name: reagents for name, (reagents, __) in sensors.items() if reagents})
     for event in explained(reader.events(*span, most, list(sensors), list({*KINDS, *TOLD}))):
         if event.kind in KINDS:
-            own[event.sensor].append(event)
+            now = renamed.get((event.sensor, event.reagent))
+            own[event.sensor].append(event._replace(reagent=now) if now else event)
     return {name: Timeline(own[""] + own[name], span, *each) for name, each in sensors.items()}
+
+
+def _renamed(reader: Reader, reagents: Mapping[str, Sequence[str]]) -> dict[tuple[str, str], str]:
+    """By sensor and earlier name, the reagents whose tags have since been renamed in the site file."""
+    return {
+        (sensor, old): new
+        for layout in reader.history.layouts().values()
+        for sensor, present in reagents.items()
+        for old, new in zip(layout.details_of(sensor).reagents, present, strict=False)
+        if old not in present
+    }

@@ -103,7 +103,7 @@ def _compliance(facts: SensorFacts, kept: Compliance) -> Iterator[Html]:
             [moment(each.start_s), mean(each), cause(each, _("nothing amiss with Fluesense"))]
             for each in sorted(worst, key=lambda each: each.start_s)
         ]
-        yield tag("h3", _("Hours over the limit"))
+        yield tag("h3", _("Hours that were over the limit"))
         yield table([_("From"), _("Mean"), _("Meanwhile")], rows, words=[0, 2])
         yield from _left_out(len(kept.over))
     if kept.unjudged:

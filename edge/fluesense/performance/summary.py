@@ -136,8 +136,11 @@ def _tasks(report: Report, sensors: dict[str, SensorFacts]) -> Iterator[Message]
     alike: dict[str, list[tuple[Message, str]]] = {}  # such as a dead link, which costs every sensor
     for __, key, sentence, name in sorted(found, key=lambda task: task[0], reverse=True):
         alike.setdefault(key, []).append((sentence, name))
+    chief = [name for name, facts in sensors.items() if facts.compliance or facts.roles.reagents] or [
+        *sensors
+    ]
     for (sentence, name), *others in alike.values():
-        yield _of(name, sentence) if len(sensors) > 1 and not others else sentence
+        yield sentence if others or chief == [name] else _of(name, sentence)
 
 
 def _tasks_of(facts: SensorFacts) -> Iterator[tuple[tuple[int, float], str, Message]]:
