@@ -14,6 +14,7 @@ import click
 from fluesense.commands import COMMANDS
 from fluesense.console import expand_wildcards, language, set_up_output
 from fluesense.errors import EXIT_BAD_INPUT, InputError, strerror
+from fluesense.memory_limit import address_limit, run_watched
 from fluesense.messages import Language, _, said, text_of, translated
 
 
@@ -66,6 +67,13 @@ class Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, words = super().resolve_command(ctx, args)
+        if (
+            command
+            and name not in COMMANDS
+            and not {"-h", "--help"} & {*words}
+            and (limit := address_limit())
+        ):
+            ctx.exit(run_watched(args, limit))
         return name, command, expand_wildcards(command, words) if command else words
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -44,7 +44,7 @@ def test_useless_and_repeated_inputs_are_dropped_and_need_no_tag():
 def test_on_a_random_walk_it_gives_the_last_reading(horizon):
     walk = planted() | {"y": np.cumsum(wandering(1, 4000, 0))}
     _, summary = trained(recipe(feedback=True, horizon=horizon), walk)
-    assert summary["inputs"] == [] and not summary["accepted"]  # a tie
+    assert summary["inputs"] == ["y"] and not summary["accepted"]  # a tie
     assert summary["scores"]["rmse"] == pytest.approx(summary["scores"]["baseline_rmse"], rel=1e-4)
 
 

@@ -15,6 +15,7 @@ from fluesense.errors import nearest
 from fluesense.messages import _
 from fluesense.model.advice import MAX_REAGENTS
 from fluesense.model.manifest import MAX_FLAGS
+from fluesense.model.program import MAX_DELAY_SCANS
 from fluesense_trainer import recipe_faults as faults
 from fluesense_trainer.absorber_recipe import AbsorberRecipe
 from fluesense_trainer.data.reading import MAX_DESCRIPTION, Reading
@@ -32,14 +33,16 @@ Positive = Annotated[float, Field(gt=0)]
 
 
 def _moment(written: object) -> datetime:
-    """Year first, so that no order is guessed. Like a table's times, it is on the export's own clock."""
+    """Year first, so that no order is guessed. With no offset from UTC, it is on the export's own clock."""
     if isinstance(written, str | date):
         with suppress(ValueError):
-            return parse_time(str(written)).replace(tzinfo=None)
+            return parse_time(str(written))
     raise ValueError(faults.YEAR_FIRST())
 
 
 def _in_order(period: tuple[datetime, datetime]) -> tuple[datetime, datetime]:
+    if (period[0].tzinfo is None) != (period[1].tzinfo is None):
+        raise ValueError(_("give both times an offset from UTC, or neither"))
     if period[0] >= period[1]:
         raise ValueError(faults.EARLIER_FIRST())
     return period
@@ -342,11 +345,10 @@ class Recipe(Reading):
         if self.absorber:
             spans["absorber.limit_over"] = self.absorber.limit_over
         for key, seconds in spans.items():
-            if seconds > MAX_DELAY_PERIODS * self.period:
+            most = MAX_DELAY_SCANS if key.endswith("limit_over") else MAX_DELAY_PERIODS
+            if seconds > most * self.period:
                 raise ValueError(
-                    faults.TOO_LONG(
-                        key=key, span=format_duration(seconds), most=MAX_DELAY_PERIODS, period=period
-                    )
+                    faults.TOO_LONG(key=key, span=format_duration(seconds), most=most, period=period)
                 )
         if abs(self.horizon_scans * self.period - self.horizon) > 1e-6:
             raise ValueError(faults.NO_MULTIPLE(span=format_duration(self.horizon), period=period))

@@ -59,7 +59,11 @@ def read_table(
         )
     names = tuple(columns or (tag for tag, c in export.channels.items() if _has_number(c.values)))
     table = to_table(export, reading, names)
-    return table if reading.time or export.needs_times else replace(table, time=None, written=None)
+    return (
+        table
+        if reading.time or export.needs_times
+        else replace(table, time=None, written=None, ahead_of_utc=None)
+    )
 
 
 def _has_number(values: np.ndarray) -> bool:
@@ -114,7 +118,10 @@ def to_table(export: Export, reading: Reading, names: tuple[str, ...]) -> Table:
         if values[tag] is not channel.values and (lost := _rows_lost(values[tag], channel.values)) > 0.05:
             notes.append(_STALE(tag=tag, share=lost, period=format_duration(reading.period)))
     time, written = _times(resampler.rows_ms, resampler.leader)
-    return Table(names, _side_by_side(values, names), time, notes, missing, written, described, overwritten)
+    table = Table(names, _side_by_side(values, names), time, notes, missing, written, described, overwritten)
+    if resampler.leader.offset_ms is None:
+        return table
+    return replace(table, ahead_of_utc=time - resampler.rows_ms.astype("datetime64[ms]"))
 
 
 def _rows_lost(resampled: np.ndarray, readings: np.ndarray) -> float:

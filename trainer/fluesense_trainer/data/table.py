@@ -17,6 +17,7 @@ class Table:
     written: np.ndarray | None = None  # the times as the file spelt them, where `time` does not show that
     descriptions: dict[str, str] = field(default_factory=dict)  # what the export says that a tag is
     overwritten: dict[str, int] = field(default_factory=dict)  # by a different reading of the same time
+    ahead_of_utc: np.ndarray | None = None  # timedelta64[ms] for each `time`, where its zone is known
 
     def __len__(self) -> int:
         return len(self.values)
@@ -33,5 +34,6 @@ class Table:
         return self.time if self.written is None else self.written
 
     def rows(self, which: slice | np.ndarray) -> "Table":
-        time, written = (None if cells is None else cells[which] for cells in (self.time, self.written))
-        return replace(self, values=self.values[which], time=time, written=written)
+        by_row = (self.time, self.written, self.ahead_of_utc)
+        time, written, ahead = (None if cells is None else cells[which] for cells in by_row)
+        return replace(self, values=self.values[which], time=time, written=written, ahead_of_utc=ahead)

@@ -17,7 +17,7 @@ from fluesense_trainer.drafting import signs
 from fluesense_trainer.drafting.flags import flags_of, held_rows
 from fluesense_trainer.drafting.survey import Survey
 from fluesense_trainer.prepare.compression import Compression, compression_of
-from fluesense_trainer.prepare.dirt import DirtyPeriod, blank, blanked, excluded, find_dirt
+from fluesense_trainer.prepare.dirt import DirtyPeriod, blank, blanked, excluded, find_dirt, idle_exclusions
 from fluesense_trainer.prepare.dirt.stretches import sampled, stretches
 
 MAX_COMPARED_TAGS = 1000
@@ -90,6 +90,7 @@ def profile_of(
         tag.is_purge_flag = tag.is_flag and signs.is_named_as_purge(export.label(name))
     if period_s:
         struck_out = excluded(table, exclude)
+        profile.notes += idle_exclusions(table, exclude)
         _find_holds_and_dirt(profile, blanked(table, struck_out), struck_out, period_s, target)
         profile.exclude = [[str(start), str(end)] for start, end in exclude]
     elif signs.looks_like_a_series(table.values):

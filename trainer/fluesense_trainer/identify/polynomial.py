@@ -62,7 +62,7 @@ def fit_polynomial(task: Task, sources: Sequence[Source], plain: Sequence[Source
 def _bends(task: Task, model: Polynomial, plain: Sequence[Source]) -> list[Source]:
     """Squares of unused inputs that explain much: a line sees nothing in an input with an optimum."""
     unused = [source for source in plain if not source.needs <= model.needs][:MOST_LEVELS]
-    if not unused:
+    if not unused or not len(task.rows):
         return []
     values = task.evaluate([model.signal, *(source.signal for source in unused)])
     squares = []

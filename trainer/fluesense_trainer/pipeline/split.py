@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluesense.durations import format_duration
 from fluesense.errors import InputError
 from fluesense.messages import Template, _
 from fluesense_trainer.data.table import Table
@@ -53,6 +54,15 @@ def split(recipe: Recipe, table: Table) -> Split:
         return Split(table.rows(~test), table.rows(test), 0)
     cut = int(rows[-count])
     gap = min(recipe.max_delay_scans + recipe.horizon_scans, count // 5)
+    if recipe.horizon_scans >= len(table) - cut - gap:
+        raise InputError(
+            _(
+                'horizon = "{horizon}" is too long for these data: the last {unseen} are set aside to judge '
+                "the model, and no forecast would end within them; shorten it, or export more",
+                horizon=format_duration(recipe.horizon),
+                unseen=format_duration((len(table) - cut) * (recipe.period or 0)),
+            )
+        )
     start = max(cut - LEAD_IN_SCANS - recipe.max_delay_scans, 0)
     return Split(_thinned(recipe, table.rows(slice(cut))), table.rows(slice(start, None)), cut - start + gap)
 

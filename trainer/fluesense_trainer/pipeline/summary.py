@@ -61,7 +61,7 @@ class Summary:
     period_s: float | None
     horizon_s: float
     feedback: bool
-    inputs: list[str]
+    inputs: list[str]  # every tag that the model file reads
     dropped: dict[str, str]  # input: why
     substituted: list[str]
     delays_s: dict[str, float]
@@ -145,6 +145,9 @@ def summarise(trained: Trained) -> Summary:
     read = [
         name for name in problem.inputs if name in {*assembly.used, *assembly.advised, *assembly.witnesses}
     ]
+    # As a site must map them: with flags, the target as feedback, and a formula's members in its place.
+    mapped = [tag.name for tag in fitted.manifest.tags]
+    inputs = sorted(mapped, key=lambda name: [*read, name].index(name))
     scores, effects = trained.trial.scores(), (pump_effects if recipe.absorber else effect_summaries)(trained)
     groups = input_groups(assembly, np.nan_to_num(scores["rmse"]))
     alone = {name: len(group.inputs) == 1 for group in groups for name in group.inputs}
@@ -162,8 +165,8 @@ def summarise(trained: Trained) -> Summary:
         period_s=recipe.period,
         horizon_s=recipe.horizon,
         feedback=recipe.feedback,
-        inputs=read,
-        dropped={name: why for name, why in dropped.items() if name not in read},
+        inputs=inputs,
+        dropped={name: why for name, why in dropped.items() if name not in {*read, *inputs}},
         substituted=[name for name in assembly.inputs if name in assembly.substituted],
         delays_s=dict.fromkeys(read, 0.0) | fitted.delays_s,
         gains=dict.fromkeys(read, 0.0) | {name: fitted.gains[name]["middle"] for name in assembly.inputs},

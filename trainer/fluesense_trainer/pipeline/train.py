@@ -26,7 +26,7 @@ from fluesense_trainer.pipeline.stand_ins import with_stand_ins
 from fluesense_trainer.pipeline.trial import Trial, run_trial
 from fluesense_trainer.pipeline.unwatched import unwatched_notes
 from fluesense_trainer.prepare.derived import with_derived
-from fluesense_trainer.prepare.dirt import DirtyPeriod, dirt_notes, without_dirt
+from fluesense_trainer.prepare.dirt import DirtyPeriod, dirt_notes, idle_exclusions, without_dirt
 from fluesense_trainer.prepare.inverted import refuse_inverted_flags
 from fluesense_trainer.prepare.pose import pose, without_glitches
 from fluesense_trainer.prepare.problem import LEAST_ROWS, Problem
@@ -74,7 +74,7 @@ def train(recipe: Recipe, table: Table) -> Trained:
         table = with_derived(recipe, table)
         refuse_inverted_flags(recipe, table)
         table, dirt = without_dirt(recipe, table)
-        for note in (notes := dirt_notes(dirt)):
+        for note in (notes := dirt_notes(dirt) + idle_exclusions(table, recipe.exclude)):
             log.info("%s", note)
         return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import numpy as np
 
-from fluesense.messages import Message, Template
+from fluesense.errors import InputError
+from fluesense.messages import Message, Template, _
 from fluesense_trainer.data import words
 from fluesense_trainer.data.clock import spell
 from fluesense_trainer.data.table import Table
@@ -212,8 +213,46 @@ def excluded(table: Table, periods: Sequence[tuple[datetime, datetime]]) -> list
         return []
     inside = np.zeros(len(table), bool)
     for start, end in periods:
-        inside |= (table.time >= np.datetime64(start)) & (table.time <= np.datetime64(end))
+        inside |= _rows_between(table, start, end)
     return [_period(table, "excluded", None, start, stop) for start, stop in stretches(inside)]
+
+
+def idle_exclusions(table: Table, periods: Sequence[tuple[datetime, datetime]]) -> list[Message]:
+    """A note for each period that has no row. It may be of another export, or a slip in its date."""
+    if table.time is None or not len(table):
+        return []
+    whole = _period(table, "excluded", None, 0, len(table))
+    return [
+        _(
+            "exclude: {start} to {end} holds no row of the data, which run from {first} to {last}.",
+            start=str(start),
+            end=str(end),
+            first=whole.start_time,
+            last=whole.end_time,
+        )
+        for start, end in periods
+        if not _rows_between(table, start, end).any()
+    ]
+
+
+def _rows_between(table: Table, start: datetime, end: datetime) -> np.ndarray:
+    assert table.time is not None
+    time = table.time
+    if start.tzinfo:
+        if table.ahead_of_utc is None:
+            raise InputError(
+                _(
+                    "exclude: {start} has an offset from UTC, and the export's times have none; name their "
+                    "zone with time_zone, or write the period on the export's own clock",
+                    start=str(start),
+                )
+            )
+        time = time - table.ahead_of_utc
+    first, last = (
+        np.datetime64(each.replace(tzinfo=None)) - np.timedelta64(each.utcoffset() or timedelta())
+        for each in (start, end)
+    )
+    return (time >= first) & (time <= last)
 
 
 def as_the_recipe_knows_it(recipe: Recipe, table: Table) -> Table:
