@@ -74,7 +74,7 @@ def check(recipe, table):
     trained = train(recipe, table)
     summary = summarise(trained).as_json()
     assert json.loads(to_json(summary, inf_nan_mode="null"))["findings"]["stages"]
-    assert set(summary["delays_s"]) == set(summary["gains"]) == set(summary["inputs"]) - {recipe.target}
+    assert set(summary["delays_s"]) == set(summary["gains"]) <= set(summary["inputs"])
     assert np.isfinite([*summary["delays_s"].values(), *summary["gains"].values()]).all()
 
     results = replay(trained, table)

@@ -59,6 +59,13 @@ def native():
     return System([sys.executable], dict(os.environ))
 
 
+def _vacated(prefix):
+    """uv removes nothing, so a package of an earlier run would hide that it is no longer declared."""
+    if prefix.exists():
+        shutil.rmtree(prefix)
+    return prefix
+
+
 def _install(target, prefix):
     tools = ("hypothesis", "playwright", "psutil", "pytest", "pytest-timeout", "xlsxwriter")
     cross.add_dependencies(target, prefix, ["trainer", "opcua"], *tools, "--compile-bytecode")
@@ -67,9 +74,8 @@ def _install(target, prefix):
 
 def arm64():
     home = cross.CACHE / cross.ARM64.name
-    prefix, root = home / "tests", home / "root"
-    if not prefix.exists():
-        shutil.copytree(cross.bare_python(cross.ARM64), prefix, symlinks=True)
+    prefix, root = _vacated(home / "tests"), home / "root"
+    shutil.copytree(cross.bare_python(cross.ARM64), prefix, symlinks=True)
     _install(cross.ARM64, prefix)
     if not root.exists():
         shutil.copytree("/usr/aarch64-linux-gnu/lib", root / "lib", symlinks=True)
@@ -87,9 +93,8 @@ def arm64():
 def windows():
     """A Chinese Windows 10, whose code page is 936."""
     home = cross.CACHE / cross.WINDOWS.name
-    prefix, bottle = home / "tests", home / "wine"
-    if not prefix.exists():
-        copy_python(prefix)
+    prefix, bottle = _vacated(home / "tests"), home / "wine"
+    copy_python(prefix)
     _install(cross.WINDOWS, prefix)
     environment = ENVIRONMENT | {
         "FLUESENSE_EMULATOR": "wine",

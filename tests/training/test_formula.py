@@ -105,7 +105,7 @@ def test_a_derived_tag_is_held_with_its_members_unless_a_median_outvotes_them(fo
 )
 def test_an_excluded_time_is_read_as_the_commands_read_one(typed):
     recipe = Recipe(target="y", inputs=["x"], time="t", period="10s", exclude=[[typed, "2026-03-03"]])
-    assert str(recipe.exclude[0][0]) == "2026-03-02 08:00:00"
+    assert str(recipe.exclude[0][0]) == "2026-03-02 08:00:00" + "+08:00" * ("+" in typed)
 
 
 def test_a_model_with_derived_tags_runs_on_raw_ones(tmp_path):

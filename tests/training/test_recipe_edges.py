@@ -26,15 +26,16 @@ def excluded_rows(folder, zone, period, **keys):
 
 @pytest.mark.parametrize(("zone", "keys"), [("+08:00", {}), ("", {"time_zone": "Asia/Shanghai"})])
 def test_exclude_honours_an_offset_from_utc(tmp_path, zone, keys):
-    for period in (["2026-03-01 02:00Z", "2026-03-01 12:00+08:00"], ["2026-03-01 10:00", "2026-03-01 12:00"]):
+    for period in (
+        ["2026-03-01 02:00Z", "2026-03-01 12:00+08:00"],
+        ["2026-03-01 02:00Z", "2026-03-01 12:00"],
+    ):
         assert excluded_rows(tmp_path, zone, period, **keys) == [(10, 13)]
 
 
 def test_an_offset_that_cannot_be_honoured_is_refused(tmp_path):
     with pytest.raises(InputError, match="time_zone"):
         excluded_rows(tmp_path, "", ["2026-03-01 02:00Z", "2026-03-01 04:00Z"])
-    with pytest.raises(ValueError, match="both times"):
-        excluded_rows(tmp_path, "", ["2026-03-01 02:00Z", "2026-03-01 04:00"])
 
 
 def test_the_summary_lists_every_tag_to_map_and_notes_a_period_outside_the_data():

@@ -41,9 +41,10 @@ def _moment(written: object) -> datetime:
 
 
 def _in_order(period: tuple[datetime, datetime]) -> tuple[datetime, datetime]:
-    if (period[0].tzinfo is None) != (period[1].tzinfo is None):
-        raise ValueError(_("give both times an offset from UTC, or neither"))
-    if period[0] >= period[1]:
+    start, end = (
+        period if all(each.tzinfo for each in period) else (each.replace(tzinfo=None) for each in period)
+    )
+    if start >= end:
         raise ValueError(faults.EARLIER_FIRST())
     return period
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -236,23 +236,24 @@ def idle_exclusions(table: Table, periods: Sequence[tuple[datetime, datetime]]) 
 
 
 def _rows_between(table: Table, start: datetime, end: datetime) -> np.ndarray:
+    return (_after(table, start) >= 0) & (_after(table, end) <= 0)
+
+
+def _after(table: Table, moment: datetime) -> np.ndarray:
+    """How long after it each row is."""
     assert table.time is not None
-    time = table.time
-    if start.tzinfo:
-        if table.ahead_of_utc is None:
-            raise InputError(
-                _(
-                    "exclude: {start} has an offset from UTC, and the export's times have none; name their "
-                    "zone with time_zone, or write the period on the export's own clock",
-                    start=str(start),
-                )
+    by_the_clocks = table.time - np.datetime64(moment.replace(tzinfo=None))
+    if (offset := moment.utcoffset()) is None:
+        return by_the_clocks
+    if table.ahead_of_utc is None:
+        raise InputError(
+            _(
+                "exclude: {start} has an offset from UTC, and the export's times have none; name their "
+                "zone with time_zone, or write the period on the export's own clock",
+                start=str(moment),
             )
-        time = time - table.ahead_of_utc
-    first, last = (
-        np.datetime64(each.replace(tzinfo=None)) - np.timedelta64(each.utcoffset() or timedelta())
-        for each in (start, end)
-    )
-    return (time >= first) & (time <= last)
+        )
+    return by_the_clocks - table.ahead_of_utc + np.timedelta64(offset)
 
 
 def as_the_recipe_knows_it(recipe: Recipe, table: Table) -> Table:
