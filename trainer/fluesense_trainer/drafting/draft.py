@@ -14,8 +14,10 @@ from fluesense_trainer.drafting.horizon import Forecast, dosing_forecast, plain_
 from fluesense_trainer.drafting.profile import Profile, real_readings
 from fluesense_trainer.drafting.ranking import RankedTag
 from fluesense_trainer.drafting.relevance import relevance
+from fluesense_trainer.drafting.roles import naming
+from fluesense_trainer.drafting.roles.evidence import Tags
 from fluesense_trainer.drafting.roles.keys import dosing_keys, dosing_reason, open_roles
-from fluesense_trainer.drafting.roles.search import Tags, dosed_on, find_roles
+from fluesense_trainer.drafting.roles.search import dosed_on, find_roles
 from fluesense_trainer.drafting.survey import Survey
 from fluesense_trainer.prepare.dirt import blanked
 from fluesense_trainer.prepare.dirt.stretches import quantiles
@@ -75,8 +77,10 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     if target is None:
         return Draft(None, max_delay * period_s, ranking.in_file_order(profile, names, out))
 
+    # A controller hands the target's noise on to its reagent, which is a cause all the same.
+    undosed = [name for name in names if not naming.is_dosed(export.label(name))]
     # Holds stay in for this, as they are in what the control system averages.
-    for leak in find_leaks(blanked(export.table, profile.dirt), target, names, profile.period_s):
+    for leak in find_leaks(blanked(export.table, profile.dirt), target, undosed, profile.period_s):
         out[leak.tag] = RankedTag(leak.tag, "leak", _("a leak of the target: {why}", why=leak.why))
     table = real_readings(export.table, profile, export.table.names)
     analysers = frozenset(name for name, tag in profile.tags.items() if tag.is_analyser)
@@ -89,14 +93,7 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     roles = find_roles(candidates())
     out |= ranking.consequences(roles)
     tags = candidates()
-    found = relevance(
-        table,
-        target,
-        tags.names,
-        profile.period_s,
-        max_delay,
-        list(dict.fromkeys([*roles.causes, *roles.reagents])),
-    )
+    found = relevance(table, target, tags.names, profile.period_s, max_delay, roles.inputs)
     upstream = ranking.upstream_of(tags, found, roles)
     relevant = ranking.relevant(found, roles, upstream)
     ranked = ranking.ranked(profile, found, relevant, out | ranking.echoes(tags, found, relevant))

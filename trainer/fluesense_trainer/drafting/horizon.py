@@ -9,8 +9,9 @@ from fluesense.messages import Message, Template, _
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting.delays import MOST_OTHERS, dead_time, reagent_dead_time
 from fluesense_trainer.drafting.relevance import MOST_ROWS, Relevance, band_means, filled, is_ordinary
+from fluesense_trainer.drafting.roles.evidence import Tags
 from fluesense_trainer.drafting.roles.naming import gas_of
-from fluesense_trainer.drafting.roles.search import Roles, Tags
+from fluesense_trainer.drafting.roles.search import Roles
 from fluesense_trainer.regression.scaling import every_nth, standard_scores
 
 LEAST_MEMORY = 0.5

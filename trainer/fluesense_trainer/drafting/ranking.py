@@ -10,7 +10,8 @@ from fluesense_trainer.data import words
 from fluesense_trainer.drafting.delays import lead
 from fluesense_trainer.drafting.profile import Profile, TagProfile
 from fluesense_trainer.drafting.relevance import Relevance, filled, relevance
-from fluesense_trainer.drafting.roles.search import Roles, Tags
+from fluesense_trainer.drafting.roles.evidence import Tags
+from fluesense_trainer.drafting.roles.search import Roles
 from fluesense_trainer.prepare.dirt.stretches import sampled
 from fluesense_trainer.regression.scaling import standard_scores
 

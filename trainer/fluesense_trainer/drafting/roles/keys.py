@@ -4,7 +4,8 @@ from typing import Any
 
 from fluesense.messages import Message, _, joined
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.drafting.roles.search import Roles, Tags
+from fluesense_trainer.drafting.roles.evidence import Tags
+from fluesense_trainer.drafting.roles.search import Roles
 from fluesense_trainer.prepare.dirt.stretches import quantiles
 
 HEADROOM = 1.25

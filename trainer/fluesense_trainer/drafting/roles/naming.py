@@ -55,6 +55,11 @@ def is_reagent(label: str) -> bool:
     return bool(words.REAGENT.search(label)) and may_be_flow(label)
 
 
+def is_dosed(label: str) -> bool:
+    """The reagent's flow, or the demand for it."""
+    return is_reagent(label) or bool(words.DEMAND.search(label))
+
+
 def is_total(label: str) -> bool:
     return bool(_TOTAL.search(label))
 
