@@ -47,7 +47,7 @@ PARTS = {
         diagnosis.healthy_week, sample=(*range(CYCLE), *DIAGNOSED, "ozone-turndown", "ozone-sinter")
     ),
     "dirty": Part(diagnosis.dirty_months, SCRS, (), sample=(17,)),
-    "slip": Part(slip.limited, SCRS, UREA, sample=(3, 5, 12, 14, "urea-aged", "urea-hyd120")),
+    "slip": Part(slip.limited, SCRS, UREA, sample=(3, 4, 12, 14, "urea-aged", "urea-hyd120")),
 }
 NEED_SHARED = ("greybox", "parity")
 
