@@ -69,13 +69,15 @@ class OpcUaSaboteur:
         self.armed, self.mended_at, self.on_its_way, self.earlier = True, None, None, b""
         rig.link.on_reply = self.relay
 
-    def answer(self):
-        """The server's state, a and b."""
+    def answer(self, of_server):
+        """The server's state, clock and namespaces, and then a and b."""
+        if not of_server:  # after a short reply it is asked in parts, until the connection is new
+            raise ua.UaStatusCodeError(ua.StatusCodes.BadInternalError)
         self.given += [("a", uptime_s()), ("b", uptime_s())]
-        results = [data(0), data(float(len(self.given) - 2)), data(float(len(self.given) - 1))]
+        results = [*of_server, data(float(len(self.given) - 2)), data(float(len(self.given) - 1))]
         if not (self.armed and self.plan):
             return results
-        self.armed, fault, hit = False, self.plan.pop(), self.random.choice([1, 2])
+        self.armed, fault, hit = False, self.plan.pop(), self.random.choice([-2, -1])
         self.injected[fault] += 1
         if fault not in IN_SERVER:
             self.on_its_way = fault
@@ -92,7 +94,7 @@ class OpcUaSaboteur:
             case "more":
                 results.insert(hit, data(POISON))
             case "suspended":
-                results = [data(ua.ServerState.Suspended.value), data(POISON), data(POISON)]
+                results = [data(ua.ServerState.Suspended.value), *of_server[1:], data(POISON), data(POISON)]
             case _:
                 results[hit] = {
                     "bad": data(POISON, self.random.choice(["BadSensorFailure", "BadNoCommunication"])),
@@ -165,7 +167,8 @@ def test_no_fault_makes_a_wrong_value_good(asyncua, tmp_path, monkeypatch, fault
 
     def read(parameters, read=service.read, **user):
         saboteur = by_node.get(parameters.NodesToRead[-1].NodeId.Identifier)
-        return saboteur.answer() if saboteur else read(parameters, **user)
+        results = read(parameters, **user)
+        return saboteur.answer(results[:-2]) if saboteur else results
 
     def audit():
         while scans:
