@@ -1,5 +1,6 @@
 import pytest
 
+from tests.browser import chromium
 from tests.workbench.served import workbench, write_plant
 
 
@@ -9,3 +10,9 @@ def bench(tmp_path):
     write_plant(folder)
     with workbench(folder) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import shutil
 import time
 from contextlib import contextmanager
 from html import unescape
@@ -12,6 +13,8 @@ from urllib.parse import urlencode
 
 import numpy as np
 
+from fluesense_trainer.job import make_files, write_files
+from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.workbench.server import listen, server_for
 
 RECIPE = """\
@@ -66,7 +69,12 @@ class WorkbenchClient:
         return self.on_recipe("/recipe/edit", key=json.dumps(key), kind=kind, value=value, **more)
 
     def faults(self, page, **asked):
-        return dict(re.findall(r' data-place="(.*?)">(.*?)</li>', self.get(page, **asked).text))
+        return dict(
+            re.findall(
+                r'(?s) data-place="(.*?)">.*?<span>(.*?)</span></li>',
+                self.get(page, **asked).text,
+            )
+        )
 
     def finished(self, run):
         """The run's page, once it no longer asks to be loaded again."""
@@ -99,3 +107,13 @@ def write_plant(folder, rows=1500):
     lines = [f"{t},{a:.2f},{b:.3f},{c:.2f},{d:.2f}" for t, a, b, c, d in zip(times, *columns, strict=True)]
     (folder / "plant.csv").write_text("\n".join(["time,load,o2,spare,nox", *lines]) + "\n")
     (folder / "r.toml").write_text(RECIPE)
+
+
+def add_run(folder, name):
+    """A finished run of `r.toml`, without the wait for a process."""
+    (run := folder / "runs" / name).mkdir(parents=True)
+    shutil.copy(folder / "r.toml", run / "recipe.toml")
+    (run / "progress.jsonl").touch()
+    files = make_files(load_recipe(run / "recipe.toml"), [folder / "plant.csv"])[1]
+    write_files(run / "model.onnx", files, True)
+    return name

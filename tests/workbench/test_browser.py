@@ -1,30 +1,21 @@
 """A real Chromium at 1366 x 768."""
 
-import json
 import re
 
 import pytest
 
 from benchmarks.accuracy.raw_export import LEAKS, raw_export
 from fluesense_trainer.recipe import load_recipe
-from tests.browser import chromium, visit
+from tests.browser import visit
 from tests.support import fluesense
+from tests.workbench.driving import SCREEN, enter, expect, fault_beside, field, settled
 from tests.workbench.served import RECIPE, workbench
 
-expect = pytest.importorskip("playwright.sync_api").expect
-
-SCREEN = {"viewport": {"width": 1366, "height": 768}}
 DIRT = "calibration:nox_out,at=10h", "plc-stop,at=15h,for=2h", "shutdown,at=22h,for=6h"
 WORDS = {
     "en-GB": {"question": "day", "shutdown": "Shutdown", "multiple": "multiple", "accepted": "Accepted"},
     "zh-CN": {"question": "日", "shutdown": "停机", "multiple": "整数倍", "accepted": "通过验收"},
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -34,24 +25,6 @@ def export(tmp_path_factory):
     names = raw_export(days=2, faults=DIRT).write(path)
     path.write_bytes(re.sub(rb"(?m)^(\d{4})-\d\d-(\d\d)", rb"\2/03/\1", path.read_bytes()))
     return path, names
-
-
-def field(page, *key):
-    return page.locator(f"[data-key='{json.dumps(key, ensure_ascii=False)}']")
-
-
-def enter(control, text):
-    control.fill(text)
-    control.press("Enter")
-
-
-def fault_beside(control):
-    return control.locator("xpath=../span[@class='fault']")
-
-
-def settled(page):
-    expect(page.locator("body:not(.busy)")).to_be_attached()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def drag(page, start, end):
@@ -93,9 +66,8 @@ def test_from_a_dirty_export_to_a_checked_site(browser, export, tmp_path, locale
         expect(fault_beside(horizon)).to_contain_text(words["multiple"])
         enter(horizon, "60s")
         page.fill("#new-formula [name=name]", "o2")
-        enter(page.locator("#new-formula [name=value]"), f"mean({names['o2']}, {names['o2_scr']})")
+        enter(page.locator("#new-formula [name=formula]"), f"mean({names['o2']}, {names['o2_scr']})")
         expect(page.locator("#chart .annotation")).to_have_text("o2")
-        page.check("#inputs [value=o2]")
         settled(page)
 
         page.click(".sticky button.primary")
@@ -107,7 +79,7 @@ def test_from_a_dirty_export_to_a_checked_site(browser, export, tmp_path, locale
         enter(field(page, "devices", "plc", "tcp"), "192.0.2.10:502")
         lines = [f"{name}\t{40001 + 2 * place}\tREAL" for place, name in enumerate(names.values())]
         page.fill("#paste textarea", "\n".join(["测点\t地址\t类型", *lines]))
-        page.click("#paste button")
+        page.click("#understood button")
         page.locator("#sensors select").select_option("plc")
         enter(page.locator("#sensors [placeholder='40201']"), "41001")
         expect(page.locator("#registers")).to_contain_text("41001")
@@ -160,11 +132,13 @@ def test_dosing_for_a_unit_is_set_up_field_by_field(browser, bench):
         enter(page.locator("#dosing [name=name]"), "o2")
         side = "dosing", "inputs", "o2"
         enter(field(page, *side, "outlet"), "spare")
+        enter(field(page, "dosing", "travel"), "1,5")
         # At a typist's pace, the next field is being filled while the last one is saved.
         field(page, *side, "range").locator("input").first.focus()
         for key in "0", "Tab", "1", "5", "0", "Tab", "5", "Tab":
             page.keyboard.press(key)
         settled(page)
         expect(page.locator(".fault")).to_have_count(0)
+    assert load_recipe(recipe).dosing.travel == 1.5
     dosed = load_recipe(recipe).dosing.inputs["o2"]
     assert (dosed.outlet, dosed.range, dosed.max_step) == ("spare", (0, 150), 5)

@@ -1,3 +1,4 @@
+import re
 import tomllib
 
 import pytest
@@ -78,14 +79,17 @@ def test_an_input_that_is_taken_out_and_put_back_has_its_keys_again(bench):
 
 def test_a_formula_is_drawn_before_it_is_used_and_brings_its_members(bench):
     bench.edit(["tags", "spare", "range"], "range", ["0", "80"])
-    bench.edit(["tags"], "text", "2 * spare + load", name="和", then="formula")
+    bench.on_recipe("/recipe/formula", name="和", formula="2 * spare + load")
+    bench.edit(["inputs"], "leave", "和")
     assert load_recipe(bench.folder / "r.toml").tags == {}
     trend = bench.get("/data/trend", recipe="r.toml", tag=["和", "spare", "load"], pixels=2000).json["y"]
     expected = [2 * spare + load if spare <= 80 else None for spare, load in zip(*trend[1:], strict=True)]
     assert trend[0] == pytest.approx(expected, abs=1e-3)
     bench.edit(["inputs"], "join", "和")
     assert load_recipe(bench.folder / "r.toml").tags.keys() == {"和", "spare"}
-    assert "already" in bench.edit(["tags"], "text", "load", name="和", then="formula").json["error"]
+    assert "already" in bench.on_recipe("/recipe/formula", name="和", formula="load").json["error"]
+    bench.on_recipe("/recipe/formula", name="twice", formula="2 * 和")
+    assert "still used by twice" in bench.on_recipe("/recipe/formula/delete", name="和").json["error"]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,7 @@ def test_a_formula_is_drawn_before_it_is_used_and_brings_its_members(bench):
         (["horizon"], "text", "15", "horizon", "a number and a unit", "单位"),
         (["horizon"], "text", "15s", "horizon", "multiple of the period", "周期"),
         (["target"], "name", "nxo", "target", "did you mean 'nox'", "没有测点"),
-        (["tags", "o2", "range"], "range", ["0", "1,5"], "tags.o2.range", "Write a number", "请填写数字"),
+        (["tags", "o2", "range"], "range", ["0", "1,500"], "tags.o2.range", "Write a number", "请填写数字"),
         (["tags", "x", "formula"], "text", "load +", "tags.x.formula", "the formula needs", "公式"),
         (["tags", "x", "formula"], "text", "lood", "tags.x.formula", "did you mean 'load'", "没有测点"),
         (["tags", "x", "formula"], "text", "x + 1", "tags.x.formula", "from itself", "自身"),
@@ -139,6 +143,10 @@ def test_a_recipe_saved_by_a_chinese_notepad_keeps_its_words_and_line_ends(bench
     "broken",
     [
         "inputs = [",
+        pytest.param(f"inputs = {'[' * 5000}{']' * 5000}", id="5000 brackets"),
+        pytest.param(f"inputs = {'[' * 300}{']' * 300}", id="300 brackets"),
+        pytest.param(f"[tags{'.a' * 2000}]", id="2000 keys"),
+        pytest.param(f"#: exports = {'[' * 5000}{']' * 5000}\nseed = {'9' * 5000}", id="an aside"),
         "tags = 3\ninputs = 4\ndosing = 5\nexclude = 6",
         "[tags]\nnox = 1\n[dosing.inputs]\na = 2",
     ],
@@ -147,13 +155,14 @@ def test_a_broken_recipe_can_be_mended_as_text(bench, broken):
     (path := bench.folder / "r.toml").write_text(f'#: exports = ["plant.csv"]\ntarget = "nox"\n{broken}\n')
     for page in "/", "/data", "/recipe", "/runs":
         assert bench.get(page, recipe="r.toml").status in (200, 307)
+    assert bench.edit(["seed"], "number", "1").status in (200, 400)
     bench.on_recipe("/recipe/text", text=RECIPE)
     assert path.read_text() == RECIPE
 
 
 def test_the_draft_keeps_what_was_said_before_it(bench):
+    (bench.folder / "r.toml").unlink()
     name = bench.post("/open", file="plant.csv").json["go"].partition("=")[2]
-    assert bench.post("/open", file="plant.csv").json["go"].endswith(name)
     path, period = bench.folder / name, ["2026-03-01 01:00:00", "2026-03-01 01:30:00"]
     path.write_text(path.read_text() + "# the fan tripped at one\n")
     bench.edit(["exclude"], "join", period, recipe=name)
@@ -161,8 +170,20 @@ def test_the_draft_keeps_what_was_said_before_it(bench):
     drafted = path.read_text()
     assert "# the fan tripped at one" in drafted and {"load", "o2"} <= {*load_recipe(path).inputs}
 
+    assert bench.post("/open", file="plant.csv").json["go"].endswith(name)
+
     bench.on_recipe("/recipe/draft", name, target="o2")
     assert path.read_text() == drafted
     for each in path, bench.folder / "o2.toml":
         assert [list(map(str, ends)) for ends in load_recipe(each).exclude] == [period]
         assert recipes.asides(each.read_text())["exports"] == ["plant.csv"]
+
+
+def test_no_note_is_cut_and_the_targets_comes_first(bench):
+    header, *rows = (bench.folder / "plant.csv").read_text().splitlines()
+    spare = [f"x{number}" for number in range(60)]
+    lines = [",".join([*spare, header]), *(f"{number}," * 60 + row for number, row in enumerate(rows[:200]))]
+    lines[9] = "Bad," * 60 + lines[9].split(",", 60)[60].rpartition(",")[0] + ",Bad"
+    (bench.folder / "plant.csv").write_text("\n".join(lines))
+    notes = re.findall(r"<li>(\w+): ", bench.get("/data", recipe="r.toml").text)
+    assert notes == ["nox", *spare]

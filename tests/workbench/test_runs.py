@@ -1,3 +1,5 @@
+import os
+import sys
 import time
 
 import psutil
@@ -48,7 +50,13 @@ def test_a_failed_run_says_why_and_costs_nothing(bench):
     assert "Failed" in page and "did you mean 'load'" in page
     assert (bench.folder / "r.toml").read_bytes() == recipe
     bench.edit(["horizon"], "text", "soon")
-    assert bench.on_recipe("/runs/start").status == 400
+    assert "How far ahead: write a number" in bench.on_recipe("/runs/start").json["error"]
+    bench.post("/runs/again", recipe="r.toml", run="r-1")
+    assert (bench.folder / "runs/r-2/recipe.toml").read_bytes() == recipe
+    assert sys.platform == "win32" or os.getpgid(trainings(bench)[0].pid) != os.getpgid(
+        0
+    )  # so Ctrl-C spares it
+    bench.post("/runs/cancel", run="r-2")
 
 
 def test_a_run_is_cancelled_by_its_own_server_or_another_and_a_killed_one_is_told(bench):

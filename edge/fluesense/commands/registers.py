@@ -13,7 +13,7 @@ from fluesense.messages import _
 )
 def registers(site_file: Path, out: Path | None) -> None:
     """Show the register map and the heartbeat timeouts, for the PLC programmer."""
-    from fluesense.commissioning.register_map import HEADINGS, map_rows, registers_of, rule
+    from fluesense.commissioning.register_map import HEADINGS, destinations, map_rows, registers_of, rule
     from fluesense.console import as_table
     from fluesense.files import replacing
     from fluesense.site.fit import load_sensors
@@ -27,6 +27,8 @@ def registers(site_file: Path, out: Path | None) -> None:
         with replacing(out) as stream:
             stream.write(csv_bytes(map_rows(site, sensors)))
         echo(_("wrote {out}", out=out), err=True)
+        for name in (name for name in sensors if not any(destinations(site, name))):
+            echo(_("{name}: neither served nor written", name=name), err=True)
         return
     for name, sensor in sensors.items():
         if found := list(registers_of(site, name, sensor)):

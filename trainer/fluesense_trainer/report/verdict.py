@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fluesense.messages import Template, _
+from fluesense.messages import Template, _, joined
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.report.numbers import amount, duration
 
@@ -112,3 +112,12 @@ def _cautions(summary: Summary) -> Iterator[str]:
         for name, each in summary.effects.items()
         if not each.identified
     )
+
+
+def dosing_figures(summary: Summary) -> dict[str, str]:
+    """By label, to stand beside those of other models."""
+    if not (dosing := summary.dosing):
+        return {}
+    if not (dosing.advises and summary.accepted):
+        return {_("Advice"): _("None. {why}", why=next(_dosing(summary)))}
+    return {_("Advice"): _("Yes"), _("Expected benefit"): joined(dosing.remarks, " ") or "—"}

@@ -12,7 +12,7 @@ from fluesense.errors import InputError
 from fluesense.files import read_limited, replacing
 from fluesense.messages import _
 from fluesense.toml_text import as_meant, syntax_fault
-from fluesense_trainer.workbench.toml_edit import with_plain_comments
+from fluesense_trainer.workbench.toml_edit import parsed, with_plain_comments
 
 
 class Conflict(InputError):
@@ -43,9 +43,11 @@ class TomlFile:
     @cached_property
     def values(self) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.text)
+            return parsed(self.text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(syntax_fault(self.path.name, self.text, error)) from error
+        except ValueError as error:
+            raise InputError(_("{place}: {fault}", place=self.path.name, fault=error)) from error
 
     def seen_as(self, version: str) -> "TomlFile":
         if version != self.version:

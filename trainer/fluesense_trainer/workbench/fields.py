@@ -1,19 +1,20 @@
 """Between a form's fields and TOML's values, and from a schema's faults back to the fields."""
 
 import json
-import math
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from fluesense.config import remedy_of
 from fluesense.errors import InputError
-from fluesense.messages import Template
+from fluesense.messages import Template, _
+from fluesense_trainer.typed import number
+from fluesense_trainer.workbench.labels import title
 
 MOST_KEY_PARTS = 6
+MOST_BRACKETS = 100
 
 UNREADABLE = Template("{text!r} is no key or value")
 _NUMBER = Template("Write a number, such as 40 or 0.5")
@@ -30,7 +31,6 @@ _REMEDIES = {
     "greater_than_equal": Template("Must be at least {ge:g}"),
     "less_than": Template("Must be below {lt:g}"),
     "less_than_equal": Template("Must be at most {le:g}"),
-    "literal_error": Template("Choose {expected}"),
 }
 
 
@@ -44,6 +44,21 @@ class FieldFault(NamedTuple):
         """Starts with the key of its field."""
         return f"{self.key}.{self.text.lstrip('[')}".lstrip(".") if self.is_across_keys else self.key
 
+    @property
+    def title(self) -> str:
+        """Its field, as the screen names it."""
+        return title(self.key)
+
+    def tag(self, names: Sequence[object]) -> object:
+        """The one among whose own fields it belongs."""
+        own = (
+            name
+            for name in names
+            for table in ("tags", "run_when")
+            if f"{self.place}.".startswith(f"{table}.{name}.")
+        )
+        return max(own, key=lambda name: len(str(name)), default=None)
+
 
 def parse_key(text: str) -> list[str]:
     key = _json(text)
@@ -54,8 +69,10 @@ def parse_key(text: str) -> list[str]:
 
 def _json(text: str) -> Any:
     try:
+        if text.count("[") + text.count("{") > MOST_BRACKETS:
+            raise ValueError(text)
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError:
         raise InputError(UNREADABLE(text=text[:80])) from None
 
 
@@ -66,6 +83,8 @@ def parse_value(kind: str, typed: Sequence[str], held: Any) -> Any:
     match kind:
         case "name":
             return first or None
+        case "link":  # which stays when it is empty, since its key says how the device is reached
+            return first.strip()
         case "number":
             return _number(first) if first.strip() else None
         case "reference":  # of which a leading 0 names the table
@@ -97,11 +116,7 @@ def as_typed(value: Any) -> Any:
 
 
 def _number(typed: str) -> int | float | str:
-    for kind in (int, float):
-        with suppress(ValueError):
-            if math.isfinite(number := kind(unicodedata.normalize("NFKC", typed))) and abs(number) < 2**63:
-                return number
-    return typed
+    return typed if (value := number(typed)) is None else value
 
 
 def faults_of(schema: type[BaseModel], values: dict[str, Any]) -> list[FieldFault]:
@@ -118,5 +133,7 @@ def _faults(error: ValidationError) -> Iterator[FieldFault]:
         if cause := context.get("error"):
             text = cause.args[0] if cause.args else str(cause)
         else:
-            text = remedy(**context) if (remedy := _REMEDIES.get(each["type"])) else each["msg"]
+            text = remedy(**context) if (remedy := _REMEDIES.get(each["type"])) else remedy_of(each)
+        if each["input"] == "" and each["loc"][-1:] in ((0,), (1,)):
+            text = _("Fill in both ends, or neither")
         yield FieldFault(key, text, bool(cause) and isinstance(each["input"], dict))

@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fluesense.errors import InputError
+from fluesense.messages import _, joined
 from fluesense_trainer.data.reading import Reading
 from fluesense_trainer.formula import parse_formula
 from fluesense_trainer.signals import tags_of as tags_of_signals
-from fluesense_trainer.workbench.toml_edit import Key, changed, comments, inline, lookup
+from fluesense_trainer.workbench.toml_edit import Key, changed, comments, inline, parsed
 
 # `exports` names the recipe's files. `unused` keeps the keys of tags that were taken out of the model,
 # which a recipe may not hold, for when they are put back.
@@ -20,11 +22,11 @@ _ASIDE = re.compile(r"^#: ((?:exports|unused\.\S.*?) = .*)\n?", re.MULTILINE)
 def asides(text: str) -> dict[str, Any]:
     found: dict[str, Any] = {"exports": [], "unused": {}}
     for line in _ASIDE.findall(text):
-        with suppress(tomllib.TOMLDecodeError):
-            parsed = tomllib.loads(line)
-            if isinstance(parsed.get("exports"), list):
-                found["exports"] = list(map(str, parsed["exports"]))
-            found["unused"] |= parsed.get("unused", {})
+        with suppress(ValueError):
+            aside = parsed(line)
+            if isinstance(aside.get("exports"), list):
+                found["exports"] = list(map(str, aside["exports"]))
+            found["unused"] |= aside.get("unused", {})
     return found
 
 
@@ -57,6 +59,20 @@ def with_key(text: str, key: Key, value: Any) -> str:
         text = changed(text, ["tags", name], None)
         unused |= {name: tags[name]} if tags[name] else {}
     return with_asides(text, unused=unused)
+
+
+def without_formula(text: str, name: str) -> str:
+    """Also as an input. One that something else rests on is refused."""
+    inputs = [each for each in _names(tomllib.loads(text).get("inputs")) if each != name]
+    text = with_key(with_key(text, ["inputs"], inputs), ["run_when", name], None)
+    users = [other for other, keys in tags_of(text).items() if other != name and name in _needs(keys)]
+    if users or name in _used(text):
+        raise InputError(
+            _("{name} is still used by {users}; change that first", name=name, users=joined(users))
+            if users
+            else _("{name} is still the target, or has a role in the dosing; change that first", name=name)
+        )
+    return with_key(text, ["tags", name], None)
 
 
 def with_draft(text: str, draft: str) -> str:
@@ -94,10 +110,14 @@ def _used(text: str) -> set[str]:
     while waiting:
         if (name := waiting.pop()) not in used:
             used.add(name)
-            waiting += _names(lookup(tags, [name, "hold_when"]))
-            with suppress(ValueError):
-                waiting += tags_of_signals([parse_formula(str(lookup(tags, [name, "formula"]) or ""))])
+            waiting += _needs(tags.get(name, {}))
     return used
+
+
+def _needs(tag: dict[str, Any]) -> Iterator[str]:
+    yield from _names(tag.get("hold_when"))
+    with suppress(ValueError):
+        yield from tags_of_signals([parse_formula(str(tag.get("formula") or ""))])
 
 
 def _names(value: Any) -> Iterator[str]:

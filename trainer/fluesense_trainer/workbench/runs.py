@@ -7,7 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from fluesense.errors import InputError
 from fluesense.messages import _
@@ -16,7 +16,10 @@ from fluesense_trainer.workbench.folder import RUNS, Folder
 
 MOST_AT_ONCE = 4
 SILENCE_S = 15.0  # a training touches its progress file every second
-
+# From the server's console, whose Ctrl-C or closing would otherwise end the training too.
+_APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    _APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
 State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 
@@ -93,20 +96,20 @@ class Runs:
             return "failed"
         return "running" if is_alive else "interrupted"
 
-    def start(self, recipe: TomlFile, exports: list[Path]) -> Run:
+    def start(self, name: str, recipe: TomlFile, exports: list[Path]) -> Run:
         with self._folder.lock:
             if sum(self.state(run) == "running" for run in self.all()) >= MOST_AT_ONCE:
                 raise InputError(
                     _("{count} trainings are running; wait for one, or cancel one", count=MOST_AT_ONCE)
                 )
-            run = self._new(recipe.path.stem)
+            run = self._new(name)
             run.recipe.write_bytes(recipe.content)
             run.progress.touch()
             # -P: a file in the user's folder must not pass for a module.
             command = [sys.executable, "-P", "-m", "fluesense_trainer.workbench.training", run.path, *exports]
             with (run.path / "log.txt").open("wb") as log:
                 self._children[run] = subprocess.Popen(
-                    list(map(str, command)), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                    list(map(str, command)), stdin=subprocess.DEVNULL, stdout=log, stderr=log, **_APART
                 )
         return run
 

@@ -21,7 +21,7 @@ from fluesense.messages import Language, _
 from fluesense_trainer.workbench.document import Conflict
 from fluesense_trainer.workbench.folder import TOO_LARGE, Folder
 from fluesense_trainer.workbench.guard import guarded
-from fluesense_trainer.workbench.pages import catalyst, data, gateway, recipe, runs, start, trial
+from fluesense_trainer.workbench.pages import catalyst, data, gateway, paste, recipe, runs, start, trial
 from fluesense_trainer.workbench.runs import Runs
 from fluesense_trainer.workbench.visit import PageVisit, Workbench, reply
 
@@ -47,17 +47,20 @@ ACTIONS: dict[str, Handler] = {
     "/open": start.open_exports,
     "/simulate": start.simulate,
     "/recipe/edit": recipe.edit,
+    "/recipe/formula": recipe.add_formula,
+    "/recipe/formula/delete": recipe.delete_formula,
     "/recipe/text": recipe.rewrite,
     "/recipe/exports": recipe.choose_exports,
     "/recipe/draft": recipe.draft,
     "/recipe/copy": recipe.copy,
     "/runs/start": runs.start,
+    "/runs/again": runs.again,
     "/runs/cancel": runs.cancel,
     "/gateway/add": gateway.add_run,
     "/gateway/edit": gateway.edit,
     "/gateway/text": gateway.rewrite,
     "/gateway/map": gateway.write_map,
-    "/gateway/paste": gateway.paste,
+    "/gateway/paste": paste.preview_or_apply,
     "/catalyst/simulate": catalyst.simulate,
 }
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import Any
 
 import tomlkit
@@ -17,13 +18,31 @@ from fluesense.messages import _
 
 Key = Sequence[str]
 
+MOST_DEPTH = 12
+
 _STRING_OR_COMMENT = re.compile(r"""(?s:"{3}.*?"{3}|'{3}.*?'{3})|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(\#.*)""")
+
+
+def parsed(text: str) -> dict[str, Any]:
+    """Raises ValueError, of which TOMLDecodeError is one, for all that a page could not show or edit."""
+    with suppress(RecursionError):
+        level: list[Any] = [values := tomllib.loads(text)]
+        for __ in range(MOST_DEPTH):
+            inner = (each.values() if isinstance(each, dict) else each for each in level)
+            if not (level := [each for each in chain(*inner) if isinstance(each, dict | list)]):
+                return values
+    raise ValueError(_("its brackets or keys nest over {most} deep", most=MOST_DEPTH))
 
 
 def lookup(values: Any, key: Key) -> Any:
     for part in key:
         values = values.get(part) if isinstance(values, Mapping) else None
     return values
+
+
+def tables(values: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    found = values.get(key)
+    return {n: each for n, each in found.items() if isinstance(each, dict)} if isinstance(found, dict) else {}
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,9 +7,11 @@ import sys
 import time
 from pathlib import Path
 from threading import Thread
+from typing import Any, get_args
 
 from fluesense.errors import InputError
-from fluesense.messages import Message, _, said
+from fluesense.messages import Language, Message, _
+from fluesense_trainer.workbench.labels import on_screen
 from fluesense_trainer.workbench.runs import Run
 
 log = logging.getLogger("fluesense_trainer")
@@ -23,9 +25,13 @@ class ProgressFile(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         parts = record.args if record.msg == "%s" and isinstance(record.args, tuple) else (record.msg,)
         text = parts[0] if isinstance(parts[0], Message) else record.getMessage()
-        step = {"seconds": record.relativeCreated / 1000, "failed": record.levelno >= logging.ERROR}
+        step: dict[str, Any] = {
+            "seconds": record.relativeCreated / 1000,
+            "failed": record.levelno >= logging.ERROR,
+        }
+        step |= {language: on_screen(text, language) for language in get_args(Language)}
         with self._run.progress.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(step | {"en": text, "zh": said(text, "zh")}, ensure_ascii=False) + "\n")
+            stream.write(json.dumps(step, ensure_ascii=False) + "\n")
 
 
 def keep_watch(run: Run) -> None:

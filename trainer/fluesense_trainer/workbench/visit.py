@@ -13,13 +13,14 @@ from starlette.datastructures import QueryParams
 from starlette.responses import HTMLResponse, Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Language, _, said
+from fluesense.messages import Language, _, said, text_of
 from fluesense_trainer.report.numbers import amount, duration, percent
 from fluesense_trainer.wording import for_templates
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import as_list, as_typed
 from fluesense_trainer.workbench.folder import Folder
 from fluesense_trainer.workbench.history import OpenExport
+from fluesense_trainer.workbench.labels import label, on_screen, title
 from fluesense_trainer.workbench.memory import Memory
 from fluesense_trainer.workbench.runs import Runs
 from fluesense_trainer.workbench.toml_edit import lookup
@@ -67,19 +68,17 @@ class PageVisit:
             raise InputError(_("{name} is not a recipe", name=self["recipe"][:80]))
         return TomlFile.read(self.folder.file(self["recipe"]))
 
-    def say(self, text: Any) -> str:
-        """In the user's language, and with files named as the page names them."""
-        if isinstance(text, InputError):
-            text = text.message
-        return str(said(text, self.language)).replace(f"{self.folder.root}{os.sep}", "")
+    def say(self, text: Any, near: str = "") -> str:
+        """In the user's language, and with fields and files named as the page names them."""
+        text = text_of(text) if isinstance(text, Exception) else text
+        return on_screen(text, self.language, near).replace(f"{self.folder.root}{os.sep}", "")
+
+    def html(self, template: str, /, **facts: Any) -> str:
+        own_words = for_templates(lambda message: said(message, self.language))
+        return _templates().get_template(template).render(visit=self, say=self.say, **own_words, **facts)
 
     def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        html = (
-            _templates()
-            .get_template(template)
-            .render(visit=self, say=self.say, **for_templates(self.say), **facts)
-        )
-        return HTMLResponse(html.encode(errors="replace"), status)
+        return HTMLResponse(self.html(template, **facts).encode(errors="replace"), status)
 
 
 def link(path: str, **asked: Any) -> str:
@@ -100,7 +99,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"link": link, "lookup": lookup}
+    environment.globals |= {"link": link, "lookup": lookup, "label_of": label, "title_of": title}
     environment.filters |= {"amount": amount, "percent": percent, "duration": duration}
     environment.filters |= {"typed": as_typed, "listed": as_list}
     environment.filters["zip"] = lambda *lists: list(zip(*lists, strict=True))

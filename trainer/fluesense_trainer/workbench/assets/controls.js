@@ -1,8 +1,10 @@
 // What each kind of control does. The templates say which kind it is in its data- attributes.
 
-import { unsaved } from "./morph.js";
-import { inTurn, main, show } from "./page.js";
-import { edit, follow, send } from "./saving.js";
+import { inTurn, leave, main, refresh, show, tell } from "./page.js";
+import { preview, previewSoon } from "./preview.js";
+import { download, edit, save, send, sendWhenSaved, whenSaved } from "./saving.js";
+import { undo } from "./undo.js";
+import { discard, isRefused, showUnsaved, touched, unitOf, unsaved } from "./unsaved.js";
 
 function filter(search) {
   const words = search.value.normalize("NFKC").toLowerCase().split(/\s+/);
@@ -12,71 +14,108 @@ function filter(search) {
   }
 }
 
+function insertTag(box) {
+  if (!box.value) return;
+  const formula = box.form.elements[box.dataset.inserts];
+  const name = /^[\p{L}_][\p{L}\p{N}_.]*$/u.test(box.value) ? box.value : `"${box.value}"`;
+  box.value = "";
+  formula.setRangeText(name, formula.selectionStart, formula.selectionEnd, "end");
+  touched.add(formula);
+  formula.focus();
+}
+
 function changed({ target }) {
-  const field = target.closest("[data-key]");
-  if (target.dataset.inserts) {
-    const formula = target.form.elements[target.dataset.inserts];
-    const name = /^[\p{L}_][\p{L}\p{N}_.]*$/u.test(target.value) ? target.value : `"${target.value}"`;
-    formula.setRangeText(name, formula.selectionStart, formula.selectionEnd, "end");
-    unsaved.add(formula);
-    target.value = "";
-    formula.focus();
-  } else if (target.dataset.shows) {
+  if (target.dataset.inserts) insertTag(target);
+  else if (target.dataset.shows) {
     const ticked = [...main.querySelectorAll(`[data-shows=${target.dataset.shows}]:checked`)];
     ticked.sort((a, b) => (a.dataset.rank ?? ticked.length) - (b.dataset.rank ?? ticked.length));
     if (ticked.length > target.closest(".list").dataset.most) ticked.find((each) => each !== target).checked = false;
-    show(target.dataset.shows, ticked.filter((each) => each.checked).map((each) => each.value));
-  } else if (field?.dataset.kind === "range") {
-    const ends = [...field.querySelectorAll("input")].map((each) => each.value);
-    if (!ends[0] === !ends[1]) edit(field.dataset.key, "range", ends, field);
-  } else if (field?.dataset.kind === "member") {
-    edit(field.dataset.key, target.checked ? "join" : "leave", [target.value], field);
-  } else if (field) {
-    edit(field.dataset.key, field.dataset.kind, [target.type === "checkbox" ? target.checked : target.value], field);
-  }
+    const names = ticked.filter((each) => each.checked).map((each) => each.value);
+    inTurn(() => show(target.dataset.shows, names));
+  } else if (target.dataset.key) save(target);
+}
+
+function giveUp(unit) {
+  discard(unit);
+  if ("previews" in unit.dataset) preview("");
+  tell("");
 }
 
 function clicked(event) {
-  const field = event.target.closest("button")?.closest("[data-key]");
-  const picked = event.target.closest("[data-picks]");
-  const link = event.target.closest("a[href]:not([target], [download])");
-  if (field) {
+  const { target } = event;
+  const field = target.closest("button")?.closest("[data-key]");
+  const picked = target.closest("[data-picks]");
+  const link = target.closest("a[href]:not([target])");
+  if (target.matches(".retry")) save(target.parentNode.unit);
+  else if (target.matches(".discard")) giveUp(target.parentNode.unit);
+  else if (field) {
     const { key, kind, values } = field.dataset;
-    edit(key, kind, values ? JSON.parse(values) : [field.value]);
+    edit(key, kind, values ? JSON.parse(values) : [field.value]).then((isSaved) => {
+      if (isSaved && (kind === "leave" || field.value === "null")) tell(document.body.dataset.removed, "neutral");
+    });
   } else if (picked) {
-    show(picked.dataset.picks, [picked.dataset.value]);
+    whenSaved(() => show(picked.dataset.picks, [picked.dataset.value]), (unit) => unit.dataset.key);
   } else if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
-    follow(link.href);
+    whenSaved(() => (link.download ? download(link) : leave(link.href)));
+  }
+}
+
+function pressed(event) {
+  const { key, target, isComposing } = event;
+  if (isComposing) return; // Enter then only ends the typing of a Chinese word
+  const unit = unitOf(target);
+  if (key === "Escape" && unit?.dataset.key) giveUp(unit);
+  if (key !== "Enter") return;
+  if (target.matches("a:not([href])")) target.click();
+  else if (target.matches("[data-inserts], [data-then]")) {
+    event.preventDefault();
+    target.dataset.inserts ? insertTag(target) : target.form.elements[target.dataset.then].focus();
+  } else if (unit?.matches(".range") || (unit?.dataset.key && isRefused(unit))) save(unit); // for which no change is announced
+}
+
+function submitted(event) {
+  const form = event.target;
+  const address = event.submitter?.getAttribute("formaction") ?? form.action;
+  const pairs = new FormData(form, event.submitter);
+  event.preventDefault();
+  if (form.method !== "post") whenSaved(() => leave(`${address}?${new URLSearchParams(pairs)}`));
+  else if (!("sending" in form)) {
+    form.sending = true;
+    ("leaves" in form.dataset ? sendWhenSaved : send)(address, pairs, form).then(() => delete form.sending);
   }
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (!unsaved.has(target)) target.basedOn = main.dataset.version;
-  unsaved.add(target);
+  if (!touched.has(target)) target.basedOn = main.dataset.version;
+  target.type === "checkbox" || target.value !== target.defaultValue ? touched.add(target) : touched.delete(target);
+  showUnsaved();
   if (target.dataset.filters) filter(target);
+  if (target.form && "previews" in target.form.dataset) previewSoon(target.form, target.matches("textarea"));
+});
+// A range is saved as a whole, when the cursor leaves both its ends.
+document.addEventListener("focusout", ({ target, relatedTarget }) => {
+  const range = target.closest?.(".range");
+  if (range && !range.contains(relatedTarget) && !isRefused(range)) save(range);
 });
 document.addEventListener("refreshed", () => main.querySelectorAll("[data-filters]").forEach(filter));
 document.addEventListener("change", changed);
 document.addEventListener("click", clicked);
-document.addEventListener("keydown", ({ key, target, isComposing }) => {
-  if (key !== "Enter" || isComposing) return; // which only ends the typing of a Chinese word
-  if (target.matches("a:not([href])")) target.click();
-  // A value that was refused is unchanged, so the browser would not send it again.
-  else if (target.closest(".field")?.querySelector(".fault") && unsaved.has(target)) changed({ target });
-});
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  event.preventDefault();
-  if (form.method !== "post") {
-    follow(`${form.action}?${new URLSearchParams(new FormData(form))}`);
-  } else if (!("sending" in form)) {
-    form.sending = true;
-    send(event.submitter?.getAttribute("formaction") ?? form.action, new FormData(form), form).then(() => delete form.sending);
-  }
-});
+document.addEventListener("keydown", pressed);
+document.addEventListener("submit", submitted);
+document.getElementById("undo").onclick = () => inTurn(undo);
 document.getElementById("language").onclick = ({ target }) => {
   const address = new URL(location.href);
   address.searchParams.set("lang", target.value);
-  inTurn(() => location.assign(address));
+  whenSaved(() => location.assign(address));
 };
+
+let here = location.href;
+document.addEventListener("refreshed", () => (here = location.href));
+addEventListener("popstate", () => {
+  if (!unsaved().length) return inTurn(() => refresh(true));
+  const wanted = location.href;
+  history.pushState(null, "", here);
+  whenSaved(() => leave(wanted));
+});
+addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault());

@@ -7,16 +7,15 @@ export function placeFaults(main) {
     .sort((a, b) => b[0].length - a[0].length);
   for (const fault of [...document.getElementById("faults").children]) {
     const { place } = fault.dataset;
-    const found = fields.find(([key]) => place.startsWith(key) && !/\w/.test(place[key.length] ?? ""));
+    const found = fields.find(([key]) => place.startsWith(key) && !/[\p{L}\p{N}_]/u.test(place[key.length] ?? ""));
     if (!found) continue;
-    if (!found[1].closest(".field").querySelector(":scope > .fault")) mark(found[1], fault.textContent);
+    if (!found[1].closest(".field").querySelector(":scope > .fault")) mark(found[1], fault.lastElementChild.textContent);
     fault.remove();
   }
 }
 
 export function mark(control, text) {
   const field = control.closest(".field") ?? control;
-  field.querySelector(":scope > .fault")?.remove();
   field.closest("details")?.setAttribute("open", "");
-  field.append(Object.assign(document.createElement("span"), { className: "fault", role: "alert", textContent: text }));
+  return field.appendChild(Object.assign(document.createElement("span"), { className: "fault", role: "alert", textContent: text }));
 }

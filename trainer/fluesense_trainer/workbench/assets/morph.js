@@ -1,6 +1,6 @@
 // Makes the page like a newer copy of itself in place, so that focus, scrolling and unsaved typing stay.
 
-export const unsaved = new WeakSet();
+import { touched } from "./unsaved.js";
 
 export function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
@@ -17,7 +17,7 @@ export function morph(old, fresh) {
   }
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   morphChildren(old, fresh);
-  if (old.matches("input:not([type=file]), select, textarea") && !unsaved.has(old)) {
+  if (old.matches("input:not([type=file]), select, textarea") && !touched.has(old)) {
     if (old.value !== value) old.value = value;
     old.checked = checked;
   }

@@ -2,6 +2,7 @@
 
 import { placeFaults } from "./faults.js";
 import { morph } from "./morph.js";
+import { showUnsaved } from "./unsaved.js";
 
 const POLL_MS = 1000;
 export const main = document.querySelector("main");
@@ -10,8 +11,8 @@ let queue = Promise.resolve();
 let waiting = 0;
 let poll;
 
-export function tell(text, isFault = true) {
-  Object.assign(notice, { textContent: text ?? "", hidden: !text, className: isFault ? "refused" : "accepted" });
+export function tell(text, mood = "refused") {
+  Object.assign(notice, { textContent: text ?? "", hidden: !text, className: mood });
 }
 
 export async function ask(address, options) {
@@ -48,6 +49,7 @@ export async function refresh(isAnotherPage = false) {
 
 function settle() {
   placeFaults(main);
+  showUnsaved();
   pollLater();
 }
 
@@ -61,7 +63,7 @@ export function show(name, values) {
   address.searchParams.delete(name);
   for (const value of values.length ? values : [""]) address.searchParams.append(name, value);
   history.replaceState(null, "", address);
-  return inTurn(() => refresh());
+  return refresh();
 }
 
 // Within this document, so that Plotly, which takes a second to load, is loaded once.
@@ -72,5 +74,4 @@ export function leave(address) {
 }
 
 notice.onclick = () => tell("");
-addEventListener("popstate", () => inTurn(() => refresh(true)));
 "pending" in main.dataset ? inTurn(() => refresh()) : settle();

@@ -1,4 +1,5 @@
-import { ask, show, tell } from "./page.js";
+import { ask, inTurn, show, tell } from "./page.js";
+import { touched } from "./unsaved.js";
 
 async function upload(files) {
   const progress = document.querySelector("#drop progress");
@@ -10,7 +11,12 @@ async function upload(files) {
     reply.error ? tell(reply.error) : names.push(reply.name);
   }
   progress.hidden = true;
-  if (progress.isConnected) show("file", names);
+  if (!progress.isConnected || !names.length) return;
+  // The files just dropped are the ones that are chosen, and nothing that was said of other files holds for them.
+  for (const each of document.querySelectorAll("[name=file]")) touched.delete(each);
+  const kept = { recipe: new URLSearchParams(location.search).get("recipe"), run: document.querySelector("select[name=run]")?.value };
+  history.replaceState(null, "", `?${new URLSearchParams(Object.entries(kept).filter(([, value]) => value))}`);
+  await inTurn(() => show("file", names));
 }
 
 document.addEventListener("change", ({ target }) => {

@@ -55,11 +55,19 @@ def show(visit: PageVisit) -> Response:
         **facts,
         names=names,
         shown=asked if "tag" in visit.asked or not history else _first_shown(history, values, names),
+        notes=_notes(history, facts["document"]) if history else [],
         most_shown=MOST_TRENDS,
         exports=visit.folder.exports(),
         chosen=recipes.asides(facts["document"].text)["exports"],
         faults=faults_of(Reading, reading_keys(values)),
     )
+
+
+def _notes(history: OpenExport, recipe: TomlFile) -> list[str]:
+    """The target's first, then those of the files and the inputs, since each other tag may have one too."""
+    inputs = (history.column_of(str(name)) for name in as_list(recipe.values.get("inputs")))
+    ranks = {None: 1, **dict.fromkeys(inputs, 1), target_column(history, recipe) or "": 0}
+    return sorted(history.table.notes, key=lambda note: ranks.get(getattr(note, "values", {}).get("tag"), 2))
 
 
 def _first_shown(history: OpenExport, values: dict[str, Any], names: list[str]) -> list[str]:

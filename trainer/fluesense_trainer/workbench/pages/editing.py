@@ -11,12 +11,12 @@ from fluesense_trainer.workbench.visit import PageVisit
 
 
 def edit_of(visit: PageVisit, values: dict[str, Any]) -> tuple[list[str], Any]:
-    """A form that adds an entry sends its `name`, which goes after the key and before `then`."""
+    """A form that adds an entry sends its `name`, which goes after the key."""
     key = parse_key(visit["key"])
     if "name" in visit.asked:
         if not (name := visit["name"].strip()):
             raise InputError(_("Give it a name"))
-        key += [name, *visit.asked.getlist("then")]
+        key.append(name)
         if lookup(values, key) is not None:
             raise InputError(_("There is a {name!r} already", name=name))
     return key, parse_value(visit["kind"], visit.asked.getlist("value"), lookup(values, key))

@@ -5,6 +5,7 @@ from typing import Any, get_args
 from starlette.responses import RedirectResponse, Response
 
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense_trainer.drafting.draft import Draft, likely_targets
 from fluesense_trainer.recipe import Method, Recipe, TagRecipe
 from fluesense_trainer.workbench import recipes
@@ -16,7 +17,10 @@ from fluesense_trainer.workbench.pages.editing import edit_of, save_text
 from fluesense_trainer.workbench.toml_edit import flattened
 from fluesense_trainer.workbench.visit import PageVisit, link, reply
 
-NAMING_KEYS = ("target", "inputs", "hold_when", "input", "inlet", "outlet", "gas_flow", "setpoint")
+NAMING_KEYS = (
+    *("target", "inputs", "hold_when"),
+    *("input", "inlet", "outlet", "demand", "slip", "gas_flow", "gas_temp", "setpoint"),
+)
 
 
 def show(visit: PageVisit) -> Response:
@@ -78,8 +82,32 @@ def edit(visit: PageVisit) -> Response:
         recipe = visit.recipe().seen_as(visit["version"])
         key, value = edit_of(visit, recipe.values | {"tags": recipes.tags_of(recipe.text)})
         recipe.save(recipes.with_key(recipe.text, key, value))
-    shown = link("/recipe", recipe=visit["recipe"], tag=key[1]) if visit["then"] == "formula" else None
-    return reply(show=shown)
+    return reply()
+
+
+def add_formula(visit: PageVisit) -> Response:
+    """Unlike a field, it is refused until it is whole, so that its form keeps the typing."""
+    recipe, name, formula = visit.recipe().seen_as(visit["version"]), visit["name"].strip(), visit["formula"]
+    history, tags = history_of(visit, recipe), recipes.tags_of(recipe.text)
+    if not name:
+        raise InputError(_("Give it a name"))
+    if name in tags or history.column_of(name):
+        raise InputError(_("There is a tag {name!r} already; give the formula a name of its own", name=name))
+    if faults := faults_of(TagRecipe, {"formula": formula}):
+        raise InputError(faults[0].text)
+    history.source(sound_tags(tags | {name: {"formula": formula}}), name)
+    text = recipes.with_key(recipe.text, ["tags", name, "formula"], formula.strip())
+    with visit.folder.lock:
+        recipe.save(recipes.with_key(text, ["inputs"], [*as_list(recipe.values.get("inputs")), name]))
+    return reply(show=link("/recipe", recipe=visit["recipe"], tag=name))
+
+
+def delete_formula(visit: PageVisit) -> Response:
+    with visit.folder.lock:
+        recipe = visit.recipe().seen_as(visit["version"])
+        if recipe.values and visit["name"] in formulas(recipes.tags_of(recipe.text)):
+            recipe.save(recipes.without_formula(recipe.text, visit["name"]))
+    return reply(show=link("/recipe", recipe=visit["recipe"]))
 
 
 def rewrite(visit: PageVisit) -> Response:

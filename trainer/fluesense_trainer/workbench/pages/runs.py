@@ -1,7 +1,9 @@
 """Starting and cancelling trainings, their verdicts, and their scores side by side."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.responses import FileResponse, Response
 
@@ -9,7 +11,7 @@ from fluesense.errors import InputError
 from fluesense.messages import _
 from fluesense_trainer.pipeline.summary import Summary, load_summary
 from fluesense_trainer.recipe import Recipe
-from fluesense_trainer.report.verdict import Verdict, verdict_of
+from fluesense_trainer.report.verdict import Verdict, dosing_figures, verdict_of
 from fluesense_trainer.workbench import recipes
 from fluesense_trainer.workbench.document import TomlFile
 from fluesense_trainer.workbench.fields import faults_of
@@ -50,6 +52,7 @@ def show(visit: PageVisit) -> Response:
         current=current,
         compared=compared,
         differences=_differences([TomlFile.read(each.run.recipe) for each in compared]),
+        dosing=_dosing([each.summary for each in compared if each.summary]),
         elapsed_s=current and round(time.time() - current.run.started_s),
     )
 
@@ -65,9 +68,18 @@ def _shown(visit: PageVisit, run: Run) -> ShownRun:
     )
 
 
+def _dosing(summaries: list[Summary]) -> dict[str, list[str]]:
+    """What each run promises of its advice, which matters more than its RMSE."""
+    figures = [dosing_figures(each) for each in summaries]
+    return {label: [each.get(label, "—") for each in figures] for own in figures for label in own}
+
+
 def _differences(documents: list[TomlFile]) -> dict[str, list[str]]:
     """The keys in which the recipes differ. Of a list, the members that not all have."""
-    flat = [flattened(each.values) | {"exports": recipes.asides(each.text)["exports"]} for each in documents]
+    flat: list[dict[str, Any]] = [{} for __ in documents]
+    for keys, each in zip(flat, documents, strict=True):
+        with suppress(InputError):  # of one that was edited after its run
+            keys |= flattened(each.values) | {"exports": recipes.asides(each.text)["exports"]}
     rows = {}
     for key in dict.fromkeys(key for each in flat for key in each):
         values = [each.get(key) for each in flat]
@@ -82,11 +94,25 @@ def _differences(documents: list[TomlFile]) -> dict[str, list[str]]:
 
 def start(visit: PageVisit) -> Response:
     recipe = visit.recipe().seen_as(visit["version"])
+    return _train(visit, recipe.path.stem, recipe)
+
+
+def again(visit: PageVisit) -> Response:
+    run = visit.bench.runs.named(visit["run"])
+    return _train(visit, run.recipe_name, TomlFile.read(run.recipe))
+
+
+def _train(visit: PageVisit, name: str, recipe: TomlFile) -> Response:
     if faults := faults_of(Recipe, recipe.values):
+        fault = faults[0]
         raise InputError(
-            _("First mend {key}: {fault}", key=faults[0].key or recipe.path.name, fault=faults[0].text)
+            _(
+                "Mend this first. {field}: {fault}",
+                field=fault.title or recipe.path.name,
+                fault=visit.say(fault.text, fault.key),
+            )
         )
-    run = visit.bench.runs.start(recipe, visit.files(recipes.asides(recipe.text)["exports"]))
+    run = visit.bench.runs.start(name, recipe, visit.files(recipes.asides(recipe.text)["exports"]))
     return reply(go=link("/runs", recipe=visit["recipe"], run=run.name))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from starlette.responses import Response
 
 from fluesense.errors import InputError
+from fluesense.messages import _
 from fluesense_trainer.simulator import export
 from fluesense_trainer.simulator.plant import Plant
 from fluesense_trainer.workbench import recipes
@@ -36,15 +37,16 @@ def _recipes(folder: Folder) -> list[dict]:
 
 
 def open_exports(visit: PageVisit) -> Response:
-    """Begins a recipe, where the answers about these files and the excluded periods will be kept."""
+    """Goes on with the latest recipe for these files, or begins one to keep what is said about them."""
     folder, names = visit.folder, [visit.folder.name(path) for path in visit.files()]
     with folder.lock:
-        begun = (each["name"] for each in _recipes(folder) if each["exports"] == names and not each["target"])
-        if not (name := next(begun, None)):
-            path = unused(folder.path(f"{as_file_name(Path(names[0]).stem)}.toml"))
-            recipes.create(path, names)
-            name = path.name
-    return reply(go=link("/data", recipe=name))
+        if begun := [each["name"] for each in _recipes(folder) if {*each["exports"]} == {*names}]:
+            name = max(begun, key=lambda name: folder.file(name).stat().st_mtime)
+            note = _("You have worked on these files before, so this goes on with {recipe}.", recipe=name)
+            return reply(go=link("/data", recipe=name), note=visit.say(note))
+        path = unused(folder.path(f"{as_file_name(Path(names[0]).stem)}.toml"))
+        recipes.create(path, names)
+    return reply(go=link("/data", recipe=path.name))
 
 
 def simulate(visit: PageVisit) -> Response:
