@@ -65,10 +65,8 @@ class Ages:
             return seen.late or _(
                 "its timestamp is old; the next poll will show whether it is late, or unchanged"
             )
-        elif (
-            seen.at - stamp
-        ).total_seconds() <= self._max_age_s:  # it changed between two polls that lie far apart
-            seen.late = None
+        elif (seen.at - stamp).total_seconds() <= self._max_age_s:
+            seen.late = None  # it changed between two polls that lie far apart
         else:
             seen.late_until = uptime_s() + STANDING_S
             seen.late = _(
