@@ -88,6 +88,15 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise BadInput(error.message) from error
+        except click.BadParameter as error:
+            if language() == "en" or not error.param:
+                raise
+            name = error.param.get_error_hint(error.ctx or ctx)
+            if isinstance(error, click.MissingParameter):
+                raise BadInput(_("{name} is missing; see --help", name=name)) from error
+            raise BadInput(
+                _("{name} cannot take this value ({cause}); see --help", name=name, cause=error.message)
+            ) from error
         except MemoryError as error:
             raise BadInput(_("not enough memory; close other programs, or use less data")) from error
         except BrokenPipeError:

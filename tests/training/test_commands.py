@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fluesense import Sensor
+from fluesense.cli import main
 from tests.support import called, fluesense
 from tests.training.plants import planted, wandering
 
@@ -150,3 +151,9 @@ def test_training_and_verifying_in_chinese(folder):
     assert "分析仪" in called("verify", "M.onnx", "d.csv", "--language", "zh").stdout
     (folder / "r.toml").write_text(RECIPE.replace('"idle"', '"idel"'), "utf-8")
     assert "是否指 'idle'" in called(*TRAIN, "--language", "zh").stderr
+
+
+@pytest.mark.parametrize("command", main.list_commands(None))
+def test_every_command_speaks_chinese(command):
+    said = called(command, "--help", "--language", "zh").stdout
+    assert "显示此帮助" in said and "Show this message" in called(command, "--help").stdout

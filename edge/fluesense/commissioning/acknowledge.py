@@ -17,7 +17,7 @@ def acknowledge(site: Site, name: str, reason: str = "") -> str:
         answer = await_answer(site, change)
         if answer and answer.refusal:
             journal.save(site.data_folder)
-            raise InputError(_("the running gateway refuses it: {refusal}", refusal=answer.refusal))
+            raise InputError(_("the running gateway refuses it: {refusal}", refusal=answer.why_refused))
     if not answer:
         return _("{name}: its instruments are trusted again from the gateway's next start", name=name)
     if not answer.suspect:

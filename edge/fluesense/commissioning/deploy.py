@@ -224,7 +224,7 @@ def _carry_out(site: Site, journal: Journal, change: Change, new: ModelFile, old
     if answer and answer.refusal:
         steps.close()
         raise InputError(
-            _("the running gateway refuses it, and keeps its model: {refusal}", refusal=answer.refusal)
+            _("the running gateway refuses it, and keeps its model: {refusal}", refusal=answer.why_refused)
         )
     return answer is not None
 

@@ -12,7 +12,7 @@ from fluesense.gateway.publisher import Publisher
 from fluesense.gateway.site_watch import SiteWatch
 from fluesense.gateway.suspicions import suspects_of
 from fluesense.gateway.warming import Warming, warm_from_history
-from fluesense.messages import Template, _
+from fluesense.messages import Template, _, said
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting, read_model
 from fluesense.storage.documents import TooNew
@@ -72,7 +72,8 @@ class Updates:
             checksums={publisher.name: publisher.sensor.checksum for publisher in publishers},
             writing=[publisher.name for publisher in publishers if publisher.may_be_good_in_plc],
             answered=self._answered,
-            refusal=self._refusal,
+            refusal=self._refusal and str(self._refusal),
+            refusal_zh=said(self._refusal or "", "zh"),
             suspect=self._suspect,
         )
         deleted = not stamp(self._folder / Running.FILE)
@@ -111,7 +112,7 @@ class Updates:
             log.error(
                 _("{action} refused, and the running model stays: {error}", action=change.action, error=error)
             )
-            return str(error)
+            return error.message
         for name, sensor in sensors.items():
             publisher = self._engine.publishers[name]
             if (before := publisher.sensor).checksum != sensor.checksum:

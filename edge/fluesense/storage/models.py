@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from fluesense.errors import InputError
 from fluesense.files import replacing, when_free
-from fluesense.messages import _
+from fluesense.messages import _, stored
 from fluesense.storage.documents import Document
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,12 @@ class Running(Document):
     writing: list[str] = []  # sensors whose block in a PLC may still say good
     answered: str = ""
     refusal: str | None = None
+    refusal_zh: str = ""
     suspect: str = ""  # the tags that the last acknowledgement cleared
+
+    @property
+    def why_refused(self) -> str:
+        return stored(self.refusal or "", self.refusal_zh or self.refusal or "")
 
 
 def archived(folder: Path, checksum: str) -> Path:

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fluesense.messages import _
 from fluesense_trainer.demo.scores import LIMIT, OutletLog
+from fluesense_trainer.demo.wording import shown
 
+TITLE = _("One simulated SCR plant twice, under the same loads and coal")
+OVER = _("above the limit")
 WIDTH, MARGIN = 400, 50
 NOX_TOP, NOX_HEIGHT, FLOW_TOP, FLOW_HEIGHT, HEIGHT = 112, 190, 340, 70, 445
 MOST_POINTS = 600
@@ -24,19 +28,24 @@ def picture(outlets: Sequence[OutletLog], hours: float) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {HEIGHT}" '
         'font-family="sans-serif" font-size="12" fill="#444">',
         f'<rect width="{width}" height="{HEIGHT}" fill="white"/>',
-        f'<text x="{MARGIN}" y="28" font-size="16" fill="#111">'
-        "One simulated SCR plant twice, under the same loads and coal</text>",
+        f'<text x="{MARGIN}" y="28" font-size="16" fill="#111">{shown(TITLE)}</text>',
     ]
     for place, (outlet, colour) in enumerate(zip(outlets, COLOURS, strict=True)):
+        score = _(
+            "{rms:.1f} RMS from the set point of {setpoint:g}; {share:.1%} of the time above {limit:g}",
+            rms=outlet.deviation,
+            setpoint=outlet.setpoint,
+            share=outlet.share_above_limit,
+            limit=LIMIT,
+        )
         lines += [
             f'<g transform="translate({MARGIN + place * (WIDTH + MARGIN)})" color="{colour}">',
             f'<text y="58" font-size="15" font-weight="bold" fill="{colour}">'
-            f"{outlet.title.capitalize()}</text>",
-            f'<text y="76" font-size="13" fill="{colour}">{outlet.deviation:.1f} RMS from the set point of '
-            f"{outlet.setpoint:g}; {outlet.share_above_limit:.1%} of the time above {LIMIT:g}</text>",
-            *_chart("Outlet NOx, mg/Nm³", outlet.nox, nox_levels, NOX_TOP, NOX_HEIGHT, LIMIT),
+            f"{shown(outlet.title).capitalize()}</text>",
+            f'<text y="76" font-size="13" fill="{colour}">{shown(score)}</text>',
+            *_chart(_("Outlet NOx, mg/Nm³"), outlet.nox, nox_levels, NOX_TOP, NOX_HEIGHT, LIMIT),
             *_chart(
-                "Ammonia, kg/h", outlet.ammonia, [flow_levels[0], flow_levels[-1]], FLOW_TOP, FLOW_HEIGHT
+                _("Ammonia, kg/h"), outlet.ammonia, [flow_levels[0], flow_levels[-1]], FLOW_TOP, FLOW_HEIGHT
             ),
             *_hours(hours),
             "</g>",
@@ -54,15 +63,17 @@ def _chart(
     def y(value: float) -> str:
         return f"{top + height * (levels[-1] - value) / (levels[-1] - levels[0]):.1f}"
 
-    yield f'<text y="{top - 7}">{title}</text>'
+    yield f'<text y="{top - 7}">{shown(title)}</text>'
     for level in levels:
         yield f'<path d="M0 {y(level)}H{WIDTH}" stroke="#ddd"/>'
         yield f'<text x="-6" y="{y(level)}" dy="4" text-anchor="end">{level}</text>'
     if limit in levels:
         yield f'<path d="M0 {top}H{WIDTH}V{y(limit)}H0" fill="#c00" opacity="0.07"/>'
-        yield f'<text x="{WIDTH - 4}" y="{top + 14}" text-anchor="end" fill="#a00">above the limit</text>'
-    shown = values[:: math.ceil(len(values) / MOST_POINTS)]
-    points = (f"{x:.1f},{y(each)}" for x, each in zip(np.linspace(0, WIDTH, len(shown)), shown, strict=True))
+        yield f'<text x="{WIDTH - 4}" y="{top + 14}" text-anchor="end" fill="#a00">{shown(OVER)}</text>'
+    thinned = values[:: math.ceil(len(values) / MOST_POINTS)]
+    points = (
+        f"{x:.1f},{y(each)}" for x, each in zip(np.linspace(0, WIDTH, len(thinned)), thinned, strict=True)
+    )
     yield f'<polyline points="{" ".join(points)}" fill="none" stroke="currentColor" stroke-width="1.5"/>'
 
 

@@ -12,13 +12,14 @@ from rich.console import Console
 from rich.live import Live
 
 from fluesense._scan import BLOCK_REGISTERS, Block
+from fluesense.console import echo
 from fluesense.errors import InputError
 from fluesense.files import replacing
 from fluesense.gateway.service import Gateway
 from fluesense.messages import _, joined
 from fluesense.model.sensor import Sensor
 from fluesense.site.schema import load_site
-from fluesense_trainer.demo import screen
+from fluesense_trainer.demo import screen, wording
 from fluesense_trainer.demo.failure import AnalyserFailure
 from fluesense_trainer.demo.picture import picture
 from fluesense_trainer.demo.scenes import Scene, Shown
@@ -40,13 +41,13 @@ log = logging.getLogger(__name__)
 
 
 def train_models(scene: Scene, folder: Path) -> None:
-    log.info("simulating %d days of %s", HISTORY_DAYS, scene.plant)
+    log.info(_("simulating {history_days} days of {plant}", history_days=HISTORY_DAYS, plant=scene.plant))
     history = folder / "history.csv"
     write_csv(history, [Plant(parts=scene.parts).history(HISTORY_DAYS)])
     for name, shown in scene.sensors.items():
         recipe = folder / f"{name}.toml"
         recipe.write_bytes(files(__package__).joinpath(recipe.name).read_bytes())
-        log.info("training: %s", shown.title)
+        log.info(_("training: {title}", title=shown.title))
         summary, outputs = make_files(load_recipe(recipe), [history])
         write_files(recipe.with_suffix(".onnx"), outputs, summary.accepted)
         if not summary.accepted:
@@ -59,10 +60,12 @@ def train_models(scene: Scene, folder: Path) -> None:
             )
         scores = summary.scores
         log.info(
-            "  RMSE %.3g on unseen rows, against %.3g for %s",
-            scores["rmse"],
-            scores["baseline_rmse"],
-            scores["baseline"],
+            _(
+                "  RMSE {rmse:.3g} on unseen rows, against {baseline_rmse:.3g} for {baseline}",
+                rmse=scores["rmse"],
+                baseline_rmse=scores["baseline_rmse"],
+                baseline=scores["baseline"],
+            ),
         )
 
 
@@ -73,15 +76,20 @@ def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> 
     tracks = [_track(folder / f"{name}.onnx", shown) for name, shown in scene.sensors.items()]
     setpoint = plant.design.scr.setpoint
     outlets = [
-        OutletLog(title, setpoint, scene.outlet, scene.sides) for title in ("own control", "under advice")
+        OutletLog(title, setpoint, scene.outlet, scene.sides)
+        for title in (_("own control"), _("under advice"))
     ]
     hours, shown_at = 0.0, 0.0
     with Plc(plant) as plc, Gateway(load_site(_site_file(scene, folder, plc)), SPEED) as gateway:
-        console.print(
-            f"Simulated PLC: 127.0.0.1:{plc.server.port}, at {SPEED} times real time", soft_wrap=True
+        echo(
+            _(
+                "Simulated PLC: 127.0.0.1:{port}, at {speed} times real time",
+                port=plc.server.port,
+                speed=SPEED,
+            )
         )
-        console.print(f"Gateway: Modbus on 127.0.0.1:{gateway.port}", soft_wrap=True)
-        console.print(f"Status page: {gateway.status_url}", soft_wrap=True)
+        echo(_("Gateway: Modbus on 127.0.0.1:{port}", port=gateway.port))
+        echo(_("Status page: {status_url}", status_url=gateway.status_url))
         ticks = plc.ticks(SPEED, lambda elapsed_s: False)
         with suppress(KeyboardInterrupt):
             with Live(console=console, auto_refresh=False, transient=True) as live:
@@ -95,7 +103,7 @@ def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> 
                         shown_at = elapsed_s
             block = gateway.engine.publishers[scene.doser].block
             for line in _failure(scene, plc, ticks, twin, block, FAILURE_SHARE * seconds):
-                console.print(line, soft_wrap=True)
+                echo(line)
     if hours:
         _conclude(console, scene, tracks, outlets, hours, picture_path)
 
@@ -110,12 +118,16 @@ def _failure(
     outlets: list[tuple[float, float]] = []
     for __ in islice(ticks, round(seconds * SPEED / twin.period_s)):
         if not outlets:
-            yield f"\n{failure.opening()}"
+            yield from ("", failure.opening())
         yield from failure.news(plc.plant.time_s, block.output)
         outlets.append((twin.step()[scene.outlet], plc.scan()[scene.outlet]))
     if outlets:
         own, advised = np.max(outlets, axis=0)
-        yield f"The true outlet reached {own:.0f} under own control, and {advised:.0f} with Fluesense."
+        yield _(
+            "The true outlet reached {own:.0f} under own control, and {advised:.0f} with Fluesense.",
+            own=own,
+            advised=advised,
+        )
 
 
 def _scans(
@@ -173,9 +185,9 @@ def _site_file(scene: Scene, folder: Path, plc: Plc) -> Path:
 def _conclude(
     console: Console, scene: Scene, tracks: list[Track], outlets: list[OutletLog], hours: float, path: Path
 ) -> None:
-    console.print("\nSummary, until the failure. Every figure is simulated.\n")
+    echo("", _("Summary, until the failure. Every figure is simulated."), "")
     console.print(screen.tables(tracks, outlets, hours, console.encoding))
-    console.print(f"\n{scene.legend}")
+    console.print(f"\n{wording.shown(scene.legend)}")
     with replacing(path) as stream:
         stream.write(picture(outlets, hours).encode())
-    console.print(f"Picture: {path.resolve()}", soft_wrap=True)
+    echo(_("Picture: {path}", path=path.resolve()))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fluesense._scan import BLOCK_REGISTERS
+from fluesense.messages import _
 from fluesense_trainer.simulator.plc import ADVICE_ADDRESSES
 
 FREE_ADDRESS = max(ADVICE_ADDRESSES.values()) + BLOCK_REGISTERS
@@ -30,29 +31,33 @@ class Scene:
 
 
 REACTOR = Scene(
-    "a boiler with SCR, and of an ozone reactor",
+    _("a boiler with SCR, and of an ozone reactor"),
     ("scr", "ozone"),
     {
-        "inlet": Shown("Inlet NOx", FREE_ADDRESS, "nox_in_unpurged"),
-        "outlet": Shown("Outlet NOx", ADVICE_ADDRESSES["nh3"], "nox_out_unpurged"),
-        "ozone": Shown("Ozone flow", FREE_ADDRESS + BLOCK_REGISTERS, "ozone"),
+        "inlet": Shown(_("Inlet NOx"), FREE_ADDRESS, "nox_in_unpurged"),
+        "outlet": Shown(_("Outlet NOx"), ADVICE_ADDRESSES["nh3"], "nox_out_unpurged"),
+        "ozone": Shown(_("Ozone flow"), FREE_ADDRESS + BLOCK_REGISTERS, "ozone"),
     },
     doser="outlet",
     outlet="nox_out_true",
     failing="nox_out",
-    legend="Predicted is what the PLC held for this moment, 60 s ago for the inlet and 120 s for the outlet. "
-    "Naive repeats the analyser's last reading, or for ozone the mean. Own control is the plant's PI with "
-    "feed-forward, as found. `fluesense demo --unit` shows two sides and their stack.",
+    legend=_(
+        "Predicted is what the PLC held for this moment, 60 s ago for the inlet and 120 s for the outlet. "
+        "Naive repeats the analyser's last reading, or for ozone the mean. Own control is the plant's PI "
+        "with feed-forward, as found. `fluesense demo --unit` shows two sides and their stack."
+    ),
 )
 UNIT = Scene(
-    "a unit with two SCR sides and a stack",
+    _("a unit with two SCR sides and a stack"),
     ("unit",),
-    {"unit": Shown("Stack NOx", ADVICE_ADDRESSES["nh3_a"], "nox_stack_unpurged")},
+    {"unit": Shown(_("Stack NOx"), ADVICE_ADDRESSES["nh3_a"], "nox_stack_unpurged")},
     doser="unit",
     outlet="nox_stack_true",
     failing="nox_out_a",
-    legend="Predicted is what the PLC held for this moment, 120 s ago. Naive repeats the analyser's "
-    "last reading. Own control is the plant's cascade, as found. A and B are the sides' true means, which "
-    "their probes misread.",
+    legend=_(
+        "Predicted is what the PLC held for this moment, 120 s ago. Naive repeats the analyser's last "
+        "reading. Own control is the plant's cascade, as found. A and B are the sides' true means, which "
+        "their probes misread."
+    ),
     sides=("nox_out_a_true", "nox_out_b_true"),
 )

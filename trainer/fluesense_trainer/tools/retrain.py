@@ -46,7 +46,7 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     recipe = recipe_of(champion)
     rows = read_history(site, lambda reader: _rows(reader, site, name, recipe, since))
     recipe = _without_unrecorded(recipe, rows.unrecorded(), champion, site, name)
-    with about(f"{site.path}: the history of {name}"):
+    with about(_("{path}: the history of {name}", path=site.path, name=name)):
         trained = _train_sparing_the_end(recipe, rows)
     if not since and not recipe.feedback:
         trained = _or_more_recent(trained, recipe, rows, site, name)

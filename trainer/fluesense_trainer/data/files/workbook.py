@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 class WorkbookSheet(Sheet):
     def __init__(self, path: Path, book: "ExcelReader", name: str) -> None:
-        self.place = f"{path}, sheet {name!r}" if len(book.sheet_names) > 1 else str(path)
+        self.place = (
+            _("{path}, sheet {name!r}", path=path, name=name) if len(book.sheet_names) > 1 else str(path)
+        )
         self.title = name if len(book.sheet_names) > 1 else path.stem
         self.name = name if len(book.sheet_names) > 1 else ""
         self._book, self._name = book, name

@@ -4,6 +4,7 @@ from typing import Any
 
 from fluesense.console import as_table
 from fluesense.messages import Language, Template, _, joined, said
+from fluesense.status.words import REASON_WORDS
 from fluesense_trainer.report.numbers import amount, duration, percent
 from fluesense_trainer.tools.verify.review import (
     GROWTH_LIMIT,
@@ -105,7 +106,8 @@ def verdict(facts: dict[str, Any]) -> list[str]:
         if mood(facts) == "refused"
         else _("{target} (model {id}): these data cannot show whether it may go live.", **model),
         *(HINDRANCES[name][0](tests=failed, learnt=facts["share_learnt"]) for name in hindrances),
-        _retraining(facts),
+        # On rows that it has learnt, a small error says nothing.
+        *([] if hindrances[0] == "learnt" else [_retraining(facts)]),
         HINDRANCES[hindrances[0]][1],
     ]
 
@@ -250,7 +252,10 @@ def remarks(facts: dict[str, Any]) -> list[str]:
         _("The 90% interval held {share} of the readings.", share=percent(facts["scores"]["coverage"]))
     )
     if availability["reasons"]:
-        reasons = ", ".join(f"{name} {share:.2%}" for name, share in availability["reasons"].items())
+        reasons = joined(
+            (REASON_WORDS[name]() if name in REASON_WORDS else name) + f" {share:.2%}"
+            for name, share in availability["reasons"].items()
+        )
         found.append(
             _(
                 "{share} of the rows had a value. Below good: {reasons}.",

@@ -86,7 +86,7 @@ ROLES = {
     "raw_high": Role(_("Raw range, highest"), _RAW + _HIGH, number),
     "unit": Role(_("Unit"), "(?:eng(?:ineering)?|工程)?(?:units?|单位)|uom|eu|量纲", str),
 }
-LABELS = {UNUSED: _("Name, or not used"), **{name: role.label for name, role in ROLES.items()}}
+LABELS = {UNUSED: _("Name, or unused"), **{name: role.label for name, role in ROLES.items()}}
 _HEADINGS = {name: re.compile(role.headings) for name, role in ROLES.items()}
 _HARMLESS = re.compile(
     r"(?:tag|point|variable|symbol)?(?:name)?|desc(?:ription)?|comments?|remarks?|notes?|no\.?|#|index|kks.*"
@@ -113,7 +113,7 @@ def roles_of(header: Sequence[str], rows: Sequence[Sequence[str]], names: set[st
     """`rows` are those that will be taken, and `names` the folded names by which they were found."""
     columns = [[row[at] for row in rows if not cells.is_blank(row[at])] for at in range(len(header))]
     roles = [
-        UNUSED if not column or any(fold(cell) in names for cell in column) else _role(heading, column)
+        UNUSED if any(fold(cell) in names for cell in column) or not column else _role(heading, column)
         for heading, column in zip(header, columns, strict=True)
     ]
     _choose_place(roles, header, columns)

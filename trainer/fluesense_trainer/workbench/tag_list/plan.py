@@ -6,6 +6,7 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from fluesense.errors import InputError
 from fluesense.messages import _, joined
@@ -34,7 +35,8 @@ class Outcome:
 class Plan:
     rows: list[list[str]]
     header: int | None
-    roles: list[str]
+    guesses: list[str]  # by column
+    roles: list[str]  # the same, but for those that the user has chosen
     outcomes: dict[str, Outcome]  # by tag
     heartbeat: str | None
 
@@ -49,7 +51,9 @@ class Plan:
                 "No line names a tag of the model. If the list has other names, give each tag's line below."
             )
         if UNDECIDED in self.roles:
-            return _("Say what each marked column holds.")
+            headings = self.rows[self.header] if self.header is not None else [""] * len(self.roles)
+            names = [headings[at] or at + 1 for at, role in enumerate(self.roles) if role == UNDECIDED]
+            return _("Say what each marked column holds: {names}.", names=joined(names))
         if twice := [role for role in ROLES if self.roles.count(role) > 1]:
             return _("Two columns are {role}; leave one.", role=LABELS[twice[0]])
         if len({"place", "hex"} & {*self.roles}) != 1:
@@ -80,11 +84,14 @@ def plan_of(
         found[heartbeat] = [line for line in beats if [line] not in found.values()]
     found |= {tag: [line] * (0 < line <= len(rows)) for tag, line in lines.items() if tag in found}
     headings = [""] * len(rows[0] if rows else ()) if header is None else rows[header]
-    if len(roles) != len(headings) or not {*roles} <= {*LABELS, UNDECIDED}:
-        taken = [rows[line - 1] for each in found.values() for line in each]
-        roles = roles_of(headings, taken or rows[0 if header is None else header + 1 :], names)
+    taken = [rows[line - 1] for each in found.values() for line in each]
+    guesses = roles_of(headings, taken or rows[0 if header is None else header + 1 :], names)
+    roles = [
+        role if role in LABELS else guess
+        for guess, role in zip(guesses, chain(roles, repeat("")), strict=False)
+    ]
     outcomes = {tag: _outcome(rows, each, list(roles), assumed, for_nodes) for tag, each in found.items()}
-    return Plan(rows, header, list(roles), outcomes, heartbeat)
+    return Plan(rows, header, guesses, list(roles), outcomes, heartbeat)
 
 
 def _lines_naming(
