@@ -10,7 +10,7 @@ from fluesense_trainer.workbench.tag_list.cells import data_type
 
 MOST_LINES, MOST_COLUMNS, MOST_CHARACTERS = 20_000, 60, 2000
 
-_NAMESPACE = re.compile(r"\b(nsu?\s*=[^;；\s]+)[;；](?=\s*[isgb]\s*=)", re.IGNORECASE)
+_NAMESPACE = re.compile(r"\b(nsu?\s*=[^;；\s]{1,200})[;；](?=\s*[isgb]\s*=)", re.IGNORECASE)
 _HIDDEN = "\0"  # stands for a node's own semicolon, which separates nothing
 
 
