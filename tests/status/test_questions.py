@@ -145,6 +145,20 @@ def test_a_purge_is_blamed_only_for_what_nothing_else_explains(bits, side_state,
     assert is_cause("held", bits, side_state) == blamed and is_cause("stuck", bits, side_state)
 
 
+def test_a_shutdown_blames_no_instrument_and_asks_for_no_reagent(tmp_path):
+    tags = {"load": {"run_when": (200, 700)}, "nh3": {"envelope": (40, 120)}}
+    advice = {"reagents": [{"input": "nh3"}], "limit": 50}
+    model = model_bytes({"load": 0, "nh3": 0}, 42, period_s=60, feedback=True, advice=advice, tags=tags)
+    gateway = Stepped(site_with(tmp_path, model, ["load", "nh3", "y"]), START_S)
+    gateway.hold(20, load=50, nh3=0, y=300)
+    hour, load = gateway.card()["tasks"]
+    assert hour["text"] == "The unit is outside its running range, so follow the plant's rules for that."
+    assert (load["level"], load["text"]) == ("note", "") and "load on plc: outside its running" in load[
+        "what"
+    ]
+    gateway.close()
+
+
 def test_a_dead_meter_shows_on_its_side_in_the_health_and_in_the_totals(tmp_path, browser):
     loop = Loop(tmp_path, "unit", "unit")
     loop.run(80)

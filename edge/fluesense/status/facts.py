@@ -7,11 +7,12 @@ from typing import Any
 from fluesense._scan import Bit, Fault, Grade
 from fluesense.messages import Language, said
 from fluesense.site.details import advises, limit_of, other_limit_span_s
-from fluesense.site.fit import descriptions_of, unit_of
 from fluesense.site.schema import Site
+from fluesense.status.card import Card
 from fluesense.status.dosing import WARNINGS, exhausted, hour_of, outlook_of, reagents_of, unadvised
 from fluesense.status.feed import Feed, LinkState, SensorState, located
-from fluesense.status.tasks import tasks_of, wrong_readings
+from fluesense.status.instruments import wrong_readings
+from fluesense.status.tasks import tasks_of
 from fluesense.status.words import blame
 
 
@@ -20,7 +21,7 @@ def state_of(feed: Feed, language: Language) -> dict[str, Any]:
     dead_links = {link.name: link.fault for link in links if link.fault}
     return {
         "now_s": feed.now_s(),
-        "sensors": [_sensor(feed, state, dead_links, language) for state in feed.sensor_states()],
+        "sensors": [_sensor(Card(feed, state, dead_links), language) for state in feed.sensor_states()],
         "links": [_link(link, language) for link in links],
         "problems": [said(problem, language) for problem in feed.problems()],
     }
@@ -74,15 +75,16 @@ def _link(link: LinkState, language: Language) -> dict[str, Any]:
     return link._asdict() | {"fault": said(link.fault, language), "refusals": refusals}
 
 
-def _sensor(feed: Feed, state: SensorState, dead_links: dict[str, str], language: Language) -> dict[str, Any]:
+def _sensor(card: Card, language: Language) -> dict[str, Any]:
+    feed, state = card.feed, card.state
     site, sensor, around = feed.site, state.sensor, state.around
     manifest, entry, own = sensor.manifest, site.sensors[state.name], state.own
     period_s = manifest.period_s or 0
     described = {
         "name": state.name,
         "target": entry.site_tag(manifest.target),
-        "unit": unit_of(site, state.name, manifest, manifest.target),
-        "descriptions": descriptions_of(site, state.name, manifest),
+        "unit": card.unit(manifest.target),
+        "descriptions": card.descriptions,
         "period_s": period_s,
         "horizon_s": manifest.horizon_scans * period_s,
         "model_id": sensor.model_id,
@@ -104,7 +106,7 @@ def _sensor(feed: Feed, state: SensorState, dead_links: dict[str, str], language
                 "text": " ".join(said(each, language) for each in task.sentences),
                 "command": task.command,
             }
-            for task in tasks_of(feed, state, dead_links)
+            for task in tasks_of(card)
         ],
         "warm_up_s": sensor.warm_up_left * period_s,
         "drift": sensor.drift,

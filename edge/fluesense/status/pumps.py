@@ -1,12 +1,13 @@
 """An absorber's card: each pump's what-if, and the switch that is advised."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from fluesense._scan import Grade, Output
 from fluesense.figures.numbers import number
 from fluesense.messages import Message, _, joined
 from fluesense.site.details import pumps_of
+from fluesense.status.card import Card
 from fluesense.status.feed import SensorState, Task
 
 
@@ -30,8 +31,8 @@ def switches(state: SensorState) -> tuple[list[str], list[str]]:
     return starts, [each.tag for each in pumps if each.wanted is False and each.running]
 
 
-def pump_tasks(state: SensorState, named: Callable[[str], str], unit: str) -> Iterator[Task]:
-    manifest, (starts, stops) = state.sensor.manifest, switches(state)
+def pump_tasks(card: Card) -> Iterator[Task]:
+    state, manifest, named, (starts, stops) = card.state, card.manifest, card.named, switches(card.state)
     if not (absorber := manifest.absorber):
         return
     if (starts or stops) and (planned := state.watched.planned):
@@ -40,7 +41,7 @@ def pump_tasks(state: SensorState, named: Callable[[str], str], unit: str) -> It
         yield Task(
             "saving" if saved_kw > 0 else "warning",
             _action(*([named(tag) for tag in each] for each in (starts, stops))),
-            [_outcome(named(manifest.target), planned, unit, saved_kw)],
+            [_outcome(named(manifest.target), planned, card.unit(manifest.target), saved_kw)],
         )
     if state.sensor.absorber and state.sensor.absorber.blinded:
         yield Task(

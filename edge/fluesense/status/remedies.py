@@ -1,6 +1,6 @@
 """What to do about each cause, for the status page and the report. Each completes a sentence."""
 
-from fluesense.messages import Message, Template
+from fluesense.messages import Message, Template, _
 
 _CHECK_INSTRUMENT = Template("have the instrument checked")
 _CHECK_LINK = Template("check the cable, the device and its address")
@@ -39,3 +39,8 @@ REMEDIES = {
 def remedy_for(*keys: str) -> Message | None:
     """For the first key that has one."""
     return next((REMEDIES[key]() for key in keys if key in REMEDIES), None)
+
+
+def please(key: str) -> list[Message]:
+    """Its remedy as a sentence, if it has one."""
+    return [_("Please {remedy}.", remedy=remedy)] if (remedy := remedy_for(key)) else []

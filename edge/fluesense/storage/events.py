@@ -29,7 +29,7 @@ _REASONS = ("", *(bit.name.lower() for bit in CAUSES))
 EXHAUSTED = ("saturated", "supply_capped", "most_output", "ceiling")
 WITHHELD = ("off_setpoint", "off_worse", "off_untrained")
 # A scan names a tag with one of these faults whenever it has no worse. It is the cause only of that reason.
-_SLIGHT_FAULTS = {"held": "analyser_held", "outside_envelope": "outside_envelope", "spike": ""}
+SLIGHT_FAULTS = {"held": "analyser_held", "outside_envelope": "outside_envelope", "spike": ""}
 
 
 class Event(NamedTuple):
@@ -82,9 +82,9 @@ def _cause_of_bits() -> np.ndarray:
 
 def is_cause(fault: str, bits: int, side_state: str | None = None) -> bool:
     """Whether the fault that a scan names is why it lost its quality or, given its state, a side's advice."""
-    if fault not in _SLIGHT_FAULTS:
+    if fault not in SLIGHT_FAULTS:
         return True
-    return _SLIGHT_FAULTS[fault] == _REASONS[_cause_of_bits()[bits]] and side_state in (None, "", "off_side")
+    return SLIGHT_FAULTS[fault] == _REASONS[_cause_of_bits()[bits]] and side_state in (None, "", "off_side")
 
 
 class _Stretches:
