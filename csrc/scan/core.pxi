@@ -11,7 +11,7 @@ cdef class Core:
     cdef Checks checks
     cdef readonly Evaluator derivation, features, correction
     cdef Interval interval
-    cdef Supervisor dosing
+    cdef Dosing dosing
     cdef Validator validator
     cdef readonly Absorber absorber
     cdef UndoLog undo
@@ -45,7 +45,7 @@ cdef class Core:
             self.reagents = tuple(manifest.absorber.advised)
             self.absorber = Absorber(manifest.absorber, self.checked_tags, manifest.period_s, manifest.accepted)
         self.value_place = self.correction.width
-        self.interval, self.dosing = Interval(manifest), Supervisor(manifest, self.value_place + 1)
+        self.interval, self.dosing = Interval(manifest), Dosing(manifest, self.value_place + 1)
         self.advice_place = self.value_place + 2
         self.measured_place = self.advice_place + MAX_REAGENTS
         self.run_network, self.run_network_on = network.run, network.run_on
@@ -56,8 +56,7 @@ cdef class Core:
         if manifest.validation:
             self.validator = Validator(manifest.validation, self.checked_tags, self.target, self.checks, manifest.period_s or 1)
             taught = [self.features.memory, self.correction.memory, self.validator.program.memory]
-            taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.memories]
-            taught += self.dosing.later_memories
+            taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.taught]
             self.undo = UndoLog(taught + (self.absorber.taught if self.absorber else []), MAX_REAGENTS + self.width)
 
     @property
@@ -69,12 +68,12 @@ cdef class Core:
     def memories_by_version(self):
         """What each version of the saved state has added."""
         first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
-        second = [self.checks.habit_memory, self.interval.confirmation_memory, *self.dosing.later_memories]
-        second += [self.dosing.given_memory, *self.lasting] + ([self.undo.memory] if self.undo else [])
+        second = [self.checks.habit_memory, self.interval.confirmation_memory]
+        second += [*self.lasting] + ([self.undo.memory] if self.undo else [])
         third = [self.validator.start_memory] if self.validator else []
         third += self.absorber.memories if self.absorber else []
         third += [each.memory for each in self.validator.scanners] if self.validator else []
-        return [first + self.dosing.memories, second, third]
+        return [first, second, third + [self.dosing.clock_memory, *self.dosing.taught, *self.dosing.supplies]]
 
     @property
     def lasting(self):
@@ -97,6 +96,30 @@ cdef class Core:
     def tracked(self):
         """The slow states, by kind and tag."""
         return self.dosing.tracked()
+
+    @property
+    def advice_states(self):
+        """By reagent: what bounds its advice, or why there is none."""
+        sides = self.dosing.sides()
+        return {name: ADVICE_STATES[(<Side>sides[name]).state if name in sides else OFF_UNTRAINED] for name in self.reagents}
+
+    @property
+    def following(self):
+        """By reagent: whether its flow has lately moved as advised."""
+        sides = self.dosing.sides()
+        return {name: name in sides and (<Side>sides[name]).supply.follows() for name in self.reagents}
+
+    @property
+    def working_setpoint(self):
+        """The set point, after it has given way to the limit."""
+        return self.dosing.setpoint
+
+    @property
+    def retry_scans(self):
+        """Until advice that did worse than the plant's own control is tried again."""
+        if not self.dosing.advised:
+            return 0
+        return round(self.dosing.controller.watchdog.now.waiting_s / self.dosing.controller.watchdog.period_s)
 
     @property
     def suspects(self):
@@ -193,9 +216,7 @@ cdef class Core:
             self.validator.program.step(known, False, <float*>self.validator.expected)
 
     cdef inline void begin_entry(self, const Checked* scan, float* known) noexcept nogil:
-        cdef int i
-        for i in range(MAX_REAGENTS):
-            known[self.advice_place + i] = self.dosing.given[i].meant
+        self.dosing.recall_advice(known + self.advice_place)
         if self.undo is not None:
             self.undo.checked(self.undo.scans[0])[0] = scan[0]
             memcpy(self.undo.row(self.undo.scans[0]), known + self.advice_place, 4 * self.undo.width)

@@ -20,8 +20,16 @@ include "suspicion.pxi"
 include "recovery.pxi"
 include "validation.pxi"
 include "kalman.pxi"
-include "advice.pxi"
+include "cholesky.pxi"
+include "reactor.pxi"
+include "estimator.pxi"
+include "planner.pxi"
+include "supply.pxi"
+include "watchdog.pxi"
+include "controller.pxi"
+include "limit.pxi"
 include "dosing.pxi"
+include "rehearsal.pxi"
 include "tower.pxi"
 include "motors.pxi"
 include "pumps.pxi"
@@ -33,7 +41,8 @@ include "block.pxi"
 
 # What the trainer and the manifest must agree on.
 globals().update(
-    LONGEST_ROUND_S=LONGEST_ROUND_S, MAX_FLAGS=MAX_FLAGS, MAX_REAGENTS=MAX_REAGENTS, MODEL_ERROR=MODEL_ERROR,
+    LONGEST_ROUND_S=LONGEST_ROUND_S, MAX_FLAGS=MAX_FLAGS, MAX_REAGENTS=MAX_REAGENTS, MAX_SPANS=MAX_SPANS,
+    MODEL_ERROR=MODEL_ERROR,
     SENTINEL=SENTINEL, SHORTEST_ROUND=SHORTEST_ROUND,
     FAST_DRIFT_S=FAST_DRIFT_S, MOST_STARTS=MOST_STARTS, SLOW_DRIFT_S=SLOW_DRIFT_S, TOWER_TERMS=NTU_SHARES - NTU_LEVEL,
 )

@@ -132,9 +132,12 @@ def constant(number: float) -> Signal:
     return weighted([], [], number)
 
 
+NOTHING = constant(0) / constant(0)
+
+
 def started(scans: int) -> Signal:
     """0 for that many scans after a start, and then 1. No slow filter may learn the start's misses."""
-    return (constant(0) / constant(0)).age().through((scans, scans + 1), (0, 1))
+    return NOTHING.age().through((scans, scans + 1), (0, 1))
 
 
 def fir(signal: Signal, taps: Sequence[float]) -> Signal:

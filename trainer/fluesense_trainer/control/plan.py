@@ -2,27 +2,30 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fluesense.messages import Template
-from fluesense.model.advice import Advice, Reagent
+from fluesense.messages import Template, _
+from fluesense.model.advice import Advice, Reagent, plausible_setpoints
 from fluesense.model.program import Program
-from fluesense_trainer.control.supervision import Supervision, supervise
+from fluesense_trainer.control.benefit import Benefit, expected_benefit
+from fluesense_trainer.control.loop import Loop, design_loop
+from fluesense_trainer.control.price import choose_prices, travel_of
+from fluesense_trainer.control.rehearsal import Stage
 from fluesense_trainer.identify.plant import PlantModel
+from fluesense_trainer.identify.reactor.side import lags_s
+from fluesense_trainer.identify.reactor.stack import fit_stack
+from fluesense_trainer.identify.reagent.effect import TOO_FEW
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.recipe import Dosing, Recipe
-from fluesense_trainer.signals import SETPOINT, Signal, tags_of
-
-if TYPE_CHECKING:
-    from fluesense_trainer.control.controller import Controller
+from fluesense_trainer.signals import Signal, constant, real, tag, tags_of
 
 log = logging.getLogger(__name__)
 
 MOST_SWINGS = 0.9  # of those in the history, on the worst plant that it allows
 PROBE_SETTLINGS = 2
+COAL_S = 3600
 FARTHEST = 3  # the factor by which a set point may lie beyond the usual readings
 
 NO_ADVICE = Template("No advice for {reagent}: {why}.", key="advice.none")
@@ -51,115 +54,167 @@ NO_BENEFIT = Template(
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe | None = None
-    controllers: dict[str, "Controller"] = field(default_factory=dict)
-    refusals: dict[str, str] = field(default_factory=dict)  # by reagent: a sentence
-    supervision: Supervision | None = None
+    common: Advice | None = None  # all but the programs and the controls
+    loops: dict[str, Loop] = field(default_factory=dict)  # by reagent
+    benefits: dict[str, Benefit] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)  # a sentence each
+    needs_steps: list[str] = field(default_factory=list)  # those refused for which a step test would help
+    tracked: dict[str, Signal] = field(default_factory=dict)
 
     @property
     def advises(self) -> bool:
-        return bool(self.controllers)
+        return bool(self.loops)
 
     @property
     def tags(self) -> set[str]:
-        """Read for the advice. A reagent with none is read too, since its block shows the flow."""
-        signals = [
-            signal
-            for name, each in self.controllers.items()
-            for signal in each.terms_at(self._setpoint(name))
-        ]
-        if self.supervision:
-            signals += [self.supervision.setpoint, self.supervision.reading]
-        return tags_of(signals) - self.spare | set(
-            self.recipe.dosing.sides if self.recipe and self.recipe.dosing else ()
-        )
+        """Those that the advice needs. A reagent with none is read too, since its block shows the flow."""
+        needed = {each.input for each in self.common.reagents} if self.common else set()
+        for loop in self.loops.values():
+            needed |= {*loop.model.roles.tags, *tags_of([loop.model.inlet, *self._supervised])}
+        return needed
 
     @property
     def spare(self) -> set[str]:
         """Read for the advice too, which goes on without them."""
-        return {name for each in self.controllers.values() for name in each.spare}
-
-    @property
-    def drifts(self) -> dict[str, Signal]:
-        return self.supervision.drifts if self.supervision else {}
-
-    @property
-    def apart(self) -> dict[str, Signal]:
-        """On a unit, other analysers are surer witnesses than the balance."""
-        balanced = {name: signal for each in self.controllers.values() for name, signal in each.apart.items()}
-        return balanced | (self.supervision.apart if self.supervision else {})
+        return tags_of(signal for loop in self.loops.values() for signal in loop.signals) - self.tags
 
     @property
     def roles(self) -> dict[str, dict[str, object]]:
-        """What a unit changes in its tags: a side's own cost only that side, and the sides back the stack."""
-        if (
-            not self.advises
-            or not self.recipe
-            or not self.recipe.dosing
-            or len(self.recipe.dosing.inputs) < 2
-        ):
+        """What the advice changes in its tags: a side's own cost only that side, and the outlets and the stack
+        stand in for each other."""
+        if not self.advises or not self.recipe or not self.common or not self.common.stack:
             return {}
-        owned = [(name, side.inlet, side.outlet) for name, side in self.recipe.dosing.sides.items()]
-        roles: dict[str, dict[str, object]] = {self.recipe.target: {"backed": True}}
-        for place, names in enumerate(owned):
-            for name in self.recipe.with_needs(filter(None, names)):
+        outlets = [self.recipe.target, *(each.outlet for each in self.common.reagents)]
+        roles: dict[str, dict[str, object]] = {
+            name: {"backed": True} for name in self.recipe.with_needs(filter(None, outlets))
+        }
+        for place, each in enumerate(self.common.reagents if len(self.common.reagents) > 1 else ()):
+            for name in self.recipe.with_needs(filter(None, (each.input, each.inlet))):
                 roles[name] = {} if name in roles else {"side": place}
         return roles
 
     def advice(self, compiled: Callable[[Sequence[Signal]], Program], read: set[str]) -> Advice | None:
         """The manifest's part, for a sensor that reads the tags `read`."""
-        if not self.recipe or not (dosing := self.recipe.dosing):
-            return None
+        if not self.common or not self.advises:
+            return self.common
+        controls = {name: loop.control(compiled) for name, loop in self.loops.items()}
         reagents = tuple(
-            Reagent(
-                input=name,
-                inlet=side.inlet,
-                outlet=side.outlet,
-                control=each.control(self._setpoint(name), compiled)
-                if (each := self.controllers.get(name))
-                else None,
-            )
-            for name, side in dosing.sides.items()
+            each.model_copy(update={"control": controls.get(each.input)}) for each in self.common.reagents
         )
-        advice = Advice(
-            reagents=reagents, setpoint=dosing.setpoint, limit=dosing.limit, gas_flow=dosing.gas_flow
+        tracked = {name: signal for name, signal in self.tracked.items() if tags_of([signal]) <= read}
+        supervision = compiled([*self._supervised, *tracked.values()])
+        return self.common.model_copy(
+            update={"reagents": reagents, "supervision": supervision, "tracked": tuple(tracked)}
         )
-        if not (above := self.supervision):
-            return advice
-        tracked = {name: signal for name, signal in above.tracked.items() if tags_of([signal]) <= read}
-        settling = max(each.process.ahead + 1 / each.process.rate for each in self.controllers.values())
-        more = {
-            "limit_scans": self.recipe.scans(dosing.limit_over) if dosing.limit else 0,
-            "probe_scans": round(PROBE_SETTLINGS * settling) * dosing.probe,
-            "supervision": compiled([above.setpoint, above.reading, *tracked.values()]),
-            "tracked": tuple(tracked),
-        }
-        return advice.model_copy(update=more)
 
-    def _setpoint(self, reagent: str) -> Signal:
-        return self.supervision.setpoints.get(reagent, SETPOINT) if self.supervision else SETPOINT
+    @property
+    def _supervised(self) -> list[Signal]:
+        assert self.recipe and self.recipe.dosing
+        wanted = self.recipe.dosing.setpoint
+        return [tag(wanted) if isinstance(wanted, str) else constant(wanted), real(self.recipe.target)]
 
 
-def plan_dosing(plant: PlantModel) -> Plan:
+def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
+    """A history under advice is no baseline, so an `earlier` model's baseline of travel and swings is kept."""
     recipe = plant.problem.recipe
-    if not recipe.dosing:
+    if not (dosing := recipe.dosing):
         return Plan()
-    from fluesense_trainer.control.controller import design_controller  # slow to load
+    whys = {name: why for name in dosing.sides if (why := _refusal(plant, name))}
+    plan = Plan(recipe, _common(plant.problem, dosing), tracked=_coal(plant))
+    # The stack's offset would take up a side that nobody models, and mislead the others.
+    if not whys:
+        plan = _rehearsed(
+            plant, plan, [design_loop(plant, plant.sides[name]) for name in dosing.sides], earlier
+        )
+        whys = plan.refusals
+    first = next(iter(whys), None)
+    whys = {name: whys.get(name) or _("{other} gets none", other=first) for name in dosing.sides if first}
+    refusals = {name: NO_ADVICE(reagent=name, why=why) for name, why in whys.items()}
+    for refusal in refusals.values():
+        log.warning("%s", refusal)
+    tested = [
+        name
+        for name in whys
+        if recipe.feedback and (name not in plant.sides or plant.sides[name].needs_steps)
+    ]
+    return replace(plan, refusals=refusals, needs_steps=tested)
 
-    controllers: dict[str, Controller] = {}
-    refusals: dict[str, str] = {}
-    for name in recipe.dosing.sides:
-        if not (why := _refusal(plant, name)):
-            controller = design_controller(plant, plant.effects[name])
-            if (ratio := controller.benefit.swings[1] / controller.benefit.swings_then) <= MOST_SWINGS:
-                controllers[name] = controller
-                continue
-            why = NO_BENEFIT(ratio=ratio)
-        refusals[name] = NO_ADVICE(reagent=name, why=why)
-        log.warning("%s", refusals[name])
-    imbalances = {
-        name: each.balance.imbalance for name, each in controllers.items() if each.balance.imbalance
+
+def _common(problem: Problem, dosing: Dosing) -> Advice:
+    recipe = problem.recipe
+    readings, setpoints = problem.readings(recipe.target), None
+    if isinstance(dosing.setpoint, str):
+        low, high = plausible_setpoints(float(np.nanmean(readings)), float(np.nanstd(readings)))
+        asked = np.nanquantile(np.append(problem.readings(dosing.setpoint), low), [0.01, 0.99])
+        setpoints = min(low, float(asked[0])), max(high, float(asked[1]))
+    return Advice(
+        reagents=tuple(
+            Reagent(input=name, **side.model_dump(include={"inlet", "outlet", "demand", "slip"}))
+            for name, side in dosing.sides.items()
+        ),
+        setpoint=dosing.setpoint,
+        setpoints=setpoints,
+        limit=dosing.limit,
+        limit_scans=recipe.scans(dosing.limit_over) if dosing.limit else 0,
+        gas_flow=dosing.gas_flow,
+        blind_scans=2 * problem.spec(recipe.target).max_hold_scans,
+    )
+
+
+def _coal(plant: PlantModel) -> dict[str, Signal]:
+    """Each inlet over what the boiler's tags made of it in training."""
+    recipe = plant.problem.recipe
+    assert recipe.dosing and recipe.period
+    inlets = {name: each for name, each in plant.sources.bridges.items() if name not in recipe.dosing.outlets}
+    return {
+        f"coal:{name}": (real(name) / each.model).low_pass(COAL_S / recipe.period)
+        for name, each in inlets.items()
     }
-    return Plan(recipe, controllers, refusals, supervise(plant, imbalances) if controllers else None)
+
+
+def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice | None) -> Plan:
+    """The plan with its loops, or with a refusal for each."""
+    problem, recipe, common = loops[0].problem, plant.problem.recipe, plan.common
+    assert recipe.dosing and recipe.period and common
+    names = list(recipe.dosing.sides)
+    if recipe.dosing.outlets:
+        probes = np.column_stack([each.model.history.reading for each in loops])
+        needs = np.array([1 / each.model.removed_per_flow for each in loops])
+        if not (
+            found := fit_stack(problem.readings(recipe.target), probes, needs / needs.sum(), recipe.period)
+        ):
+            return replace(plan, refusals=dict.fromkeys(names, TOO_FEW(tag=recipe.target)))
+        common = common.model_copy(update={"stack": found.stack})
+        loops = [
+            replace(each, weight=w, bias=b)
+            for each, w, b in zip(loops, found.weights, found.biases, strict=True)
+        ]
+
+    then = Stage(problem, loops, common, plant.sources.fills).history
+    by_demand = np.array([bool(each.model.roles.demand) for each in loops])
+    travels = dict(zip(names, travel_of(then, by_demand, recipe.period).tolist(), strict=True))
+    travels |= {name: each for name, each in (earlier.own_travel if earlier else {}).items() if name in names}
+    settling_s = max(each.fit.values["dead_s"] + lags_s(each.fit) + each.supply_lag_s for each in loops)
+    learnt = {
+        "own_swings": earlier.own_swings if earlier else then.swings,
+        "own_travel": travels,
+        "probe_scans": recipe.scans(PROBE_SETTLINGS * settling_s) * recipe.dosing.probe,
+    }
+    stage = Stage(problem, loops, common.model_copy(update=learnt), plant.sources.fills)
+    own = np.array([*travels.values()])
+    prices, outcomes = choose_prices(stage, recipe.dosing.travel * own, by_demand)
+    ratios = travel_of(outcomes[0], by_demand, recipe.period) / own
+    push = sum(each.weight * abs(each.model.push) for each in loops)
+    benefits = {
+        name: expected_benefit(stage, outcomes, push, float(each))
+        for name, each in zip(names, ratios, strict=True)
+    }
+    if not (ratio := benefits[names[0]].swings[1] / stage.advice.own_swings) <= MOST_SWINGS:
+        return replace(plan, refusals=dict.fromkeys(names, NO_BENEFIT(ratio=ratio)))
+    priced = {
+        name: replace(loop, price=float(each)) for name, loop, each in zip(names, loops, prices, strict=True)
+    }
+    return replace(plan, common=stage.advice, loops=priced, benefits=benefits)
 
 
 def _refusal(plant: PlantModel, name: str) -> str | None:
@@ -171,9 +226,10 @@ def _refusal(plant: PlantModel, name: str) -> str | None:
         return UNUSABLE(why=problem.dropped[name])
     if (outlet := recipe.dosing.sides[name].outlet) in problem.dropped:
         return NO_OUTLET(tag=outlet, why=problem.dropped[outlet])
-    if doubt := plant.effects[name].doubt:
-        return UNIDENTIFIED(why=doubt)
-    return _misfit(problem, recipe.dosing, name)
+    if misfit := _misfit(problem, recipe.dosing, name):
+        return misfit
+    doubt = plant.effects[name].doubt or plant.sides[name].doubt
+    return UNIDENTIFIED(why=doubt) if doubt else None
 
 
 def _misfit(problem: Problem, dosing: Dosing, name: str) -> str | None:

@@ -8,6 +8,7 @@ from fluesense_trainer.control.benefit import Benefit
 from fluesense_trainer.identify.reagent.effect import Effect
 from fluesense_trainer.pipeline.step_test import step_test
 from fluesense_trainer.pipeline.train import Trained
+from fluesense_trainer.signals import tags_of
 from fluesense_trainer.wording import LEVELS
 
 MODEL_REFUSED = Template("No advice for {reagent}: the model was not accepted.", key="advice.model_refused")
@@ -27,6 +28,7 @@ SWINGS = Template(
     "{then:.3g} to {now}.",
     key="advice.swings",
 )
+TRAVEL = Template("The travel of {reagent} is then {ratio:.2f} times today's.", key="advice.travel")
 OVER = Template("Hours over the limit go from {then:.1%} to {now}.", key="advice.over")
 SAVED = Template(
     "With the set point raised until the highest hours are as before, the saving of {reagent} is {share}.",
@@ -70,13 +72,18 @@ class DosingSummary:
 
 
 def effect_summaries(trained: Trained) -> dict[str, EffectSummary]:
-    return {name: _of_effect(effect) for name, effect in trained.fitted.plant.effects.items()}
+    plant = trained.fitted.plant
+    return {
+        name: _of_effect(effect, name not in plant.sides or plant.sides[name].needs_steps)
+        for name, effect in plant.effects.items()
+    }
 
 
-def _of_effect(effect: Effect) -> EffectSummary:
+def _of_effect(effect: Effect, tested: bool) -> EffectSummary:
     found, response, name = effect.gains, effect.response, effect.name
     if found is None or effect.doubt:
-        return EffectSummary(False, UNIDENTIFIED(tag=name, why=effect.doubt), step_test(effect.problem, name))
+        test = step_test(effect.problem, name) if tested else None
+        return EffectSummary(False, UNIDENTIFIED(tag=name, why=effect.doubt), test)
     low, middle, high = found.gains
     text = GAIN(tag=name, outlet=effect.outlet, gain=middle, margin=found.uncertainties[1])
     text = BY_LOAD(text=text, low=low, high=high, tag=found.throughput) if found.throughput else text
@@ -87,16 +94,13 @@ def _of_effect(effect: Effect) -> EffectSummary:
         )
     }
     summary = EffectSummary(True, STOP(text=text), None, found.throughput, gains, outlet=effect.outlet)
-    if not response or not (period := effect.problem.recipe.period):
+    if not effect.times or not (period := effect.problem.recipe.period):
         return summary
-    dead_s, lag_s = (
-        round(float(each * period), 1) for each in (response.dead, response.slow_lag + response.quick_lag)
-    )
+    dead_s, lag_s = (round(float(each * period), 1) for each in (effect.times.dead, effect.times.lag))
+    followers = response.followers if response else []
     text = TIMES(text=text, dead=dead_s, lag=lag_s)
-    text = FOLLOWERS(text=text, tags=joined(response.followers)) if response.followers else text
-    return replace(
-        summary, text=STOP(text=text), dead_time_s=dead_s, lag_s=lag_s, followers=response.followers
-    )
+    text = FOLLOWERS(text=text, tags=joined(followers)) if followers else text
+    return replace(summary, text=STOP(text=text), dead_time_s=dead_s, lag_s=lag_s, followers=followers)
 
 
 def dosing_summary(trained: Trained) -> DosingSummary | None:
@@ -104,28 +108,29 @@ def dosing_summary(trained: Trained) -> DosingSummary | None:
     if not (dosing := problem.recipe.dosing):
         return None
     first, refusals = next(iter(dosing.sides)), list(plan.refusals.values())
-    test = step_test(problem, next(iter(plan.refusals))) if refusals and problem.recipe.feedback else None
+    test = step_test(problem, plan.needs_steps[0]) if plan.needs_steps else None
     if not plan.advises:
         return DosingSummary(first, False, refusals[0], test, remarks=refusals[1:])
-    reagents = joined(list(plan.controllers))
+    reagents = joined(list(plan.loops))
     if not trained.accepted:
         return DosingSummary(first, False, MODEL_REFUSED(reagent=reagents))
-    used = {name for each in plan.controllers.values() for name in each.feed_forward}
+    used = tags_of(signal for each in plan.loops.values() for signal in each.gas)
     ahead = [name for name in problem.inputs if name in used]
     setpoint = dosing.setpoint if isinstance(dosing.setpoint, str) else f"{dosing.setpoint:g}"
     how = AHEAD(tags=joined(ahead)) if ahead else FEEDBACK_ALONE()
     text = ADVISES(reagent=reagents, target=problem.recipe.target, setpoint=setpoint, how=how)
-    benefits = {name: each.benefit for name, each in plan.controllers.items()}
-    effects = trained.fitted.plant.effects
-    remarks = [each for name in benefits for each in _remarks(name, effects[name].outlet, benefits[name])]
-    return DosingSummary(first, True, text, test, ahead, [*refusals, *remarks], benefits)
+    remarks = list(_remarks(reagents, problem.recipe.target, plan.benefits))
+    return DosingSummary(first, True, text, test, ahead, remarks, plan.benefits)
 
 
-def _remarks(reagent: str, outlet: str, benefit: Benefit) -> Iterator[str]:
-    yield SWINGS(reagent=reagent, outlet=outlet, then=benefit.swings_then, now=_range(benefit.swings, ".3g"))
+def _remarks(reagents: str, target: str, benefits: dict[str, Benefit]) -> Iterator[str]:
+    benefit = next(iter(benefits.values()))
+    yield SWINGS(reagent=reagents, outlet=target, then=benefit.swings_then, now=_range(benefit.swings, ".3g"))
+    for name, each in benefits.items():
+        yield TRAVEL(reagent=name, ratio=each.travel)
     if benefit.over:
         yield OVER(then=benefit.over_then, now=_range(benefit.over, ".1%"))
-    yield SAVED(reagent=reagent, share=_range(benefit.reagent_saved, ".1%"))
+    yield SAVED(reagent=reagents, share=_range(benefit.reagent_saved, ".1%"))
 
 
 def _range(ends: tuple[float, float], form: str) -> str:

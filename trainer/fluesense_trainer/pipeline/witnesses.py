@@ -9,7 +9,6 @@ import numpy as np
 from fluesense._scan import MODEL_ERROR
 from fluesense.model.manifest import Tag
 from fluesense.model.validation import Expected, Validation, Witness
-from fluesense_trainer.control.feedback import VALVE_LAG_S
 from fluesense_trainer.identify.bridges import Bridge
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.prepare.dirt.stretches import edges
@@ -19,6 +18,7 @@ from fluesense_trainer.prepare.rounds import may_scan
 from fluesense_trainer.regression.scaling import robust_deviation
 from fluesense_trainer.signals import VALUE, Signal, advised, constant, measured, real, tag, tags_of
 
+VALVE_LAG_S = 10
 LEAST_ROWS = 2000  # fewer show too little of what a healthy instrument does
 SPANS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 # By whether the recipe has dosing or purges. Another record may be of any kind, with any upsets.
@@ -52,16 +52,14 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
     bridges = {
         name: each for name, each in design.bridges.items() if {name, *tags_of([each.model])} <= {*by_name}
     }
-    drifts = (
-        assembly.control.drifts if problem.recipe.feedback else _drifts(problem, bridges, by_name, tolerance)
-    )
+    drifts = {} if problem.recipe.feedback else _drifts(problem, bridges, by_name, tolerance)
     expected = {
         name: Expected(each.expected, _scale_of(problem, name), drifts.get(name, 0.0))
         for name, each in bridges.items()
     }
     if problem.recipe.feedback and assembly.inputs:
         expected[problem.recipe.target] = _of_target(assembly)
-    apart = _apart_from_peers(problem, bridges) | assembly.control.apart
+    apart = _apart_from_peers(problem, bridges)
     for name in expected.keys() & apart:
         expected[name] = expected[name]._replace(apart=apart[name])
     after = assembly.after_network
@@ -73,7 +71,6 @@ def validation_of(assembly: Assembly, tags: Sequence[Tag], tolerance: float) -> 
         for place, (name, each) in enumerate(expected.items())
         if foreseen is not None and (witness := _witness(after, name, foreseen[:, place]))
     ]
-    watched += _of_meters(problem, watched) if assembly.control.advises else []
     if not problem.recipe.feedback:
         lone = [name for name in assembly.inputs if name not in expected and by_name[name].noise]
         watched += filter(None, (_restless(problem, name) for name in lone))
@@ -126,7 +123,7 @@ def _of_target(assembly: Assembly) -> Expected[Signal]:
     lead, reading = assembly.problem.lead, real(assembly.problem.recipe.target)
     moved_on = reading.delayed(1) + (VALUE - reading).delayed(lead) * (1 / lead)
     expected = assembly.design.expected or Expected(moved_on.otherwise(VALUE.delayed(lead)))
-    return expected._replace(drift=assembly.control.drifts.get(assembly.problem.recipe.target, 0.0))
+    return expected
 
 
 def _witness(problem: Problem, name: str, expected: np.ndarray) -> Witness | None:

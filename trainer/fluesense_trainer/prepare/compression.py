@@ -82,3 +82,11 @@ def _has_lines(readings: np.ndarray, kept: np.ndarray, digit: float) -> bool:
         np.minimum(sloping - 1, np.quantile(sloping, 0.9)).sum() if len(sloping) >= LEAST_CORNERS else 0
     )
     return bool(straight > 3 * nearly and straight > LEAST_STRAIGHT_SHARE * len(readings))
+
+
+def with_hidden_noise(readings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """More as the live tag was: between the kept readings it strayed by up to the deviation."""
+    if not (compression := compression_of(readings)):
+        return readings
+    noise = rng.uniform(-compression.deviation, compression.deviation, len(readings))
+    return np.where(corners(readings, digit_of(readings)), readings, readings + noise).astype(readings.dtype)

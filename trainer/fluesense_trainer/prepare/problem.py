@@ -198,6 +198,8 @@ class Problem:
         # Without feedback, the target and its flag give labels and no more: the checks must not see them.
         read = {*self.inputs, *recipe.run_when, *[recipe.target] * recipe.feedback}
         read |= {name for name in self.table.names if recipe.dosing and name == recipe.dosing.setpoint}
+        informers = recipe.dosing.informers if recipe.dosing else []
+        read |= {*informers}
         read |= {flag for name in read for flag in self.spec(name).hold_when}
         # An analyser's dirt has been taken out, and is bridged as its holds are.
         seen = [
@@ -205,6 +207,7 @@ class Problem:
             for tag in self.tags
             if tag.name in read
         ]
+        seen = [tag.model_copy(update={"optional": True}) if tag.name in informers else tag for tag in seen]
         names = [tag.name for tag in seen]
         real, *verdicts = Checks(seen, self.max_delay, self.max_gap).run(self.table.select(names))
         widened = np.full(self.table.values.shape, np.nan, np.float32)

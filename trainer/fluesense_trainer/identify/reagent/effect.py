@@ -1,6 +1,7 @@
 """Whether history shows an input's gain, and how large it is."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,6 @@ MOST_NOISE_SHARE = 1 / 3
 MOST_UNCERTAINTY = 0.3  # of the gain at the middle operating point
 MODEL_ERROR = 0.05  # no plant is two lags and a dead time, which the scatter of a fit does not show
 MOST_DISAGREEMENT = 0.5  # of the gain, between the whole history and either half
-# The gain over the mass balance's. The last of the reagent does less than the first.
-BALANCE_SHARES, USUAL_BALANCE_SHARE, BALANCE_DOUBT = (0.15, 1.4), 0.8, 0.3
 
 TOO_FEW = Template(
     "there are too few unbroken rows in which {tag} and the other inputs were all read", key="doubt.too_few"
@@ -60,6 +59,14 @@ class Gains:
         return 2 * np.hypot(self.deviations, MODEL_ERROR * self.gains)
 
 
+class Times(NamedTuple):
+    """In scans."""
+
+    dead: float
+    lag: float
+    peak: float  # of the impulse response
+
+
 @dataclass(frozen=True)
 class Effect:
     problem: Problem
@@ -68,23 +75,30 @@ class Effect:
     record: Record
     response: Response | None
     gains: Gains | None
-    from_balance: bool = False  # the history gave only the dynamics
+    # These two are a mass balance's, which has no linear `response`.
+    balance_times: Times | None = None
+    refusal: str | None = None
+
+    @property
+    def times(self) -> Times | None:
+        if response := self.response:
+            return Times(response.dead, response.slow_lag + response.quick_lag, response.peak_delay)
+        return self.balance_times
 
     @property
     def path(self) -> Dynamics | None:
         """To the target, where it is identified."""
-        response = self.response
-        if not response or not self.gains or self.doubt or self.outlet != self.problem.recipe.target:
+        if not self.times or not self.gains or self.doubt or self.outlet != self.problem.recipe.target:
             return None
-        return Dynamics(response.peak_delay, tuple(self.gains.gains))
+        return Dynamics(self.times.peak, tuple(self.gains.gains))
 
     @property
     def doubt(self) -> str | None:
         """Why the gain is not identified."""
         name, response, found = self.name, self.response, self.gains
         if found is None:
-            return TOO_FEW(tag=name)
-        if self.from_balance:
+            return self.refusal or TOO_FEW(tag=name)
+        if self.balance_times:
             return self._wrong_way(found)
         least = LEAST_EVIDENCE if response and response.tested else LEAST_EVIDENCE_UNTESTED
         if response and (response.evidence < least or response.noise_share > MOST_NOISE_SHARE):
@@ -128,19 +142,7 @@ def find_effect(problem: Problem, name: str, sources: Sources) -> Effect:
     longest = max(problem.max_delay, DELAY_BLOCKS)
     if (response := identify(record, longest)) is None:
         return Effect(problem, name, outlet, record, None, None)
-    effect = Effect(problem, name, outlet, record, response, _gains(response))
-    balance = _balance_gain(record)
-    if not balance or (not effect.doubt and BALANCE_SHARES[0] < response.gain / balance < BALANCE_SHARES[1]):
-        return effect
-    if (response := identify(record, longest, USUAL_BALANCE_SHARE * balance)) is None:
-        return effect
-    response = replace(
-        response,
-        gain_doubt=BALANCE_DOUBT,
-        dead_doubt=max(response.dead_doubt, BALANCE_DOUBT * response.dead),
-        covariance=np.diag([(BALANCE_DOUBT * response.gain / 2) ** 2, 0]),
-    )
-    return replace(effect, response=response, gains=_gains(response), from_balance=True)
+    return Effect(problem, name, outlet, record, response, _gains(response))
 
 
 def _gains(response: Response) -> Gains:
@@ -148,17 +150,6 @@ def _gains(response: Response) -> Gains:
     return Gains(
         response.throughput, response.points, response.gain_at(shares), response.deviation_at(shares)
     )
-
-
-def _balance_gain(record: Record) -> float | None:
-    """What one unit of the reagent removed on average, at the median gas flow."""
-    if not record.inlet or not record.gas_flow:
-        return None
-    gas = record.others[record.gas_flow]
-    removed = (record.others[record.inlet] - record.target) * gas / np.nanmedian(gas)
-    both = np.isfinite(removed + record.flow)
-    flow = record.flow[both].sum()
-    return float(-removed[both].sum() / flow) if removed[both].sum() > 0 < flow else None
 
 
 def _static_gains(record: Record) -> Gains | None:

@@ -70,20 +70,17 @@ class Response:
         return self.slow_lag / share**self.quickening
 
 
-def identify(record: Record, longest: int, gain: float | None = None) -> Response | None:
-    """None if there are too few rows. `longest` is the longest dead time to consider, in scans.
-
-    With a `gain`, only the dynamics are fitted.
-    """
+def identify(record: Record, longest: int) -> Response | None:
+    """None if there are too few rows. `longest` is the longest dead time to consider, in scans."""
     if _is_short(record):
         return None
     record = record.only(relevant(record, longest))
     restating = followers(record, longest)
     record = record.only([name for name in record.others if name not in restating])
     block = max(round(longest / DELAY_BLOCKS), 1)
-    response = _identify(record, restating, block, gain)
+    response = _identify(record, restating, block)
     if response and (finer := max(round((response.dead + response.quick_lag) / 4), 1)) <= block / 2:
-        return _identify(record, restating, finer, gain) or response
+        return _identify(record, restating, finer) or response
     return response
 
 
@@ -91,7 +88,7 @@ def _is_short(record: Record) -> bool:
     return bool(np.isfinite(record.target + record.flow).sum() < 10 * FLOW_LAGS)
 
 
-def _identify(record: Record, restating: list[str], block: int, given: float | None) -> Response | None:
+def _identify(record: Record, restating: list[str], block: int) -> Response | None:
     scans, record = record, record.averaged(block)
     if _is_short(record):
         return None
@@ -110,8 +107,8 @@ def _identify(record: Record, restating: list[str], block: int, given: float | N
     proportional = min(trials, key=lambda form: moments.unexplained(trials[form].core()))
     best = trials[proportional]
     core = best.core()
-    parameters = _fit(core, _starts(core), given)
-    halves = np.array([_fit(each, [parameters], given) for each in best.halves()])
+    parameters = _fit(core, _starts(core))
+    halves = np.array([_fit(each, [parameters]) for each in best.halves()])
 
     # The meter's noise moves the reading and not the target, which makes the gain look too small.
     noise = best.noise * meter_noise(scans.flow / _share(scans, carrier)) / block
@@ -119,7 +116,7 @@ def _identify(record: Record, restating: list[str], block: int, given: float | N
     noise_share = float(gain_only @ noise @ gain_only / (gain_only @ core @ gain_only))
     rate, dead, quickness, gain, tilt, quickening = parameters[:6]
     # How much of the jitter is the flow's own is unknown, so the truth lies between none and all.
-    restored = 1 if given else 1 / (1 - min(noise_share, 0.5) / 2)
+    restored = 1 / (1 - min(noise_share, 0.5) / 2)
     with_flow, without_flow = moments.unexplained(core), moments.unexplained(core, DOSE.start)
     return Response(
         throughput=carrier,
@@ -190,24 +187,19 @@ def _best(core: np.ndarray, trials: list[np.ndarray]) -> np.ndarray:
     return min(trials, key=lambda parameters: _weights(parameters) @ core @ _weights(parameters))
 
 
-def _fit(core: np.ndarray, starts: list[np.ndarray], gain: float | None) -> np.ndarray:
+def _fit(core: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
     values, vectors = np.linalg.eigh(core / core[0, 0])
     root = (vectors * np.sqrt(np.maximum(values, 0))).T
     low, high = np.full((2, len(starts[0])), [[-np.inf], [np.inf]])
     low[:3], high[:3] = (0.003, 0, 0.01), (0.999, DELAY_BLOCKS, 1)
 
-    def tied(parameters: np.ndarray) -> np.ndarray:
-        if gain is None:
-            return parameters
-        return np.concatenate([parameters[:3], gain * parameters[[0, 5]], parameters[5:]])
-
     def errors(parameters: np.ndarray) -> np.ndarray:
-        return root @ _weights(tied(parameters))
+        return root @ _weights(parameters)
 
     fits = [
         least_squares(errors, first, bounds=(low, high), x_scale="jac", max_nfev=40).x for first in starts
     ]
-    return _best(core, [tied(each) for each in fits])
+    return _best(core, fits)
 
 
 def _covariance(sums: Sums, parameters: np.ndarray) -> np.ndarray:

@@ -62,13 +62,16 @@ def _identified_responses(dataset: Dataset, plant: PlantModel) -> tuple[Signal, 
     paths, gains, accounted = [], [], set()
     for name, effect in plant.effects.items():
         if (
-            (response := effect.response)
-            and effect.path
+            effect.path
+            and effect.times
+            and effect.gains
             and name in dataset.required
             and name not in accounted
         ):
-            lagged = tag(name).low_pass(response.quick_lag).low_pass(response.slow_lag)
-            paths.append(lagged.delayed(round(response.dead)))
-            gains.append(response.gain)
-            accounted |= {name, *response.followers}
+            response = effect.response
+            quick_lag = response.quick_lag if response else effect.times.lag / 3
+            lagged = tag(name).low_pass(quick_lag).low_pass(effect.times.lag - quick_lag)
+            paths.append(lagged.delayed(round(effect.times.dead)))
+            gains.append(effect.gains.gains[1])
+            accounted |= {name, *(response.followers if response else plant.followers(name))}
     return weighted(paths, gains), accounted

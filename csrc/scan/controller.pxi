@@ -1,0 +1,203 @@
+# The law of dosing: the filter, then a plan for each side, under one working set point.
+
+cdef double TRIM_S = 4 * 3600
+
+cpdef enum AdviceState:
+    FREE, RATE_LIMITED, LEAST_OUTPUT, MOST_OUTPUT, CEILING, SATURATED, SUPPLY_CAPPED, NOT_FOLLOWED, SLIP_LIMITED
+    SLIP_EXCEEDED, OFF_QUALITY, OFF_SIDE, OFF_SETPOINT, OFF_WORSE, OFF_UNTRAINED
+
+ADVICE_STATES = tuple(state.name.lower() for state in AdviceState)
+
+
+cdef struct Terms:  # fluesense.model.advice.Terms; the gas over each span follows them
+    float reading, flow, demand, slip, aim, ceiling, heat
+    Gas gas
+
+
+cdef struct Pipeline:
+    double grid  # the flow behind the meter's lag
+    int64_t scans
+    int64_t blind  # scans since an analyser last corrected this side
+
+
+@cython.final
+cdef class Side:
+    """One reagent. Its model runs on the measured flow, never on the advice, so that nothing can wind up."""
+
+    cdef readonly bytearray memory
+    cdef Reactor reactor
+    cdef Planner planner
+    cdef Supply supply
+    cdef float[::1] said
+    cdef Terms* terms
+    cdef Pipeline* pipeline
+    cdef double* fed  # a ring of `grid`, over the dead time
+    cdef int past[MAX_SPANS]
+    cdef int past_count, dead
+    cdef double bias, low, high, max_step
+    cdef double advice
+    cdef AdviceState state
+
+    def __init__(self, control, double period_s):
+        self.reactor, self.bias = control.reactor.model_dump(), control.bias
+        self.planner = Planner(control.spans, control.price, control.supply_rate, self.reactor.grid_rate)
+        self.supply = Supply(control.supply_rate, control.flow_noise, period_s)
+        (self.low, self.high), self.max_step = control.range, control.max_step
+        self.past_count, self.dead = len(control.past_spans), sum(control.past_spans)
+        cdef int place
+        for place in range(self.past_count):
+            self.past[place] = control.past_spans[place]
+        self.said = np.zeros(control.term_count, np.float32)
+        self.terms = <Terms*>&self.said[0]
+        self.memory = bytearray(sizeof(Pipeline) + (self.dead + 1) * sizeof(double))
+        self.pipeline = <Pipeline*>address(self.memory)
+        self.fed = <double*>(self.pipeline + 1)
+        self.advice, self.state = NAN, OFF_QUALITY
+
+    cdef inline double* fed_ago(self, int64_t scans) noexcept nogil:
+        return &self.fed[(self.pipeline.scans + self.dead + 1 - scans) % (self.dead + 1)]
+
+    cdef void estimate(self, const Kalman* kalman, int side, bint afresh) noexcept nogil:
+        cdef Terms* terms = self.terms
+        cdef Pipeline* pipeline = self.pipeline
+        cdef Schedule at = schedule(&self.reactor, terms.gas, terms.heat)
+        cdef int ago
+        if afresh:
+            pipeline[0] = Pipeline(terms.flow, 0, 0)
+            for ago in range(self.dead + 1):
+                self.fed[ago] = terms.flow
+            start_side(kalman, side, &self.reactor, &at, terms.aim if isnan(terms.reading) else terms.reading, terms.flow)
+        pipeline.grid += self.reactor.grid_rate * (terms.flow - pipeline.grid)
+        pipeline.scans += 1
+        self.fed_ago(0)[0] = pipeline.grid
+        predict_side(kalman, side, &self.reactor, &at, self.fed_ago(self.dead)[0])
+        correct_side(kalman, side, &self.reactor, terms.reading)
+
+    cdef Condition present(self, Condition now) noexcept nogil:
+        """From the analyser's time, on the flows that are already under way."""
+        cdef int place, scan, ago = self.dead
+        cdef Schedule at
+        cdef double fed
+        for place in range(self.past_count):
+            at, fed = schedule(&self.reactor, (&self.terms.gas)[1 + place], self.terms.heat), 0
+            for scan in range(self.past[place]):
+                ago -= 1
+                fed += self.fed_ago(ago)[0]
+            now.stored = advance(&self.reactor, &at, &now, fed / self.past[place], self.past[place]).stored
+        return now
+
+    cdef void advise(self, const Kalman* kalman, int side, double offset, double last) noexcept nogil:
+        """`offset` is the stack's, and `last` the advice of the scan before."""
+        cdef Terms* terms = self.terms
+        cdef const Gas* forecast = &terms.gas + 1 + self.past_count
+        cdef double error = kalman.state[side * SIDE_STATES + PROBE_ERROR] * self.reactor.probe_fading ** self.dead
+        cdef double aim = (terms.aim - offset) * self.bias, more = self.supply.now.offset
+        cdef double high = between(terms.ceiling - more, self.low, self.high)
+        cdef Condition now = self.present(condition_of(kalman, side))
+        cdef Schedule soon = schedule(&self.reactor, forecast[self.planner.count // 2], terms.heat)
+        cdef double least = least_outlet(&self.reactor, &soon, now) * probe_factor(&self.reactor, error)
+        if isnan(last):
+            last = between(terms.flow - more if isnan(terms.demand) else terms.demand, self.low, self.high)
+            self.planner.start(last + more)
+        self.advice = self.planner.plan(&self.reactor, forecast, Outset(
+            now, error, terms.heat, terms.flow, self.pipeline.grid, fmax(aim, least),
+            last + more, self.low + more, high + more, self.max_step,
+        )) - more
+        self.state = SATURATED if least > aim else self.restraint(last, high)
+        self.advice = between(self.advice, self.low, self.high) if isfinite(self.advice + aim) else NAN
+
+    cdef inline AdviceState restraint(self, double last, double high) noexcept nogil:
+        cdef double rounding = 1e-9 * (self.high - self.low)
+        if self.advice <= self.low + rounding:
+            return LEAST_OUTPUT
+        if not self.supply.now.plc.answers:
+            return NOT_FOLLOWED
+        if not self.supply.now.supply.answers:
+            return SUPPLY_CAPPED if self.supply.gives_less() else LEAST_OUTPUT
+        if self.advice >= high - rounding:
+            return CEILING if high < self.high else MOST_OUTPUT
+        return RATE_LIMITED if fabs(self.advice - last) >= self.max_step - rounding else FREE
+
+
+cdef struct Steering:
+    double trim  # of the set point, for what skewed errors and the model's faults leave of the mean
+    bint started
+
+
+@cython.final
+cdef class Controller:
+    cdef readonly bytearray memory
+    cdef list side_list
+    cdef void* sides[MAX_REAGENTS]
+    cdef int count
+    cdef Estimator estimator
+    cdef Watchdog watchdog
+    cdef Steering* now
+    cdef double swings, trim_rate
+    cdef int64_t longest_blind
+
+    def __init__(self, controls, advice, double period_s):
+        self.side_list, self.count = [Side(each, period_s) for each in controls], len(controls)
+        cdef int side
+        for side in range(self.count):
+            self.sides[side] = <void*>self.side_list[side]
+        self.estimator, self.watchdog = Estimator([each.weight for each in controls], advice.stack), Watchdog(period_s)
+        self.swings, self.trim_rate, self.longest_blind = advice.own_swings, period_s / TRIM_S, advice.blind_scans
+        self.memory = bytearray(sizeof(Steering))
+        self.now = <Steering*>address(self.memory)
+
+    @property
+    def taught(self):
+        """The memories that an undoing sets back."""
+        sides = [memory for side in self.side_list for memory in (side.memory, (<Side>side).planner.memory)]
+        return [self.memory, self.estimator.memory, self.watchdog.memory, *sides]
+
+    @property
+    def supplies(self):
+        return [(<Side>side).supply.memory for side in self.side_list]
+
+    cdef void estimate(self, double reading, bint restart) noexcept nogil:
+        """Once each side's terms are filled in. `reading` is the target's."""
+        cdef Kalman* kalman = &self.estimator.kalman
+        cdef bint afresh = restart or not self.now.started, stack_reads = self.estimator.has_stack and isfinite(reading)
+        cdef double total = 0
+        cdef Pipeline* pipeline
+        cdef int place
+        for place in range(self.count):
+            (<Side>self.sides[place]).estimate(kalman, place, afresh)
+            pipeline = (<Side>self.sides[place]).pipeline
+            pipeline.blind = 0 if stack_reads or isfinite((<Side>self.sides[place]).terms.reading) else pipeline.blind + 1
+        if self.estimator.has_stack:
+            if afresh:
+                self.estimator.start_stack()
+            self.estimator.correct_stack(reading)
+        for place in range(kalman.size):
+            total += kalman.state[place] + variance_of(kalman, place)[0]
+        self.now.started = isfinite(total)
+
+    cdef void advise(self, int place, double last, AdviceState allowed) noexcept nogil:
+        cdef AdviceState off = allowed if allowed != FREE else OFF_WORSE if not self.watchdog.allows() else OFF_SIDE
+        (<Side>self.sides[place]).advice = NAN
+        if allowed == FREE and self.watchdog.allows() and self.now.started:
+            if (<Side>self.sides[place]).pipeline.blind <= self.longest_blind:
+                (<Side>self.sides[place]).advise(&self.estimator.kalman, place, self.estimator.offset(), last)
+        if isnan((<Side>self.sides[place]).advice):
+            (<Side>self.sides[place]).state = off
+
+    cdef void judge(self, double error) noexcept nogil:
+        """The target's error from the working set point counts only while every flow is free to follow."""
+        cdef int place
+        for place in range(self.count):
+            if (<Side>self.sides[place]).state not in (FREE, RATE_LIMITED):
+                error = NAN
+        self.watchdog.step(error / self.swings)
+        if isfinite(error):
+            error = between(error, -LARGEST_ERROR * self.swings, LARGEST_ERROR * self.swings)
+            self.now.trim = between(self.now.trim - self.trim_rate * error, -self.swings / 2, self.swings / 2)
+
+    cdef void give(self, int place, double flow) noexcept nogil:
+        """Once for each scan, however often an undoing went through it."""
+        (<Side>self.sides[place]).supply.observe(
+            flow, (<Side>self.sides[place]).terms.demand, (<Side>self.sides[place]).state == FREE
+        )
+        (<Side>self.sides[place]).supply.now.advice = (<Side>self.sides[place]).advice

@@ -1,0 +1,54 @@
+"""The price of moves: as low as the valve's travel allows, and as high as the model's doubt demands."""
+
+import numpy as np
+
+from fluesense_trainer.control.rehearsal import Outcome, Stage
+from fluesense_trainer.identify.reactor.history import joined_up, lagged, rate_of
+
+TRAVEL_BY_PRICE = -0.22  # the usual slope, in logarithms; only the search's pace depends on it
+CLOSE_ENOUGH, MOST_TRIALS = 0.03, 6
+PRICE_RANGE = 300  # either way from the first guess
+DEARER = 3
+METER_NOISE_S = 20
+
+
+def travel_of(outcome: Outcome, by_demand: np.ndarray, period_s: float) -> np.ndarray:
+    """For each side, in one scan: of the demand, or where no tag shows that, of the flow without its noise."""
+    flows = lagged(
+        np.column_stack([joined_up(each) for each in outcome.flows.T]), rate_of(METER_NOISE_S / period_s)
+    )
+    moved = np.where(by_demand, outcome.demands, flows + 0 * outcome.flows)
+    return np.nanmean(np.abs(np.diff(moved, axis=0)), axis=0)
+
+
+def choose_prices(
+    stage: Stage, wanted: np.ndarray, by_demand: np.ndarray
+) -> tuple[np.ndarray, list[Outcome]]:
+    """Gives a price for each side, and the outcomes on the identified plant and on the doubted ones."""
+    period_s = stage.problem.recipe.period
+    assert period_s
+    # At first, a move as large as is usual costs as much as an error that is.
+    first = 2 * np.log(stage.history.swings / 2 / np.maximum(wanted, 1e-30))
+    logs, slopes, before = first, np.full(len(first), TRAVEL_BY_PRICE), None
+    for __ in range(MOST_TRIALS):
+        outcome = stage.run(prices := np.exp(logs))
+        excess = np.log(
+            np.maximum(travel_of(outcome, by_demand, period_s), 1e-30) / np.maximum(wanted, 1e-30)
+        )
+        if before:  # the secant method
+            with np.errstate(divide="ignore", invalid="ignore"):
+                slopes = np.nan_to_num((excess - before[1]) / (logs - before[0]), nan=TRAVEL_BY_PRICE)
+        before = logs, excess
+        moved = logs - (excess / slopes.clip(3 * TRAVEL_BY_PRICE, TRAVEL_BY_PRICE / 3)).clip(-3, 3)
+        moved = moved.clip(first - np.log(PRICE_RANGE), first + np.log(PRICE_RANGE))
+        if ((np.abs(excess) < CLOSE_ENOUGH) | (moved == logs)).all():
+            break
+        logs = moved
+    slower = stage.run(prices, 1)
+    while (
+        slower.swings > 1.15 * outcome.swings
+        and (calmer := stage.run(DEARER * prices, 1)).swings < slower.swings
+    ):
+        prices, slower = DEARER * prices, calmer
+        outcome = stage.run(prices)
+    return prices, [outcome, slower, stage.run(prices, -1)]

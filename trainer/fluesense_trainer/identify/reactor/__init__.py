@@ -1,0 +1,1 @@
+"""A reactor's grey-box model, from history under the plant's own control."""
