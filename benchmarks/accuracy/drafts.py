@@ -26,7 +26,7 @@ from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.export import write_csv
 
-PLANTS = range(100, 120)
+PLANTS = range(120, 140)
 DAYS, LATER_HOURS = 3, 24
 MOST_ERROR = 1.1
 

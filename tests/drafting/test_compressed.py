@@ -14,6 +14,8 @@ from fluesense_trainer.drafting.roles.pairing import paired
 from fluesense_trainer.simulator.drawn import draw
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.simulator.instruments import is_truth
+from fluesense_trainer.workbench.history import open_history
+from fluesense_trainer.workbench.memory import Memory
 from tests.data.exports import at, save
 from tests.support import called
 
@@ -45,6 +47,7 @@ def test_a_unit_gets_every_flag_and_role(tmp_path):
     assert flags == {name: name.replace("nox", "purge") for name in analysers}
     assert not [name for name in recipe.inputs if name.startswith(("demand", "valve", "slip"))]
     assert recipe.horizon == pytest.approx(design.scr.dead_s + design.stack.analyser.dead_s, rel=0.3)
+    assert "o2" in recipe.inputs and "o2_scr" not in recipe.inputs
     assert "purge with no flag" not in text
 
 
@@ -131,3 +134,13 @@ def test_sides_are_paired_by_names_or_readings_and_not_where_these_disagree(cost
 )
 def test_a_demand_or_slip_is_never_named_as_the_flow(label, role):
     assert (naming.is_reagent(label), naming.is_slip(label)) == (role == "reagent", role == "slip")
+
+
+def test_the_workbench_drafts_without_the_recipes_excluded_periods(tmp_path):
+    write_csv(path := tmp_path / "history.csv", [history(1).rows(slice(3000))])
+    memory, period = Memory(1), ["2026-01-01 01:00:00", "2026-01-01 02:00:00"]
+    kinds = [
+        [each.kind for each in open_history(memory, [path], keys).profile("nox_stack").dirt].count("excluded")
+        for keys in ({}, {"exclude": [period]}, {"exclude": "half typed"})
+    ]
+    assert kinds == [0, 1, 0]

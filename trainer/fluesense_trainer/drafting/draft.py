@@ -50,10 +50,10 @@ class Draft:
         return [self.dosing["input"]] if "input" in self.dosing else list(self.dosing.get("inputs", ()))
 
     @property
-    def informers(self) -> list[str]:
-        """The demand and slip tags, which only [dosing] reads."""
+    def slips(self) -> list[str]:
+        """The analysers that only [dosing] reads."""
         sides = self.dosing.get("inputs", {"": self.dosing}).values()
-        return [side[key] for side in sides for key in ("demand", "slip") if key in side]
+        return [side["slip"] for side in sides if "slip" in side]
 
 
 def likely_targets(profile: Profile) -> dict[str, Message]:
@@ -96,7 +96,7 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     found = relevance(table, target, tags.names, profile.period_s, max_delay, roles.inputs)
     upstream = ranking.upstream_of(tags, found, roles)
     relevant = ranking.relevant(found, roles, upstream)
-    ranked = ranking.ranked(profile, found, relevant, out | ranking.echoes(tags, found, relevant))
+    ranked = ranking.ranked(profile, found, relevant, out | ranking.echoes(tags, found, relevant, roles))
     draft = Draft(target, max_delay * period_s, ranked, open_roles=open_roles(roles))
     if roles.sides:
         set_points = [name for name in table.names if words.SET_POINT.search(export.label(name))]

@@ -20,7 +20,7 @@ FEW_TAGS = 20  # so few are all kept, since training judges better than this ran
 FEW_ROWS = 2000  # too few to show that a tag is idle
 LEAST_INPUTS = 3
 UPSTREAM_GAIN = 0.02
-TWIN_CORRELATION = 0.97
+TWIN_CORRELATION, TWIN_MOVES = 0.97, 0.7  # of their readings, and of their changes
 
 Standing = Literal["relevant", "possible", "idle", "follower", "repeat", "leak", "unusable"]
 
@@ -126,26 +126,29 @@ def relevant(found: Relevance, roles: Roles, upstream: list[str]) -> list[Ranked
     return list(listed.values())
 
 
-def echoes(tags: Tags, found: Relevance, listed: list[RankedTag]) -> dict[str, RankedTag]:
-    """The tags that add nothing, and only repeat a relevant one later. Training might keep the wrong twin."""
+def echoes(tags: Tags, found: Relevance, listed: list[RankedTag], roles: Roles) -> dict[str, RankedTag]:
+    """The tags that only repeat a relevant one later. Of two such twins, training might keep the late one."""
     first = [tag.name for tag in listed]
-    others = [name for name in found.alone if name not in first][:MOST_UNRANKED_INPUTS]
+    others = [name for name in found.alone if name not in (*roles.inputs, *found.followers)]
+    others = sorted(others, key=lambda name: name not in first)[:MOST_UNRANKED_INPUTS]
     if not (first and others and tags.max_delay):
         return {}
     scores = standard_scores(filled(sampled(tags.table.select([*first, *others]))))
-    alike = np.abs(scores[:, : len(first)].T @ scores[:, len(first) :]) / len(scores)
-    pairs = [(first[one], others[other]) for one, other in np.argwhere(alike > TWIN_CORRELATION)]
-    return {
-        name: RankedTag(name, "repeat", _("repeats {tag}, but later", tag=twin), found.alone[name])
-        for twin, name in pairs
-        if lead(tags.table, twin, name, tags.max_delay)[0] >= 1 and not words.LOAD.search(tags.labels[name])
-    }
+    alike = scores[:, : len(first)].T @ scores[:, len(first) :] / len(scores)
+    late = {}
+    for one, other in np.argwhere(alike > TWIN_CORRELATION):
+        twin, name = first[one], others[other]
+        rows, likeness = lead(tags.table, twin, name, tags.max_delay)
+        if rows >= 1 and likeness > TWIN_MOVES and not words.LOAD.search(tags.labels[name]):
+            late[name] = RankedTag(name, "repeat", _("repeats {tag}, but later", tag=twin), found.alone[name])
+    return late
 
 
 def ranked(
     profile: Profile, found: Relevance, tags: list[RankedTag], out: dict[str, RankedTag]
 ) -> list[RankedTag]:
     """The relevant `tags`, and then all the others."""
+    tags = [tag for tag in tags if tag.name not in out]
     others = sorted(found.alone, key=lambda name: -round(found.alone[name], 3))
     others = [name for name in others if name not in {*out, *(tag.name for tag in tags)}]
     kept = {profile.tags[tag.name].duplicate_of or tag.name: tag.name for tag in tags}

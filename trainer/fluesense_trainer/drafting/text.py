@@ -89,7 +89,7 @@ def _dosing_lines(profile: Profile, draft: Draft) -> Iterator[Line]:
     yield from ((f"{key} = {_quoted(value)}", "") for key, value in draft.dosing.items() if key != "inputs")
     for name, side in draft.dosing.get("inputs", {}).items():
         yield f"inputs.{_key(name)} = {_quoted(side)}", ""
-    yield from _tag_tables(profile, draft, draft.informers)
+    yield from _tag_tables(profile, draft, draft.slips)
 
 
 def _tag_tables(profile: Profile, draft: Draft, names: list[str]) -> Iterator[Line]:

@@ -9,7 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fluesense_trainer.regression.scaling import every_nth
+
 SAMPLE_ROWS = 50_000
+DIGIT_ROWS = 2000
 LEAST_CORNERS = 30
 LEAST_DROPPED_SHARE = 0.3  # by a dead band; purges and stops alone leave fewer rows level
 LEAST_STRAIGHT_SHARE = 0.05
@@ -32,7 +35,7 @@ class Compression:
 
 def digit_of(readings: np.ndarray) -> float:
     """The last decimal place that the export wrote, and float32's own resolution."""
-    valid = readings[np.isfinite(readings)][:SAMPLE_ROWS].astype(float)
+    valid = every_nth(readings[np.isfinite(readings)], DIGIT_ROWS).astype(float)
     resolution = 2 * float(np.spacing(np.float32(np.abs(valid).max(initial=0))))
     for decimals in range(MOST_DECIMALS):
         if np.mean(np.abs(valid - valid.round(decimals)) > resolution) < 0.01:
@@ -60,11 +63,13 @@ def compression_of(readings: np.ndarray) -> Compression | None:
         least, usual = np.quantile(moves, [0.02, 0.5])
         if least > max(CLEAR_DIGITS * digit, usual / 3) and len(np.unique(readings)) > len(moves) / 10:
             return Compression(float(least), len(moves) / len(steps))
+    if not _has_lines(readings, kept, digit):
+        return None
     # The door closed at each corner because the line that skips it would have strayed too far.
     before, at, after = kept[:-2], kept[1:-1], kept[2:]
     chords = readings[before] + (readings[after] - readings[before]) * (at - before) / (after - before)
     small, usual = np.quantile(np.abs(readings[at] - chords), [0.25, 0.5])
-    if small <= CLEAR_DIGITS * digit or not _has_lines(readings, kept, digit):
+    if small <= CLEAR_DIGITS * digit:
         return None
     # Where many readings are kept, noise throws them well past the door. Fitted on simulated tags, within 2x.
     share = len(kept) / len(readings)
