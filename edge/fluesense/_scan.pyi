@@ -13,6 +13,7 @@ from fluesense.model.program import Program
 REASONS: tuple[str, ...]
 QUALITIES: tuple[str, ...]
 FAULT_KINDS: tuple[str, ...]
+ADVICE_STATES: tuple[str, ...]
 LONGEST_ROUND_S: float
 FAST_DRIFT_S: float
 SLOW_DRIFT_S: float
@@ -149,6 +150,10 @@ class Core:
     drift: float
     warm_up_left: int
     tracked: dict[str, float]
+    advice_states: dict[str, str]
+    following: dict[str, bool]
+    working_setpoint: float
+    retry_scans: int
     def __init__(self, manifest: Manifest, network: Network) -> None: ...
     def step(self, readings: Mapping[str, float | None]) -> Output: ...
     def bind(self, shared: np.ndarray, places: Sequence[int]) -> None: ...

@@ -159,10 +159,23 @@ def test_a_shutdown_blames_no_instrument_and_asks_for_no_reagent(tmp_path):
     gateway.close()
 
 
+def test_advice_that_nobody_follows_is_not_in_service(tmp_path):
+    loop = Loop(tmp_path, "reactor", "scr")
+    loop.run(240, follows=False)
+    facts = report(loop)
+    assert facts["service_factor"] < 0.1 < 0.7 < facts["advice_share"]
+    assert facts["service_factor"] == loop.totals("s", START_S)["in_service"]
+    assert "not_followed" in [event["kind"] for event in loop.events()]
+    followed_s = loop.time_s + 3600
+    loop.run(180)
+    assert report(loop, "--since", clock_time(followed_s))["service_factor"] > 0.9
+    assert loop.card()["reagents"][0]["doser"] == "fluesense"
+
+
 def test_a_dead_meter_shows_on_its_side_in_the_health_and_in_the_totals(tmp_path, browser):
     loop = Loop(tmp_path, "unit", "unit")
     loop.run(80)
-    assert [side["doser"] for side in loop.card()["reagents"]] == ["offered"] * 2
+    assert [side["doser"] for side in loop.card()["reagents"]] == ["fluesense"] * 2
     failed_s = loop.time_s
     loop.run(30, changed=lambda row: {"nh3_b": np.nan})
     side = loop.card()["reagents"][1]

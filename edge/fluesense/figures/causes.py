@@ -1,9 +1,12 @@
 """Why time was lost, where one event explains another."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 
-from fluesense.storage.events import Event, joined
+from fluesense.storage.events import INFERRED, Event, joined
+
+PROVEN_S = 3600.0  # a flow under the PLC's own control can move with the advice for nearly so long
 
 
 def explained(events: Sequence[Event]) -> list[Event]:
@@ -25,7 +28,21 @@ def explained(events: Sequence[Event]) -> list[Event]:
         # A run's first readings are withheld until the PLC's heartbeat has been seen to change.
         return event._replace(reason="warming_up", device="") if event.start_s in starts_s else event
 
-    return joined(explain(event) for event in events if event.kind != "outage")
+    return joined(explain(event) for event in _unproven_following(events) if event.kind != "outage")
+
+
+def _unproven_following(events: Iterable[Event]) -> Iterator[Event]:
+    """A flow that soon turns out not to follow has not been following, since the advice or the doubt began."""
+    seemed_since_s: dict[tuple[str, str], float] = {}
+    for event in events:
+        side = event.sensor, event.reagent
+        if event.kind == "advised":
+            seemed_since_s[side] = event.start_s
+        elif event.kind == "not_followed" and event.fault == INFERRED:
+            since_s, seemed_since_s[side] = seemed_since_s.get(side, -inf), event.end_s
+            if 0 < event.start_s - since_s < PROVEN_S:
+                event = event._replace(start_s=since_s)
+        yield event
 
 
 def cause_key(event: Event) -> tuple[str, str, str, str]:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from fluesense._scan import FAULT_KINDS
+from fluesense._scan import ADVICE_STATES, FAULT_KINDS
 from fluesense.gateway.cycle import Cycle
 from fluesense.gateway.link import Link
 from fluesense.gateway.publisher import Publisher
 from fluesense.site.details import details_of
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
-from fluesense.site.sides import ADVICE_STATES
 from fluesense.storage.history import FORMAT_VERSION
 from fluesense.storage.layout import Layout
 

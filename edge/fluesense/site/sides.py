@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from math import nan
 from typing import NamedTuple
 
-from fluesense._scan import Output
+from fluesense._scan import ADVICE_STATES, Output
 from fluesense.model.absorber import Absorber
 from fluesense.model.sensor import Sensor
 
-ADVICE_STATES = ("free", "off_untrained")
 SWITCHING_S = 600.0  # an operator may take so long to switch a pump as advised
 PH_AS_ADVISED = 0.15  # a pH loop wanders so far around its set point
 
@@ -33,10 +32,11 @@ class Sides:
             followed = self._pumps_followed(absorber, output)
             self.states = {tag: SideState("free", followed[tag]) for tag in sensor.reagents}
         else:
-            advice = sensor.manifest.advice
-            self.states = dict.fromkeys(
-                sensor.reagents, SideState("free" if advice and advice.advises else "off_untrained", nan)
-            )
+            following = sensor.following  # a supply that falls short is no fault of the PLC's
+            self.states = {
+                tag: SideState(state, following[tag] or state == "supply_capped")
+                for tag, state in sensor.advice_states.items()
+            }
 
     def _pumps_followed(self, absorber: Absorber, output: Output) -> dict[str, bool]:
         """They are followed as a set, since most of them agree with any advice."""

@@ -127,6 +127,7 @@ def _sensor(card: Card, language: Language) -> dict[str, Any]:
             "reagents": reagents,
             "dosing": manifest.recipe.get("dosing", {}) | reagents[0] | published,
             "setpoint": around.setpoint,
+            "working_setpoint": sensor.working_setpoint,
             "limit": limit_of(manifest),
             "limit_span_s": other_limit_span_s(manifest),
             "hour": hour_of(site, state),

@@ -17,6 +17,7 @@ REMEDIES = {
     "link": _CHECK_LINK,
     "write": Template("check that the PLC accepts the block at its address"),
     "device_stopped": Template("check that the PLC's program is running"),
+    "unexplained": Template("check the analyser with test gas, and the reagent's supply and lances"),
     "outside_envelope": _RETRAIN,
     "bias_at_limit": Template("check the analyser, and retrain the model if it is right"),
     "overrun": Template("check the load on the gateway's PC, and the speed of its links"),

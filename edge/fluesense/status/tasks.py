@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import ceil, isnan
 
 from fluesense._scan import Bit
-from fluesense.figures.numbers import number
+from fluesense.figures.numbers import length, number
 from fluesense.figures.outlook import Outlook
 from fluesense.messages import Message, Template, _, joined
 from fluesense.site.details import outlets_of
@@ -90,7 +90,11 @@ def _sides(card: Card) -> Iterator[Task]:
         for key in {side.state, side.doser} & STATE_WORDS.keys():
             alike.setdefault(key, []).append(card.named(reagent))
     for key, reagents in sorted(alike.items()):
-        yield Task("warning", STATE_WORDS[key](reagents=joined(reagents)), please(key))
+        sentences = please(key)
+        if key == "off_worse":
+            wait = length(state.sensor.retry_scans * (card.manifest.period_s or 0))
+            sentences.append(_("Advice will be tried again in {length}.", length=wait))
+        yield Task("warning", STATE_WORDS[key](reagents=joined(reagents)), sentences)
 
 
 def _upkeep(card: Card) -> Iterator[Task]:

@@ -17,6 +17,7 @@ LOSSES = ("no_scans", "bad", "uncertain", "no_advice")
 NEWS = (*TOLD, *LOSSES, "deploy", "suspect", "shadow", "not_followed", "saturated")
 # The time in which all was well, from which shares of time are counted.
 COVER = ("scanned", "advised")
+INFERRED = "inferred"  # the `fault` of a "not_followed" that no tag of the PLC has told
 
 # Where several reasons apply, the first of these is the cause and the rest follow from it.
 CAUSES = (
@@ -122,9 +123,11 @@ class _Stretches:
             for start_s, end_s, (name, __), [] in self._runs(mask & self._first):
                 yield Event(start_s, end_s, kind, name)
         unfollowed = advised & ~self._has(Bit.SHADOW) & (columns.following == 0)
-        for kind, mask in {"advised": advised, "not_followed": unfollowed}.items():
-            for start_s, end_s, (name, reagent), [] in self._runs(mask):
-                yield Event(start_s, end_s, kind, name, reagent=reagent)
+        for start_s, end_s, (name, reagent), [] in self._runs(advised):
+            yield Event(start_s, end_s, "advised", name, reagent=reagent)
+        for start_s, end_s, (name, reagent), [] in self._runs(unfollowed):
+            fault = INFERRED if self._frame.layout.details_of(name).infers_following else ""
+            yield Event(start_s, end_s, "not_followed", name, fault=fault, reagent=reagent)
         exhausted = np.isin(columns.advice_state, [at for at, word in enumerate(words) if word in EXHAUSTED])
         for start_s, end_s, (name, reagent), (state,) in self._runs(exhausted, columns.advice_state):
             yield Event(start_s, end_s, "saturated", name, words[state], reagent=reagent)

@@ -45,6 +45,11 @@ class Details:
     states: list[str] = field(default_factory=list)  # what is recorded of each reagent, besides its block
 
     @property
+    def infers_following(self) -> bool:
+        """From a flow's moves. A pump, which has no set point, shows it outright."""
+        return self.following is None and self.setpoint is not None
+
+    @property
     def blocks(self) -> int:
         return max(1, len(self.reagents))
 
