@@ -20,19 +20,27 @@ from benchmarks.accuracy import generated
 from benchmarks.accuracy.tasks import RECORDS, TASKS, Holdout, cut, replayed, shares
 from benchmarks.harness import options, print_head, print_row
 from fluesense._scan import Grade
-from fluesense_trainer.methods.auto import families, feedback, inferential
+from fluesense_trainer.methods.auto import contest, direct, families, feedback, inferential
 from fluesense_trainer.methods.auto.transform import Transform
 from fluesense_trainer.pipeline import intervals
 from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.regression.stacking import stack
 from fluesense_trainer.signals import constant
 
 # Concrete and yacht are left out: nearly each of their rows is a test row in one of the splits.
 SHARED = [*RECORDS, "turbine-static", "turbine-ahead", "debutanizer", "sru", "gas-furnace", "scr-outlet"]
 QUICK = ["gas-furnace", "tanks"]
 
+
+def _unhedged(errors: np.ndarray, needs: list[frozenset[str]], in_time: bool, hedged: bool) -> np.ndarray:
+    return stack(errors, needs, in_time)
+
+
 # For each stage, the functions that make it up, and what stands in for them while it is off.
 STAGES: dict[str, list[tuple[ModuleType, str, Callable[..., Any]]]] = {
     "Nets": [(families, "nets", lambda *_: None)],
+    "ReLU nets": [(families, "relu_nets", lambda *_: None)],
+    "Hedging": [(module, "stack", _unhedged) for module in (contest, direct)],
     "Trees": [(families, "trees", lambda *_: None)],
     "Kernel": [(families, "kernel", lambda *_: None)],
     "Target transform": [
@@ -45,6 +53,7 @@ STAGES: dict[str, list[tuple[ModuleType, str, Callable[..., Any]]]] = {
     "Self-tuning": [(feedback, "self_tuned", lambda *_: constant(0))],
     "Starting from the newest rows": [(inferential, "_lasting_drift", lambda _: 0.0)],
     "Drift-widened intervals": [(intervals, "_with_drift", intervals.covering)],
+    "Disagreement": [(inferential, "disagreement", lambda _: constant(1))],
     "Relations": [(inferential, "with_relations", lambda design, _: design)],
 }
 
@@ -78,8 +87,10 @@ def watched() -> Iterator[set[str]]:
     """Gathers the stages that gave something else than their stand-ins would. The others need no run."""
     acting = set()
 
-    def call(stage: str, function: Callable[..., Any], stand_in: Callable[..., Any], *arguments: Any) -> Any:
-        given, idle = function(*arguments), stand_in(*arguments)
+    def call(
+        stage: str, function: Callable[..., Any], stand_in: Callable[..., Any], *values: Any, **keys: Any
+    ) -> Any:
+        given, idle = function(*values, **keys), stand_in(*values, **keys)
         if given is not idle and not (isinstance(idle, float | list | dict | Transform) and given == idle):
             acting.add(stage)
         return given

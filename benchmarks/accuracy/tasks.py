@@ -167,6 +167,8 @@ _U = [f"u{number}" for number in range(1, 8)]
 _ENGINE = ["c1", "c2", "c3", "c4", "c5"]
 _engine = partial(_numbered, "engine-nox/gengine1-61.csv.gz", delimiter=",")
 _air = partial(_headed, "air-nox/AirQualityUCI.csv", missing=-200)
+_RIVER = ["temp", "cond", "ph", "turb", "stage"]
+_river = partial(_headed, "river/MainStreet2019.csv.gz", missing=-9999)
 _RECORDS = [
     ScoredTask("engine", _recipe("c10", _ENGINE, period="0.1s", max_delay="6s"), _engine),
     ScoredTask(
@@ -235,6 +237,8 @@ _OTHERS = [
         _recipe("co2", ["gas_rate"], period="9s", horizon="9s", feedback=True),
         partial(_series, "gas-furnace/gas-furnace.csv", ["gas_rate", "co2"], 207, delimiter=","),
     ),
+    ScoredTask("river", _recipe("do", _RIVER, period="15min"), _river),
+    ScoredTask("river-ahead", _recipe("do", _RIVER, period="15min", horizon="1h", feedback=True), _river),
     ScoredTask("concrete", _recipe(CONCRETE[-1], CONCRETE[:-1]), partial(_cases, "concrete")),
     ScoredTask("yacht", _recipe(YACHT[-1], YACHT[:-1]), partial(_cases, "yacht")),
 ]

@@ -8,13 +8,14 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from fluesense.model.network import Network
-from fluesense_trainer.estimators.blend import restored
+from fluesense_trainer.estimators.blend import Bounded, restored
 from fluesense_trainer.estimators.ensemble import Ensemble, Member
 from fluesense_trainer.estimators.graph import to_onnx
 from fluesense_trainer.estimators.kernel import Shape, fit_kernel, surprise
 from fluesense_trainer.estimators.levenberg import Samples, TanhNet, descend
 from fluesense_trainer.estimators.linear import fit_ridge
 from fluesense_trainer.estimators.lm_net import fit_net, hidden_sizes
+from fluesense_trainer.estimators.relu import ReluNet, fit_relu
 from fluesense_trainer.estimators.trees import fit_trees
 
 
@@ -112,7 +113,17 @@ def test_the_likelihood_s_gradient(rng):
     np.testing.assert_allclose(surprise(usual.with_numbers(numbers), x, y)[1], expected, rtol=2e-3, atol=1e-2)
 
 
+def test_relu_nets_learn_a_curve_and_one_net_gives_their_mean(rng):
+    x = rng.normal(size=(2000, 2))
+    y = 50 + np.abs(x[:, 0]) - np.maximum(*x.T)
+    nets = [fit_relu(x[:1000], y[:1000], 0.05, rng) for _ in range(3)]
+    mean = ReluNet.mean_of(nets).predict(x)
+    np.testing.assert_allclose(mean, np.mean([net.predict(x) for net in nets], axis=0))
+    assert np.std((mean - y)[1000:]) < 0.1 * y.std()
+
+
 FITS = {
+    "bounded relu": lambda x, y, rng: Bounded(fit_relu(x, y, 0.1, rng), np.full(3, 0.2), np.full(3, 0.9)),
     "line": lambda x, y, rng: fit_ridge(x, y),
     "net": lambda x, y, rng: fit_net(x, y, 4, rng)[0],
     "logarithm": lambda x, y, rng: restored(fit_ridge(x, np.log(y)), 0.0, np.log(y)),

@@ -1,4 +1,4 @@
-"""Models of a transformed target."""
+"""Models around another: of a transformed target, or of bounded features."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -43,3 +43,19 @@ def restored(model: Model, power: float, powered: np.ndarray) -> Model:
         return model
     span = float(np.ptp(powered))
     return Restored(model, power, (0.0 if power else powered.min() - span, powered.max() + span))
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Holds each feature to the range that was learnt, for a model whose slope beyond it means nothing."""
+
+    model: Model
+    lows: np.ndarray
+    highs: np.ndarray
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.model.predict(x.clip(self.lows, self.highs))
+
+    def write(self, graph: Graph, x: str) -> str:
+        raised = graph.node("Max", [x, graph.constant(self.lows)])
+        return self.model.write(graph, graph.node("Min", [raised, graph.constant(self.highs)]))

@@ -27,7 +27,7 @@ def with_stand_ins(plant: PlantModel, assembly: Assembly) -> Assembly:
     is_auto = (
         problem.recipe.method == "auto"
     )  # a published method reads the inputs that it chose, and no more
-    twins = {name for name, why in design.dropped.items() if getattr(why, "phrase", None) == REPEATS}
+    twins = {name for name, why in design.dropped.items() if getattr(why, "template", None) == REPEATS}
     plain = [name for name in plain if name in read or (is_auto and name not in twins)]
     bridges = dict(plant.sources.bridges) if is_auto or problem.recipe.dosing else {}
     wanting = [name for name in problem.inputs if name in read and name not in (*problem.analysers, *pumps)]

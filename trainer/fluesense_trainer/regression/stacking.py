@@ -5,38 +5,47 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from fluesense_trainer.regression.folds import batch_sums, beats
+from fluesense_trainer.regression.folds import beats
 
 WORTH = 0.01  # of the squared error, for each further model and each further input
 LEAST_SHARE = 0.05
-RESAMPLES = 50
+HEDGE = 0.7  # the best model's own squared error in a new time, over that in the unseen rows
 OLDEST_WEIGHT = 0.15  # of a squared error in time, beside the newest
 
 
-def stack(errors: np.ndarray, needs: Sequence[frozenset[Hashable]], in_time: bool) -> np.ndarray:
+def stack(
+    errors: np.ndarray, needs: Sequence[frozenset[Hashable]], in_time: bool, hedged: bool = False
+) -> np.ndarray:
     """The share of each column of `errors`, which come in order of simplicity. Column i reads `needs[i]`.
 
-    A model joins if the mean with it beats the mean without it. The shares are averaged over resampled
-    batches (Rubin's Bayesian bootstrap), so that a few blocks of time cannot claim all for one model.
+    A model joins if the mean with it beats the mean without it. A `hedged` mean expects that, in a time
+    unlike those seen, each model will also err in a way of its own, and a worse model more so. That spreads
+    the shares, as shrinking a covariance toward its diagonal does.
     """
     errors = errors / (np.abs(errors).max() or 1)
     if in_time:
         errors = errors * np.geomspace(OLDEST_WEIGHT**0.5, 1, len(errors))[:, None]
-    products = batch_sums(errors[:, :, None] * errors[:, None, :], in_time)
-    emphases = np.random.default_rng(0).exponential(size=(RESAMPLES, len(products)))
-    resampled = np.tensordot(emphases, products, 1)
+    products = errors.T @ errors
+    squares = products.diagonal()
+    hedges = hedged * HEDGE * squares / (squares.min() or 1)
+    products = products + np.diag(hedges * squares)
 
     def shares_of(team: list[int]) -> np.ndarray:
         shares = np.zeros(errors.shape[1])
-        shares[team] = np.mean([_best_shares(each[np.ix_(team, team)]) for each in resampled], axis=0)
+        shares[team] = _best_shares(products[np.ix_(team, team)])
         return _without_crumbs(shares)
+
+    def expected(shares: np.ndarray) -> np.ndarray:
+        return np.sqrt((errors @ shares) ** 2 + errors**2 @ (hedges * shares**2))
 
     shares = np.eye(errors.shape[1])[0]
     for rival in range(1, len(shares)):
         team = np.flatnonzero(shares).tolist()
         trial = shares_of([*team, rival])
         further = needs[rival].difference(*(needs[each] for each in team))
-        if beats(errors @ trial, errors @ shares, in_time, WORTH * (1 + len(further))):
+        # A further input must pay in the errors as they were: it is one more instrument that can fail.
+        sizes = (lambda each: errors @ each) if further else expected
+        if beats(sizes(trial), sizes(shares), in_time, WORTH * (1 + len(further))):
             shares = trial
     return shares
 

@@ -1,6 +1,6 @@
 """Features, and a model of them with its estimates for rows that it has not seen."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -35,6 +35,14 @@ class Features:
     def only(self, columns: Sequence[int] | np.ndarray) -> Self:
         signals = [self.signals[column] for column in columns]
         return replace(self, signals=signals, values=self.values.take(columns, 1), signs=self.signs[columns])
+
+    def needing(self, names: Set[str]) -> Self:
+        """Those that read no other tag."""
+        return self.only([place for place, each in enumerate(self.signals) if tags_of([each]) <= names])
+
+    def __add__(self, other: Self) -> Self:
+        values, signs = np.hstack([self.values, other.values]), np.append(self.signs, other.signs)
+        return type(self)(self.signals + other.signals, values, signs)
 
 
 @dataclass(frozen=True)

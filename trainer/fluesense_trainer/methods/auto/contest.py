@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from fluesense.messages import Template, joined
 from fluesense_trainer.estimators.ensemble import Ensemble, Member
-from fluesense_trainer.identify.bank import filter_bank
-from fluesense_trainer.identify.basis import Source
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto import families
 from fluesense_trainer.methods.auto.candidates import Candidate, Features
@@ -18,23 +17,21 @@ from fluesense_trainer.methods.auto.effects import obeying_effects
 from fluesense_trainer.methods.auto.steps import VALIDATED
 from fluesense_trainer.methods.findings import RMSE_LABEL, Bar, Chart, Finding
 from fluesense_trainer.regression.folds import beats
-from fluesense_trainer.regression.least_squares import ridge
 from fluesense_trainer.regression.scaling import rms
 from fluesense_trainer.regression.stacking import stack
-from fluesense_trainer.signals import Signal, tags_of
+from fluesense_trainer.signals import Signal
 
 log = logging.getLogger(__name__)
 
-MOST_BANK_FEATURES = 200
 MOST_CURVED_FEATURES = 14
-BANK_ROWS = 6000
-IDLE = 0.002  # of the squared error
+OFFSET_ROWS = 6000
 
 SHARE = Template("{family} ({share:.0%})", key="family.share")
 AND = Template("{first} and {second}", key="family.and")
 TITLE = Template("The models that were tried", key="finding.contest")
 REASON = Template(
-    "A less simple model joined only if it lowered the error on unseen rows by more than chance.",
+    "A model joined if it lowered the expected error on unseen rows by more than chance. In a series, unlike "
+    "models share the estimate, since the best one so far may not stay the best.",
     key="finding.contest_reason",
 )
 IMPOSED_TITLE = Template("Effects that were imposed", key="finding.imposed")
@@ -51,6 +48,8 @@ class Contest:
 
     task: Task
     restore: Callable[[np.ndarray], np.ndarray] = lambda values: values  # to the unit that is judged
+    hedged: bool = False  # as `stack` takes it
+    proved: frozenset[str] = frozenset()  # inputs that a candidate need not pay for
     logged: bool = True  # one that runs beside another would confuse the progress lines
     candidates: list[Candidate] = field(default_factory=list)
     errors: list[np.ndarray] = field(default_factory=list)
@@ -90,9 +89,14 @@ class Contest:
         if line.needs:
             self.enter(families.nets(line, self.rmse_of, self.least_rmse))
 
-    def enter_trees(self, task: Task, features: Features) -> Features | None:
+    def enter_relu_nets(self, features: Features) -> None:
+        noise = min(self.least_rmse / (self.restore(self.task.labels[self.task.rows]).std() or 1), 1)
+        if features.needs:
+            self.enter(families.relu_nets(self.task, features, noise))
+
+    def enter_trees(self, features: Features) -> Features | None:
         """Also gives the features that they found most telling."""
-        self.enter(found := families.trees(task, features, self.best))
+        self.enter(found := families.trees(self.task, features, self.best) if features.needs else None)
         if not found:
             return None
         features = found.parts[-1].features
@@ -100,7 +104,7 @@ class Contest:
 
     def result(self) -> "Stacked":
         in_time, errors = self.task.problem.in_time, np.column_stack(self.errors)
-        shares = stack(errors, [each.needs for each in self.candidates], in_time)
+        shares = stack(errors, [each.needs - self.proved for each in self.candidates], in_time, self.hedged)
         plain = families.mean(self.task)
         if not beats(errors @ shares, self.errors_of(plain), in_time):
             return Stacked([plain], np.ones(1), self.errors_of(plain), self)
@@ -144,49 +148,23 @@ class Stacked:
         return found
 
 
-def network_of(outputs: Sequence[Stacked]) -> tuple[list[Signal], Ensemble]:
-    """The features, and the final models with an output for each of `outputs`."""
+def network_of(outputs: Sequence[Stacked], each: bool = False) -> tuple[list[Signal], Ensemble]:
+    """The features, and the final models with an output for each of `outputs`.
+
+    With `each`, the members of the one stack follow as outputs of their own.
+    """
+    candidates = [(member, stacked.contest.task) for stacked in outputs for member in stacked.members]
+    shares = block_diag(*(stacked.shares[:, None] for stacked in outputs))
+    if each:
+        shares = np.hstack([shares, np.eye(len(shares))])
     places: dict[Signal, int] = {}
     members, offsets = [], []
-    for stacked, output in zip(outputs, np.eye(len(outputs)), strict=True):
-        task = stacked.contest.task.thinned(BANK_ROWS)
-        misses = task.labels[task.rows]
-        for candidate, share in zip(stacked.members, stacked.shares, strict=True):
-            for part in candidate.parts:
-                columns = [places.setdefault(signal, len(places)) for signal in part.features.signals]
-                members.append(Member(model := part.final(), columns, share * output))
-                misses = misses - share * model.predict(part.features.values[task.rows])
+    for (candidate, task), own in zip(candidates, shares, strict=True):
+        rows = task.thinned(OFFSET_ROWS).rows
+        misses = task.labels[rows]
+        for part in candidate.parts:
+            columns = [places.setdefault(signal, len(places)) for signal in part.features.signals]
+            members.append(Member(model := part.final(), columns, own))
+            misses = misses - model.predict(part.features.values[rows])
         offsets.append(misses.mean())
-    return list(places), Ensemble(members, np.array(offsets))
-
-
-def bank_features(task: Task, sources: Sequence[Source], first: frozenset[str]) -> Features:
-    """The filter banks of as many sources as fit: those that need only `first`, then the best correlated."""
-    banks = {source: filter_bank(source, task.problem.max_delay) for source in sources}
-    most = MOST_BANK_FEATURES // max(map(len, banks.values()), default=1)
-    if len(sources) > most:
-        few = task.thinned(BANK_ROWS)
-        smooth = Features.of(few, [each.signal.low_pass(task.problem.max_delay / 4) for each in sources])
-        pulls = dict(zip(sources, np.abs(few.y @ few.sample(smooth.values)), strict=True))
-        sources = sorted(sources, key=lambda each: (not each.needs <= first, -pulls[each]))[:most]
-    return Features.of(task, [term.signal for source in sources for term in banks[source]])
-
-
-def without_idle_inputs(task: Task, features: Features, spared: frozenset[str]) -> Features:
-    """Backward elimination: an input goes if ridge regression does as well on unseen rows without it."""
-    few = task.thinned(BANK_ROWS)
-    moments = few.moments(np.vstack([few.sample(features.values).T, few.y]))
-    needs = [tags_of([signal]) for signal in features.signals]
-    kept, fit = list(range(len(needs))), ridge(moments)
-
-    def error_of(columns: list[int]) -> float:
-        return fit.error_with(moments, columns)
-
-    def without(name: str) -> list[int]:
-        return [column for column in kept if name not in needs[column]]
-
-    least = error_of(kept)
-    for name in sorted(sorted(features.needs - spared), key=lambda name: error_of(without(name))):
-        if without(name) and (error := error_of(without(name))) <= least * (1 + IDLE):
-            kept, least = without(name), min(least, error)
-    return features.only(kept)
+    return list(places), Ensemble(members, np.array(offsets) @ shares)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from fluesense.messages import Template
-from fluesense_trainer.estimators.blend import Model
+from fluesense_trainer.estimators.blend import Bounded, Model
 from fluesense_trainer.estimators.kernel import fit_kernel, likeliest_shape, unbent
 from fluesense_trainer.estimators.levenberg import Samples, TanhNet, descend, settle
+from fluesense_trainer.estimators.relu import ReluNet, fit_relu
 from fluesense_trainer.estimators.trees import Trees, fit_trees
 from fluesense_trainer.identify.basis import Source
 from fluesense_trainer.identify.polynomial import fit_polynomial
@@ -32,11 +33,14 @@ PATIENCE = {True: 3, False: 6}  # steps, by whether the record is long, and its 
 GROWTH_WORTH = 0.8  # of the RMSE: a net is only grown while the last growth left less than this
 LEAST_TREE_ROWS, FIRST_LOOK_ROWS = 100, 4000
 TREE_SAVINGS = 0.98  # trees keep the features that saved this share at the first look
+LEAST_RELU_ROWS = 50
+RELU_NETS, FOLD_RELU_NETS = 4, 2
 MOST_KERNEL_ROWS, KNOTS = 2500, 65
 
 MEAN = Template("the mean", key="family.mean")
 LINEAR = Template("the {count}-feature linear model", key="family.linear")
 NETS = Template("{count} neural nets of {units} units", key="family.nets")
+RELU = Template("two-layer ReLU nets")
 KERNEL = Template("a Gaussian process", key="family.kernel")
 TREES = Template("boosted trees", key="family.trees")
 
@@ -115,18 +119,37 @@ def nets(line: Candidate, error_of: Callable[[Candidate], float], to_beat: float
     return best
 
 
+def relu_nets(task: Task, features: Features, noise: float) -> Candidate | None:
+    """They take many more features than `nets` can, but cannot be held to an effect."""
+    if len(task.rows) < LEAST_RELU_ROWS or task.problem.bound_effects(features.needs):
+        return None
+
+    def fit(without: int, count: int) -> Model:
+        rows = task.rows[task.folds != without]
+        x, y = features.values[rows], task.labels[rows]
+        rngs = np.random.default_rng([task.problem.recipe.seed, without]).spawn(count)
+        nets = in_threads(partial(fit_relu, x, y, noise), rngs)
+        return Bounded(ReluNet.mean_of(nets), x.min(axis=0), x.max(axis=0))
+
+    by_fold = {fold: fit(fold, FOLD_RELU_NETS) for fold in task.judged}
+    part = Component(features, by_fold, partial(fit, task.problem.fold_count, RELU_NETS))
+    return Candidate(RELU(), task, [part])
+
+
+def first_look(task: Task, features: Features) -> tuple[Trees, np.ndarray]:
+    """A few quick trees, and rows that they have not seen."""
+    few = task.thinned(FIRST_LOOK_ROWS)
+    rows, held = few.rows[few.folds != task.judged[0]], few.rows[few.folds == task.judged[0]]
+    seed = task.problem.recipe.seed
+    return fit_trees(features.values[rows], task.labels[rows], features.signs, seed, haste=3), held
+
+
 def trees(task: Task, features: Features, rival: Candidate) -> Candidate | None:
     """On the features that tell most at a quick first look."""
     if len(task.rows) < LEAST_TREE_ROWS:
         return None
 
-    def fit(features: Features, rows: np.ndarray, haste: int = 1) -> Trees:
-        seed = task.problem.recipe.seed
-        return fit_trees(features.values[rows], task.labels[rows], features.signs, seed, haste)
-
-    few = task.thinned(FIRST_LOOK_ROWS)
-    held = few.rows[few.folds == task.judged[0]]
-    look = fit(features, np.setdiff1d(few.rows, held), haste=3)
+    look, held = first_look(task, features)
     ours, theirs = (
         task.labels[held] - each for each in (look.predict(features.values[held]), rival.estimates(held))
     )
@@ -135,9 +158,13 @@ def trees(task: Task, features: Features, rival: Candidate) -> Candidate | None:
     order = np.argsort(-look.savings(), kind="stable")
     shares = np.cumsum(look.savings()[order]) / look.savings().sum()
     features = features.only(order[: np.searchsorted(shares, TREE_SAVINGS) + 1])
+
+    def fit(rows: np.ndarray) -> Trees:
+        return fit_trees(features.values[rows], task.labels[rows], features.signs, task.problem.recipe.seed)
+
     # Not in threads: scikit-learn resets the process's warning filters as it bins, and two at once lose them.
-    members = [fit(features, task.rows[task.folds != fold]) for fold in task.judged]
-    part = Component(features, dict(zip(task.judged, members, strict=True)), lambda: fit(features, task.rows))
+    by_fold = {fold: fit(task.rows[task.folds != fold]) for fold in task.judged}
+    part = Component(features, by_fold, partial(fit, task.rows))
     return Candidate(TREES(), task, [part])
 
 

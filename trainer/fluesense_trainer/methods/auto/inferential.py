@@ -10,24 +10,18 @@ from fluesense_trainer.estimators.blend import to_power
 from fluesense_trainer.identify.sources import Sources
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto import families
+from fluesense_trainer.methods.auto.bank import bank_of, telling_inputs, without_idle_inputs
 from fluesense_trainer.methods.auto.candidates import Features
-from fluesense_trainer.methods.auto.contest import (
-    Contest,
-    Stacked,
-    bank_features,
-    network_of,
-    rms,
-    without_idle_inputs,
-)
+from fluesense_trainer.methods.auto.contest import Contest, Stacked, network_of
 from fluesense_trainer.methods.auto.needless import needless_inputs
-from fluesense_trainer.methods.auto.relations import with_relations
-from fluesense_trainer.methods.auto.spread import spread_of
+from fluesense_trainer.methods.auto.relations import watched_inputs, with_relations
+from fluesense_trainer.methods.auto.spread import disagreement, spread_of
 from fluesense_trainer.methods.auto.steps import SEARCHING
 from fluesense_trainer.methods.auto.transform import Transform, choose_transform, in_readings, powers_for
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.folds import independent_rows
-from fluesense_trainer.regression.scaling import robust_deviation
+from fluesense_trainer.regression.scaling import rms, robust_deviation
 from fluesense_trainer.signals import estimate, tag
 
 log = logging.getLogger(__name__)
@@ -47,16 +41,19 @@ def design_from_inputs(problem: Problem, sources: Sources) -> Design:
         transform = choose_transform(levels, sources.all)
         contest = _dynamic_contest(levels, transform, sources)
     else:
+        related = watched_inputs(levels, dropped)
+        dropped = {name: why for name, why in dropped.items() if name not in related}
         names = [name for name in problem.inputs if name not in dropped]
         contest, transform = _without_gross_errors(_static_contest(levels, names), names), Transform()
         gross = len(levels.rows) - len(contest.task.rows)
         for _ in range(MOST_ROUNDS):
-            if not (needless := needless_inputs(contest, names)):
+            if not (needless := needless_inputs(contest, names, related)):
                 break
             dropped, names = dropped | needless, [name for name in names if name not in needless]
             contest = _static_contest(contest.task, names)
     stacked = contest.result()
-    features, network = network_of([stacked])
+    is_hedged = contest.hedged and len(stacked.members) > 1
+    features, network = network_of([stacked], each=is_hedged)
     rows = contest.judge.rows
     value = transform.restored(estimate() + _lasting_drift(stacked))
     spread, sizes = spread_of(value, problem.labels[rows] - stacked.errors, stacked.errors, problem.in_time)
@@ -67,7 +64,8 @@ def design_from_inputs(problem: Problem, sources: Sources) -> Design:
         network,
         transform.named(stacked.family),
         value=value,
-        spread=spread,
+        network_outputs=len(network.offsets),
+        spread=spread * disagreement(stacked) if is_hedged else spread,
         fills=sources.fills,
         errors=errors,
         dropped=dropped,
@@ -94,24 +92,28 @@ def _dynamic_contest(levels: Task, transform: Transform, sources: Sources) -> Co
     levels = replace(levels, labels=transform.apply(levels.labels))
     changes = Task.of(problem, levels.labels, (window // 4, window), sources.fills)
     tasks = [task for task in (changes, levels) if len(task.rows) >= len(levels.rows) / 4]
-    contest = Contest(levels, transform.restore)
+    contest = Contest(levels, transform.restore, hedged=True)
     log.info("%s", SEARCHING())
     sparse = [families.sparse(task, sources.all, sources.plain) for task in tasks]
     used = frozenset().union(*(line.needs for line in sparse))
-    bank = bank_features(levels, sources.plain, used)
-    dense = [families.linear(task, without_idle_inputs(task, bank, frozenset())) for task in tasks]
-    for line in (*sparse, *dense):
+    bank = bank_of(levels, sources.plain, used)
+    dense = families.linear(tasks[0], without_idle_inputs(tasks[0], bank.moves, frozenset()))
+    for line in (*sparse, dense):
         contest.enter(line)
     for line in sparse:
         contest.enter_nets(line)
-    if telling := contest.enter_trees(levels, bank):
+    contest.proved = telling_inputs(levels, bank, sparse[0].needs | dense.needs)
+    wide = (bank.both + sparse[-1].parts[0].features).needing(contest.proved)
+    contest.enter_relu_nets(wide)
+    if telling := contest.enter_trees(wide):
         contest.enter_nets(families.linear(levels, telling))
     return contest
 
 
 def _static_contest(levels: Task, names: list[str]) -> Contest:
     """The quick families try each power of the target, and the nets then the best of them."""
-    features, contest = Features.of(levels, [tag(name) for name in names]), Contest(levels)
+    features = Features.of(levels, [tag(name) for name in names])
+    contest = Contest(levels, hedged=levels.problem.in_time)
     tasks = {power: replace(levels, labels=to_power(levels.labels, power)) for power in powers_for(levels)}
     lines = {power: families.linear(task, features) for power, task in tasks.items()}
     entries = list(lines.items())
@@ -127,7 +129,8 @@ def _static_contest(levels: Task, names: list[str]) -> Contest:
         lines[best], lambda each: contest.rmse_of(in_readings(each, best, levels)), contest.least_rmse
     )
     contest.enter(nets and in_readings(nets, best, levels))
-    contest.enter_trees(levels, features)
+    contest.enter_relu_nets(features)
+    contest.enter_trees(features)
     return contest
 
 

@@ -1,14 +1,12 @@
 """A ReLU net beside a linear model, fitted by Adam with early stopping."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from fluesense_trainer._kernels import adam_epoch
-from fluesense_trainer.estimators.graph import Graph
-from fluesense_trainer.estimators.linear import Linear, fit_ridge
+from fluesense_trainer.estimators.linear import fit_ridge
+from fluesense_trainer.estimators.relu import ReluNet, first_state, forward
 from fluesense_trainer.regression.scaling import every_nth, rms
 
 FIRST_RATE = 0.005
@@ -26,34 +24,6 @@ class Architecture:
     depth: int = 2
     width: int = 3
     batch: int = 128
-
-
-@dataclass(frozen=True)
-class ReluNet:
-    layers: list[np.ndarray]  # each units x (inputs + 1); the last column is the offset
-    linear: Linear
-
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return _forward(self.layers, x) + self.linear.predict(x)
-
-    def with_linear_part_for(self, x: np.ndarray, y: np.ndarray) -> "ReluNet":
-        return ReluNet(self.layers, fit_ridge(x, y - _forward(self.layers, x)))
-
-    def write(self, graph: Graph, x: str) -> str:
-        """The linear part passes through as two more units, one for each sign, and so costs no node."""
-        first, *middle, last = self.layers
-        linear = np.append(self.linear.weights, 0)
-        layers = [np.vstack([linear, -linear, first]), *(block_diag(np.eye(2), layer) for layer in middle)]
-        for layer in layers:
-            x = graph.node("Relu", [graph.dense(x, layer[:, :-1].T, layer[:, -1])])
-        return graph.dense(x, np.append([1, -1], last[0, :-1]), last[0, -1] + self.linear.offset)
-
-
-def _forward(layers: list[np.ndarray], x: np.ndarray) -> np.ndarray:
-    values = x.T
-    for layer in layers[:-1]:
-        values = np.maximum(layer[:, :-1] @ values + layer[:, -1:], 0)
-    return layers[-1][0, :-1] @ values + layers[-1][0, -1]
 
 
 @dataclass(frozen=True)
@@ -83,7 +53,7 @@ class ReluTraining:
         rng = np.random.default_rng(seed)
         x, y = self.fit
         sizes = np.array([x.shape[1], *[shape.width] * shape.depth, 1], np.intp)
-        state, layers = _first_state(sizes, rng)
+        state, layers = first_state(sizes, rng)
         steps = max(min(len(y), MOST_EPOCH_WORK // state.shape[1]) // shape.batch, LEAST_STEPS)
         best, least, best_epoch, rate = state[0].copy(), self._error(layers), 0, FIRST_RATE
         for epoch in range(1, MOST_EPOCHS + 1):
@@ -110,16 +80,4 @@ class ReluTraining:
 
     def _error(self, layers: list[np.ndarray]) -> float:
         x, y = self.validation
-        return rms(_forward(layers, x) - y)
-
-
-def _first_state(sizes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Weights and Adam's two moments, and each layer as a view of the weights. The output starts at zero."""
-    counts = (sizes[:-1] + 1) * sizes[1:]
-    state = np.zeros((3, counts.sum()), np.float32)
-    parts = np.split(state[0], np.cumsum(counts)[:-1])
-    layers = [part.reshape(units, -1) for part, (_, units) in zip(parts, pairwise(sizes), strict=True)]
-    for layer in layers[:-1]:
-        layer[:, :-1] = rng.normal(0, np.sqrt(1 / layer.shape[1]), layer[:, :-1].shape)
-        layer[:, -1] = 0.3  # most units start alive
-    return state, layers
+        return rms(forward(layers, x) - y)
