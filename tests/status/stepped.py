@@ -7,6 +7,7 @@ from fluesense.site.schema import Status, load_site
 from fluesense.status.facts import health_of, state_of
 from fluesense.status.past import Past
 from fluesense.status.server import StatusServer
+from fluesense.uptime import uptime_s
 
 FLUSH_SCANS = 1000
 
@@ -30,7 +31,8 @@ class Stepped:
     def scan(self, readings):
         """Gives each sensor's published output. A tag that is not given has no reading."""
         engine, cycle = self.gateway.engine, self._cycle
-        cycle.open(0.0 if cycle.number >= 0 else engine.alive_at + 3600)
+        cycle.open(0.0 if cycle.number >= 0 else engine.alive_at + 3600)  # so that no scan is ever late
+        cycle.started = uptime_s()
         cycle.readings[:] = [readings.get(tag, np.nan) for tag in engine.site.tags]
         cycle.awaited.clear()
         engine._advance(cycle)

@@ -32,7 +32,7 @@ def explained(events: Sequence[Event]) -> list[Event]:
 
 
 def _unproven_following(events: Iterable[Event]) -> Iterator[Event]:
-    """A flow that soon turns out not to follow has not been following, since the advice or the doubt began."""
+    """A flow that soon proves not to follow never did, since its advice began or it last failed to."""
     seemed_since_s: dict[tuple[str, str], float] = {}
     for event in events:
         side = event.sensor, event.reagent

@@ -25,7 +25,9 @@ REMEDIES = {
     "stopped": Template("keep the gateway running"),
     "killed": Template("check the power of the gateway's PC, and read its log"),
     "shadow": Template("take the sensor out of shadow once `fluesense verify` passes"),
-    "not_followed": Template("check the PLC's switch, its authority, and whether the valve is in manual"),
+    "not_followed": Template(
+        "check the PLC's switch and authority, the valve's mode, and the reagent's supply"
+    ),
     "pumps_not_followed": Template("ask the shifts what kept them from switching as advised"),
     "supply_capped": Template("check the reagent's supply: its pressure, its strainers and the valve"),
     "most_output": Template(

@@ -23,7 +23,7 @@ STATE_WORDS = {
     "ceiling": Template("{reagents}: the advice is at its ceiling"),
     "off_setpoint": Template("{reagents}: no advice, since the set point is implausible"),
     "off_worse": Template("{reagents}: no advice, since it did worse than the plant's own control"),
-    "not_followed": Template("{reagents}: the PLC is not following the advice"),
+    "not_followed": Template("{reagents}: the flow is not following the advice"),
 }
 
 
