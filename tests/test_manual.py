@@ -17,6 +17,7 @@ import pytest
 
 from fluesense._scan import FAULT_KINDS
 from fluesense.cli import main
+from fluesense_trainer.absorber_recipe import AbsorberRecipe, PumpRecipe
 from fluesense_trainer.recipe import Dosing, Recipe, Side, TagRecipe, load_recipe
 from tests.models import make_model
 from tests.support import ROOT
@@ -78,7 +79,7 @@ def test_the_tutorial_ends_with_a_good_value_and_its_site_can_be_examined(tmp_pa
     assert "fluesense_quality" in (tmp_path / "recent.csv").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["tutorial", "dosing", "troubleshooting"])
+@pytest.mark.parametrize("name", ["tutorial", "dosing", "fgd", "troubleshooting"])
 def test_a_translation_has_the_same_commands_files_and_names_in_tables(name):
     def skeleton(text):
         code = [re.sub(r" +#.*| --language zh", "", each) for each in blocks(text, "(?:sh|toml)")]
@@ -98,6 +99,14 @@ def test_the_dosing_page_gives_advice_and_has_every_key(tmp_path):
     assert list(unit.sides) == ["nh3_a", "nh3_b"]
 
 
+def test_the_fgd_page_has_every_key():
+    assert not [
+        key
+        for key in {*AbsorberRecipe.model_fields, *PumpRecipe.model_fields}
+        if f"`{key}`" not in page("fgd.md")
+    ]
+
+
 def test_the_validation_page_has_every_kind_of_fault():
     assert not [kind for kind in FAULT_KINDS if f"`{kind}`" not in page("validation.md")]
 
@@ -108,6 +117,7 @@ def test_the_validation_page_has_every_kind_of_fault():
     [
         ("simulator.md", "[devices.plc]"),
         ("catalyst.md", "90% interval"),
+        ("fgd.md", "so2_out would settle at"),
         ("audit.md", "no periods in which"),
     ],
 )
@@ -151,5 +161,5 @@ def test_every_command_and_option_that_is_named_exists():
     }
     # The benchmarks have options of their own.
     text = "".join(path.read_text("utf-8") for path in PAGES if path.name != "benchmarks.md")
-    assert {*re.findall(r"(?:^|`)fluesense ([a-z]+)", text, re.MULTILINE)} <= commands.keys()
+    assert {*re.findall(r"(?:^|`)fluesense ([a-z][a-z-]+)", text, re.MULTILINE)} <= commands.keys()
     assert {*re.findall(r"`(--[a-z-]+)", text)} <= {*options, "--help"}

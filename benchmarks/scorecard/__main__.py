@@ -10,7 +10,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.harness import print_head, print_row
-from benchmarks.scorecard import record, reference
+from benchmarks.scorecard import absorbers, record, reference
 from benchmarks.scorecard.figures import FIGURES, TABLES, Figure
 from benchmarks.scorecard.parts import CYCLE, NEED_SHARED, PARTS, Scored, scored
 
@@ -43,7 +43,8 @@ def work(asked: argparse.Namespace) -> dict[str, list[str]]:
     """The parts to run, by plant."""
     first = SECOND_RANGE if asked.second_range else 0
     others = dict.fromkeys(name for part in PARTS.values() for name in part.named)
-    others = [name for name in others if reference.is_present() or name not in reference.NAMES]
+    absent = () if reference.is_present() else (*reference.NAMES, *absorbers.REFERENCE)
+    others = [name for name in others if name not in absent]
     plants = [f"drawn{each}" if each.isdigit() else each for each in asked.plant]
     if unknown := [
         each for each in plants if each not in others and not each.removeprefix("drawn").isdigit()

@@ -135,7 +135,8 @@ ABSORBER = (
     Figure(
         "From a fixed order of pumps: hours over, less the operators'", "habit_hours_over", "worst", 0, ".0f"
     ),
-    share("... and the saving", "habit_saving", "worst", 0),
+    share("... and the first week's saving ÷ that adviser's", "habit_saving", "worst", 0),
+    share("Advice usable", "pump_service", "worst"),
     Figure("What-if ÷ true, 10th percentile", "what_if_low", "worst", 0.85, more_is_better=True),
     Figure("What-if ÷ true, 90th percentile", "what_if_high", "worst", 1.15),
     share("Its 90% interval covers", "what_if_covered", "worst", 0.85),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.scorecard import control, diagnosis, reference, rivals, slip
+from benchmarks.scorecard import absorbers, control, diagnosis, pumps, reference, rivals, slip
 from benchmarks.scorecard.cases import Case, cases_of
 from benchmarks.scorecard.figures import Row
 from benchmarks.scorecard.rigs import drawn_rig, numbered_rig
@@ -48,11 +48,14 @@ PARTS = {
     ),
     "dirty": Part(diagnosis.dirty_months, SCRS, (), sample=(17,)),
     "slip": Part(slip.limited, SCRS, UREA, sample=(3, 4, 12, 14, "urea-aged", "urea-hyd120")),
+    "pumps": Part(pumps.advised_weeks, (), (*absorbers.DRAWN, *absorbers.REFERENCE)),
 }
 NEED_SHARED = ("greybox", "parity")
 
 
 def rig_of(name: str) -> Any:
+    if name.startswith("absorber"):
+        return absorbers.AbsorberRig(name)
     if name in reference.NAMES:
         return reference.reference_rig(name)
     kind, number = re.fullmatch(r"([a-z]+)(\d+)", name).groups()

@@ -154,8 +154,9 @@ cdef class Absorber:
             if name in switched:
                 pumps = pumps & ~(1 << place) | bool(switched[name]) << place
         sensed.inlet, sensed.conditions = sensed.inlet + more_inlet, sensed.conditions + more_conditions
-        ph = sensed.ph if isnan(ph) else ph
-        cdef Settled settled = self.tower.settle(&sensed, pumps, ph, CHANGED_CONDITIONS_DOUBT * more_conditions)
+        cdef Settled settled = self.tower.settle(
+            &sensed, pumps, sensed.ph if isnan(ph) else ph, CHANGED_CONDITIONS_DOUBT * more_conditions
+        )
         if result.grade == BAD or pumps < 0 or not isfinite(settled.upper):
             result.grade = BAD
             return output

@@ -2,7 +2,7 @@
 # pump can be spared anyway, or to clear blinded limestone.
 
 cdef double PH_STEP = 0.05, PH_STEP_S = 600  # a larger step makes the pH loop overfeed
-cdef double ROOM_TO_LOWER = 0.5, ROOM_TO_RAISE = 0.65  # shares of the allowed outlet
+cdef double ROOM_TO_LOWER = 0.5, ROOM_TO_RAISE = 0.65, ROOM_TO_CURE = 0.8  # shares of the allowed outlet
 cdef double BLINDED_LOSS = 0.04  # of the transfer units, beside those of the last days
 cdef double LATELY_S = 1800, USUALLY_S = 3 * 86400
 cdef double LONGEST_CURE_S = 8 * 3600  # a loss that outlasts it has another cause
@@ -62,7 +62,7 @@ cdef class Acidity:
             if self.strain_at(now, now.running | now.free, ph) > 1:  # the pumps can do no more
                 steps, top = 1, self.high
             elif liquor.blinded_s or ph > top + PH_STEP / 2:
-                steps = -(self.strain_at(now, now.running | now.free, ph - PH_STEP) < ROOM_WITH_NO_SPARE)
+                steps = -(self.strain_at(now, now.running | now.free, ph - PH_STEP) < ROOM_TO_CURE)
             elif at_least and self.strain_at(now, wanted, ph - PH_STEP) < ROOM_TO_LOWER:
                 steps = -1
             elif not at_least or self.strain_at(now, wanted, ph) > ROOM_TO_RAISE:

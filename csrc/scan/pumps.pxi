@@ -1,10 +1,11 @@
 # Which pumps should run: the cheapest set that keeps the limit. The advised set is judged as if it ran, and
 # stays until it is unsafe or a cheaper one has had room for a while, so that ignored advice is steady too.
 
-# Shares of the allowed outlet, under which the upper end of a set's interval must lie.
-cdef double ROOM_TO_CHOOSE = 0.92, ROOM_WITH_NO_SPARE = 0.8, ROOM_TO_STOP = 0.98
+# Shares of the allowed outlet, under which the upper end of a set's interval must lie. What is allowed has a
+# margin of its own, and falls as soon as the readings pass it, so the set that runs may come closest.
+cdef double ROOM_TO_CHOOSE = 0.95, ROOM_WITH_NO_SPARE = 0.92, ROOM_TO_STOP = 1, ROOM_TO_KEEP = 1.05
 cdef double CHEAPER_FOR_S = 600, UNSAFE_FOR_S = 90, SPIN_UP_S = 60
-cdef double PAYBACK_H = 2  # a start must pay for itself in this time
+cdef double PAYBACK_H = 4  # a start must pay for itself in this time
 cdef double LEAST_GAIN_KW = 1, RUN_SCALE_S = 30 * 86400  # run hours weigh less than this, so that they only break ties
 cdef double SHUNNED_S = 86400, SHUNNED_KW = 1e5
 
@@ -101,7 +102,7 @@ cdef class PumpChoice:
             now.running & ~course.wanted and not self.strain(now, course.wanted) < ROOM_TO_STOP
         ):
             course.wanted, course.unsafe_s = now.running, UNSAFE_FOR_S
-        if self.strain(now, course.wanted) > 1:
+        if self.strain(now, course.wanted) > ROOM_TO_KEEP:
             course.cheaper_s, course.unsafe_s = 0, course.unsafe_s + self.period_s
             if course.unsafe_s >= UNSAFE_FOR_S:
                 better = self.cheapest_with_room(now, INFINITY)

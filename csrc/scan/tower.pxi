@@ -9,7 +9,8 @@ cdef double SHARE_WEAR = 0.02, SHARE_WEAR_S = 7 * 86400  # one pump's share wand
 cdef double INDEPENDENT_READINGS_S = 30  # sooner, an analyser's noise has not changed
 cdef double UPSET_DEVIATIONS = 4
 cdef double BELIEVED_DRIFTS = 3  # a tower that seems better than in training by more may have a low analyser
-cdef double CONDITIONS_DOUBT = 0.003, CHANGED_CONDITIONS_DOUBT = 0.1  # of ln NTU; and of a supposed change in it
+cdef double CONDITIONS_DOUBT = 0.005, CHANGED_CONDITIONS_DOUBT = 0.12  # of ln NTU; and of what a supposed change adds
+cdef double PH_REACH = 0.05  # beyond the history's
 cdef double NINETY_PERCENT = 1.645  # deviations
 
 
@@ -26,7 +27,6 @@ cdef struct Lessons:
     int last_shown  # the set that ran at the last correction; -1 before the first
     int pumps, counts  # a bit for each pump whose switch has been seen, and for each number of them that has run
     int64_t steady_scans
-    double least_ph, most_ph
 
 
 cdef inline int count_of(int pumps) noexcept nogil:
@@ -67,10 +67,11 @@ def tower_units(terms, const int64_t[::1] running, const double[::1] ph):
 cdef class Tower:
     cdef readonly bytearray memory
     cdef Kalman kalman
+    cdef double trained[NTU_SHARES + MAX_REAGENTS]  # the state at the start
     cdef Lessons* lessons
     cdef int count
     cdef int64_t settling
-    cdef double period_s, offset, ph_centre, slow_drift, fast_drift, misfit, noise_variance, cushion
+    cdef double period_s, offset, ph_centre, least_ph, most_ph, slow_drift, fast_drift, misfit, noise_variance, cushion
 
     def __init__(self, absorber, double period_s):
         tower = absorber.tower
@@ -83,12 +84,12 @@ cdef class Tower:
         self.lessons = <Lessons*>address(self.memory)
         self.kalman = kalman_at(<char*>(self.lessons + 1), size)
         for i in range(NTU_LEVEL, size):
-            self.kalman.state[i] = tower.terms[i - NTU_LEVEL]
+            self.kalman.state[i] = self.trained[i] = tower.terms[i - NTU_LEVEL]
             for j in range(NTU_LEVEL, size):
                 self.kalman.covariance[i * size + j] = tower.covariance[i - NTU_LEVEL][j - NTU_LEVEL]
         self.lessons.pumps = sum([1 << place for place, pump in enumerate(absorber.pumps) if pump.switches])
         self.lessons.counts = sum({1 << count for count in tower.counts})
-        self.lessons.least_ph, self.lessons.most_ph = tower.ph_seen
+        self.least_ph, self.most_ph = tower.ph_seen
         self.start_afresh()
 
     cdef void start_afresh(self) noexcept nogil:
@@ -106,6 +107,13 @@ cdef class Tower:
         self.kalman.state[place] *= kept
         propagate(&self.kalman, place, place, 1, &kept)
         variance_of(&self.kalman, place)[0] += deviation * deviation * (1 - kept * kept)
+
+    cdef inline double units_of(self, int pumps, double ph, double* slopes) noexcept nogil:
+        """`log_units`, with the slopes of the trained state. Slopes that followed the estimate would seem to tell
+        apart two pumps that have always run together (first-estimates Jacobians)."""
+        cdef double units = log_units(self.kalman.state, self.count, pumps, ph - self.ph_centre, slopes)
+        log_units(self.trained, self.count, pumps, ph - self.ph_centre, slopes)
+        return units
 
     cdef inline double variance_along(self, const double* slopes) noexcept nogil:
         cdef double variance = 0
@@ -134,9 +142,7 @@ cdef class Tower:
     cdef inline void take_reading(self, const Sensed* sensed, int running) noexcept nogil:
         cdef Lessons* lessons = self.lessons
         cdef double slopes[NTU_SHARES + MAX_REAGENTS]
-        cdef double units = exp(sensed.shown_conditions + log_units(
-            self.kalman.state, self.count, running, sensed.shown_ph - self.ph_centre, slopes
-        ))
+        cdef double units = exp(sensed.shown_conditions + self.units_of(running, sensed.shown_ph, slopes))
         cdef double passed = sensed.shown_inlet * exp(-units), expected = passed + self.offset + self.cushion
         cdef double slope = -units * passed / expected  # of the logarithm of that, in ln NTU
         cdef double miss = log((sensed.reading + self.cushion) / expected), spread
@@ -148,16 +154,17 @@ cdef class Tower:
         variance_of(&self.kalman, NTU_SLOW)[0] += between(((miss / UPSET_DEVIATIONS) ** 2 - spread) / (slope * slope), 0, 0.01)
         for i in range(self.kalman.size):
             slopes[i] *= slope
+        slopes[NTU_PH_SLOPE] = slopes[NTU_PH_BEND] = 0  # under a steady set point, they would learn the probe's noise
         correct(&self.kalman, slopes, miss, self.noise_variance)
         lessons.pumps |= running ^ lessons.last_shown if lessons.last_shown >= 0 else 0
         lessons.counts |= 1 << count_of(running)
         lessons.last_shown = running
-        lessons.least_ph, lessons.most_ph = fmin(lessons.least_ph, sensed.shown_ph), fmax(lessons.most_ph, sensed.shown_ph)
 
     cdef Settled settle(self, const Sensed* sensed, int pumps, double ph, double more_doubt) noexcept nogil:
         """Where the outlet would settle with these pumps at this pH, and its 90% interval."""
         cdef double slopes[NTU_SHARES + MAX_REAGENTS]
-        cdef double units = sensed.conditions + log_units(self.kalman.state, self.count, pumps, ph - self.ph_centre, slopes)
+        cdef double units = sensed.conditions + self.units_of(pumps, ph, slopes)
+        more_doubt = hypot(more_doubt, CHANGED_CONDITIONS_DOUBT * self.trained[NTU_PH_SLOPE] * (ph - sensed.ph))
         cdef double doubt = NINETY_PERCENT * sqrt(
             self.variance_along(slopes) + CONDITIONS_DOUBT * CONDITIONS_DOUBT + more_doubt * more_doubt
             + self.misfit * self.misfit * count_of(pumps ^ max(self.lessons.running, 0))
@@ -172,10 +179,10 @@ cdef class Tower:
         return 0 if outlet < 0 else outlet
 
     cdef inline bint has_seen(self, int pumps, double ph) noexcept nogil:
-        """Whether the history, or the running since, has shown what such a change does."""
+        """Whether the history, or the running since, has shown what such a change does. `ph` is NaN for none."""
         cdef Lessons* lessons = self.lessons
         cdef int shown = lessons.running if lessons.last_shown < 0 else lessons.last_shown
         return (
             not (pumps ^ shown) & ~lessons.pumps
-            and lessons.counts >> count_of(pumps) & 1 and lessons.least_ph - 0.05 <= ph <= lessons.most_ph + 0.05
+            and lessons.counts >> count_of(pumps) & 1 and not (ph < self.least_ph - PH_REACH or ph > self.most_ph + PH_REACH)
         )

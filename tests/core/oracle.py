@@ -32,6 +32,10 @@ def _signal(op, terms, numbers, rows):
             return terms[0] * terms[1]
         case "ratio":
             return terms[0] / terms[1]
+        case "log":
+            return np.log(terms[0])
+        case "exp":
+            return np.exp(terms[0])
         case "first":
             return np.where(np.isnan(terms[0]), terms[1], terms[0])
         case "curve":

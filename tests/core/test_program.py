@@ -21,6 +21,7 @@ signals = st.recursive(
         st.builds(lambda s, t: s / t, inner, inner),
         st.builds(lambda s, t: s.otherwise(t), inner, inner),
         st.builds(lambda s: s.age(), inner),
+        st.builds(lambda s: s.clipped(-3, 3).exp() + s.clipped(0.1, 9).log(), inner),
         st.builds(lambda s: s.through((-1, 0, 2), (3, -1, 0.5)), inner),
         st.builds(fir, inner, st.lists(numbers, min_size=1, max_size=5)),
     ),

@@ -51,9 +51,9 @@ class Sensor(Core):
         sensor._check_vectors(name)
         return sensor
 
-    def twin(self) -> Self:
+    def twin(self, manifest: Manifest | None = None) -> Self:
         """A fresh sensor of the same file, which takes little more memory than its state."""
-        return type(self)(self.manifest, self._network.twin(), self.checksum)
+        return type(self)(manifest or self.manifest, self._network.twin(), self.checksum)
 
     @property
     def model_id(self) -> int:

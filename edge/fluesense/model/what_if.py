@@ -20,7 +20,7 @@ GAIN_DOUBT = 0.3  # of the change that a model with no physics foretells
 
 def what_if(core: Core, manifest: Manifest, network: Network, changes: Mapping[str, float]) -> Output:
     names, last = core.checked_tags, core.last_output
-    _check(manifest, changes)
+    check_changes(manifest, changes)
     if last.grade == Grade.BAD:
         return Output(bits=last.bits, fault=last.fault)
     now = np.array(core.known[: len(names)])
@@ -53,7 +53,7 @@ def changeable(manifest: Manifest) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != manifest.target and name not in flags]
 
 
-def _check(manifest: Manifest, changes: Mapping[str, float]) -> None:
+def check_changes(manifest: Manifest, changes: Mapping[str, float]) -> None:
     inputs = changeable(manifest)
     for name, value in changes.items():
         if name not in inputs:

@@ -1,7 +1,7 @@
 """The trainer's commands. Each module imports its work inside the command, to keep `--help` quick."""
 
 COMMANDS = {
-    name: f"fluesense_trainer.commands.{name}:{name}"
+    name.replace("_", "-"): f"fluesense_trainer.commands.{name}:{name}"
     for name in (
         "workbench",
         "demo",
@@ -10,6 +10,7 @@ COMMANDS = {
         "train",
         "retrain",
         "predict",
+        "what_if",
         "verify",
         "audit",
         "catalyst",

@@ -36,7 +36,8 @@ MAX_SECONDS = 3600
     help="Keep history, recipes, models and reports in this new folder.",
 )
 @click.option("--unit", is_flag=True, help="Show a whole unit: two SCR sides and their stack.")
-def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
+@click.option("--absorber", is_flag=True, help="Show an FGD absorber: which pumps to run, at which pH.")
+def demo(seconds: float, picture: Path, keep: Path | None, unit: bool, absorber: bool) -> None:
     """Train on a simulated plant, and watch the gateway run against it."""
     if not 0 <= seconds <= MAX_SECONDS:
         raise InputError(
@@ -44,9 +45,12 @@ def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
         )
     if picture.suffix.lower() != ".svg" or not picture.parent.is_dir():
         raise InputError(_("--picture {picture}: name an .svg file in a folder that exists", picture=picture))
+    if unit and absorber:
+        raise InputError(_("--unit and --absorber are two plants; choose one"))
     if keep and keep.exists() and any(keep.iterdir()):
         raise InputError(_("--keep {keep}: this folder is not empty; name a new one", keep=keep))
     from fluesense_trainer.commands.progress import show_progress
+    from fluesense_trainer.demo.absorber import show_absorber
     from fluesense_trainer.demo.run import run_live, train_models
     from fluesense_trainer.demo.scenes import REACTOR, UNIT
 
@@ -62,8 +66,11 @@ def demo(seconds: float, picture: Path, keep: Path | None, unit: bool) -> None:
         if keep:
             keep.mkdir(parents=True, exist_ok=True)
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fluesense-demo-")))
-        scene = UNIT if unit else REACTOR
-        train_models(scene, folder)
-        run_live(scene, folder, seconds, picture)
+        if absorber:
+            show_absorber(folder, seconds, picture)
+        else:
+            scene = UNIT if unit else REACTOR
+            train_models(scene, folder)
+            run_live(scene, folder, seconds, picture)
     if keep:
         echo(_("History, recipes, models, reports and the site file: {keep}", keep=keep.resolve()))

@@ -13,6 +13,7 @@ from fluesense.messages import _
 
 if TYPE_CHECKING:
     from fluesense_trainer.simulator.plant import Plant
+    from fluesense_trainer.simulator.pumped import AbsorberPlant
 
 MAX_DAYS = 1100
 MAX_ROWS = 20_000_000
@@ -111,8 +112,8 @@ def simulate(
                 most=period / LEAST_WALL_PERIOD_S,
             )
         )
-    if "absorber" in parts and (len(set(parts)) > 1 or serve is not None):
-        raise InputError(_("--part absorber stands alone, and only writes history"))
+    if "absorber" in parts and len(set(parts)) > 1:
+        raise InputError(_("--part absorber stands alone"))
     if draw and parts:
         raise InputError(_("--draw chooses the part; leave out --part, and try another --plant"))
     chosen = drawn.draw(number) if draw else None
@@ -137,11 +138,11 @@ def simulate(
             _("{out}: {rows:,} simulated rows", out=out, rows=export.write_csv(out, tables, truth)),
             err=True,
         )
-    if serve is not None and isinstance(plant, Plant):
+    if serve is not None:
         _serve(plant, serve, opcua, speed, seconds)
 
 
-def _serve(plant: "Plant", port: int, opcua: bool, speed: float, seconds: float) -> None:
+def _serve(plant: "Plant | AbsorberPlant", port: int, opcua: bool, speed: float, seconds: float) -> None:
     from fluesense.drivers.opcua.driver import needing_asyncua
     from fluesense.gateway.supervisor import stop_signals
     from fluesense_trainer.simulator.plc import Plc

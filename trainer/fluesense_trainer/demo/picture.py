@@ -1,7 +1,8 @@
-"""The outlet and the ammonia under either control, side by side, as an SVG picture."""
+"""The outlet and its cost under either control, side by side, as an SVG picture."""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,38 +16,61 @@ WIDTH, MARGIN = 400, 50
 NOX_TOP, NOX_HEIGHT, FLOW_TOP, FLOW_HEIGHT, HEIGHT = 112, 190, 340, 70, 445
 MOST_POINTS = 600
 COLOURS = ("#b3541e", "#1a6aa5")
-HOUR_STEPS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50)
+HOUR_STEPS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250)
+
+
+class Trace(NamedTuple):
+    title: str
+    values: list[float]
+
+
+class Panel(NamedTuple):
+    title: str
+    remark: str
+    outlet: Trace
+    effort: Trace
 
 
 def picture(outlets: Sequence[OutletLog], hours: float) -> str:
-    nox_levels = _levels(
-        [2 * outlets[0].setpoint - LIMIT, LIMIT + 1, *(x for o in outlets for x in o.nox)], 10
-    )
-    flow_levels = _levels([flow for outlet in outlets for flow in outlet.ammonia], 20)
-    width = len(outlets) * (WIDTH + MARGIN) + MARGIN // 2
+    panels = [
+        Panel(
+            outlet.title,
+            _(
+                "{rms:.1f} RMS from the set point of {setpoint:g}; {share:.1%} of the time above {limit:g}",
+                rms=outlet.deviation,
+                setpoint=outlet.setpoint,
+                share=outlet.share_above_limit,
+                limit=LIMIT,
+            ),
+            Trace(_("Outlet NOx, mg/Nm³"), outlet.nox),
+            Trace(_("Ammonia, kg/h"), outlet.ammonia),
+        )
+        for outlet in outlets
+    ]
+    return side_by_side(TITLE, panels, hours, LIMIT, least=2 * outlets[0].setpoint - LIMIT, steps=(10, 20))
+
+
+def side_by_side(
+    heading: str, panels: Sequence[Panel], hours: float, limit: float, least: float, steps: tuple[int, int]
+) -> str:
+    """The outlet's axis reaches down to `least`, and `steps` part its grid and the effort's."""
+    levels = _levels([least, limit + 1, *(x for panel in panels for x in panel.outlet.values)], steps[0])
+    efforts = _levels([x for panel in panels for x in panel.effort.values], steps[1])
+    width = len(panels) * (WIDTH + MARGIN) + MARGIN // 2
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {HEIGHT}" '
         'font-family="sans-serif" font-size="12" fill="#444">',
         f'<rect width="{width}" height="{HEIGHT}" fill="white"/>',
-        f'<text x="{MARGIN}" y="28" font-size="16" fill="#111">{shown(TITLE)}</text>',
+        f'<text x="{MARGIN}" y="28" font-size="16" fill="#111">{shown(heading)}</text>',
     ]
-    for place, (outlet, colour) in enumerate(zip(outlets, COLOURS, strict=True)):
-        score = _(
-            "{rms:.1f} RMS from the set point of {setpoint:g}; {share:.1%} of the time above {limit:g}",
-            rms=outlet.deviation,
-            setpoint=outlet.setpoint,
-            share=outlet.share_above_limit,
-            limit=LIMIT,
-        )
+    for place, (panel, colour) in enumerate(zip(panels, COLOURS, strict=True)):
         lines += [
             f'<g transform="translate({MARGIN + place * (WIDTH + MARGIN)})" color="{colour}">',
             f'<text y="58" font-size="15" font-weight="bold" fill="{colour}">'
-            f"{shown(outlet.title).capitalize()}</text>",
-            f'<text y="76" font-size="13" fill="{colour}">{shown(score)}</text>',
-            *_chart(_("Outlet NOx, mg/Nm³"), outlet.nox, nox_levels, NOX_TOP, NOX_HEIGHT, LIMIT),
-            *_chart(
-                _("Ammonia, kg/h"), outlet.ammonia, [flow_levels[0], flow_levels[-1]], FLOW_TOP, FLOW_HEIGHT
-            ),
+            f"{shown(panel.title).capitalize()}</text>",
+            f'<text y="76" font-size="13" fill="{colour}">{shown(panel.remark)}</text>',
+            *_chart(*panel.outlet, levels, NOX_TOP, NOX_HEIGHT, limit),
+            *_chart(*panel.effort, [efforts[0], efforts[-1]], FLOW_TOP, FLOW_HEIGHT),
             *_hours(hours),
             "</g>",
         ]

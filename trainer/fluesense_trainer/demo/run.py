@@ -25,6 +25,7 @@ from fluesense_trainer.demo.picture import picture
 from fluesense_trainer.demo.scenes import Scene, Shown
 from fluesense_trainer.demo.scores import OutletLog, Track
 from fluesense_trainer.job import make_files, write_files
+from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.recipe import load_recipe
 from fluesense_trainer.simulator.export import write_csv
 from fluesense_trainer.simulator.plant import Plant
@@ -45,28 +46,27 @@ def train_models(scene: Scene, folder: Path) -> None:
     history = folder / "history.csv"
     write_csv(history, [Plant(parts=scene.parts).history(HISTORY_DAYS)])
     for name, shown in scene.sensors.items():
-        recipe = folder / f"{name}.toml"
-        recipe.write_bytes(files(__package__).joinpath(recipe.name).read_bytes())
         log.info(_("training: {title}", title=shown.title))
-        summary, outputs = make_files(load_recipe(recipe), [history])
-        write_files(recipe.with_suffix(".onnx"), outputs, summary.accepted)
-        if not summary.accepted:
-            raise InputError(
-                _(
-                    "the demo's {name} model was not accepted: {objections}",
-                    name=name,
-                    objections=joined(summary.objections, " "),
-                )
-            )
-        scores = summary.scores
-        log.info(
+        train_model(name, folder, history)
+
+
+def train_model(name: str, folder: Path, history: Path) -> Summary:
+    recipe = folder / f"{name}.toml"
+    recipe.write_bytes(files(__package__).joinpath(recipe.name).read_bytes())
+    summary, outputs = make_files(load_recipe(recipe), [history])
+    write_files(recipe.with_suffix(".onnx"), outputs, summary.accepted)
+    if not summary.accepted:
+        raise InputError(
             _(
-                "  RMSE {rmse:.3g} on unseen rows, against {baseline_rmse:.3g} for {baseline}",
-                rmse=scores["rmse"],
-                baseline_rmse=scores["baseline_rmse"],
-                baseline=scores["baseline"],
-            ),
+                "the demo's {name} model was not accepted: {objections}",
+                name=name,
+                objections=joined(summary.objections, " "),
+            )
         )
+    log.info(
+        _("  RMSE {rmse:.3g} on unseen rows, against {baseline_rmse:.3g} for {baseline}", **summary.scores)
+    )
+    return summary
 
 
 def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> None:
@@ -80,7 +80,8 @@ def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> 
         for title in (_("own control"), _("under advice"))
     ]
     hours, shown_at = 0.0, 0.0
-    with Plc(plant) as plc, Gateway(load_site(_site_file(scene, folder, plc)), SPEED) as gateway:
+    addresses = {name: shown.address for name, shown in scene.sensors.items()}
+    with Plc(plant) as plc, Gateway(load_site(site_file(addresses, folder, plc)), SPEED) as gateway:
         echo(
             _(
                 "Simulated PLC: 127.0.0.1:{port}, at {speed} times real time",
@@ -170,11 +171,12 @@ def _track(model: Path, shown: Shown) -> Track:
     )
 
 
-def _site_file(scene: Scene, folder: Path, plc: Plc) -> Path:
+def site_file(addresses: dict[str, int], folder: Path, plc: Plc) -> Path:
+    """`addresses` are those of each sensor's block in the PLC."""
     sensors = (
         f'[sensors.{name}]\nmodel = "{name}.onnx"\nserve = {place * BLOCK_REGISTERS}\n'
-        f'write = {{ device = "plc", address = {shown.address} }}\n'
-        for place, (name, shown) in enumerate(scene.sensors.items())
+        f'write = {{ device = "plc", address = {address} }}\n'
+        for place, (name, address) in enumerate(addresses.items())
     )
     path = folder / "simulated-plant.toml"
     sections = [plc.site_sections(), "[server]\nport = 0\n", "[status]\nport = 0\n", *sensors]

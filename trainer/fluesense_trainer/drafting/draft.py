@@ -10,6 +10,7 @@ from fluesense.messages import Message, _
 from fluesense_trainer.data import words
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.drafting import ranking
+from fluesense_trainer.drafting.absorber import AbsorberDraft, draft_absorber
 from fluesense_trainer.drafting.horizon import Forecast, dosing_forecast, plain_forecast
 from fluesense_trainer.drafting.profile import Profile, real_readings
 from fluesense_trainer.drafting.ranking import RankedTag
@@ -17,7 +18,7 @@ from fluesense_trainer.drafting.relevance import relevance
 from fluesense_trainer.drafting.roles import naming
 from fluesense_trainer.drafting.roles.evidence import Tags
 from fluesense_trainer.drafting.roles.keys import dosing_keys, dosing_reason, open_roles
-from fluesense_trainer.drafting.roles.search import dosed_on, find_roles
+from fluesense_trainer.drafting.roles.search import Roles, dosed_on, find_roles
 from fluesense_trainer.drafting.survey import Survey
 from fluesense_trainer.prepare.dirt import blanked
 from fluesense_trainer.prepare.dirt.stretches import quantiles
@@ -40,6 +41,7 @@ class Draft:
     dosing: dict[str, Any] = field(default_factory=dict)  # the keys of [dosing]; only suggested
     dosing_reason: Message | None = None
     open_roles: list[Message] = field(default_factory=list)  # the keys of [dosing] that the user must choose
+    absorber: AbsorberDraft | None = None  # only suggested too
 
     @property
     def inputs(self) -> list[str]:
@@ -90,14 +92,18 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
         return Tags(table, labels, target, analysers, period_s, max_delay)
 
     out |= {name: RankedTag(name, "follower", ranking.FOLLOWS()) for name in dosed_on(candidates())}
-    roles = find_roles(candidates())
+    usable = [
+        name for name in profile.tags if name not in out or profile.tags[name].min == profile.tags[name].max
+    ]
+    absorber = draft_absorber(replace(candidates(), labels={name: export.label(name) for name in usable}))
+    roles = Roles() if absorber else find_roles(candidates())
     out |= ranking.consequences(roles)
     tags = candidates()
     found = relevance(table, target, tags.names, profile.period_s, max_delay, roles.inputs)
     upstream = ranking.upstream_of(tags, found, roles)
     relevant = ranking.relevant(found, roles, upstream)
     ranked = ranking.ranked(profile, found, relevant, out | ranking.echoes(tags, found, relevant, roles))
-    draft = Draft(target, max_delay * period_s, ranked, open_roles=open_roles(roles))
+    draft = Draft(target, max_delay * period_s, ranked, open_roles=open_roles(roles), absorber=absorber)
     if roles.sides:
         set_points = [name for name in table.names if words.SET_POINT.search(export.label(name))]
         draft.dosing = dosing_keys(tags, [name for name in set_points if name != target], roles)
@@ -108,6 +114,10 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
         forecast = dosing_forecast(tags, roles, ahead)
     else:
         forecast = plain_forecast(tags, draft.inputs, found)
+    if absorber and not forecast.feedback:
+        forecast = replace(
+            forecast, feedback=True, feedback_reason=_("advice for the pumps needs the outlet")
+        )
     flows = [name for name in draft.inputs if name not in analysers and name not in draft.reagents]
     return replace(
         draft,

@@ -82,6 +82,22 @@ def _lines(export: Survey, profile: Profile, draft: Draft, language: Language) -
             _("Add the permit's limit, and any slip_limit. travel sets how much the flow may move."),
         )
         yield from ((toml and f"# {toml}", remark) for toml, remark in _dosing_lines(profile, draft))
+    if draft.absorber:
+        yield "", ""
+        yield "", _("For advice on the pumps, check these keys against the plant and remove each #.")
+        yield from ((toml and f"# {toml}", remark) for toml, remark in _absorber_lines(profile, draft))
+
+
+def _absorber_lines(profile: Profile, draft: Draft) -> Iterator[Line]:
+    assert draft.absorber
+    yield "[absorber]", ""
+    for key, value in draft.absorber.keys.items():
+        remark = draft.absorber.remarks.get(key, "")
+        if key == "pumps":
+            yield from ((f"pumps.{_key(name)} = {_quoted(pump)}", remark) for name, pump in value.items())
+        else:
+            yield f"{key} = {_quoted(value)}", remark
+    yield from _tag_tables(profile, draft, [name for name in draft.absorber.tags if name not in draft.inputs])
 
 
 def _dosing_lines(profile: Profile, draft: Draft) -> Iterator[Line]:

@@ -30,8 +30,8 @@ class _Path:
     def __init__(self, problem: Problem, tower: TowerModel, ahead: int) -> None:
         timing, absorber = tower.timing, tower.record.absorber
 
-        def late(signal: Signal, dead: float) -> Signal:
-            return signal.delayed(max(round(dead) - ahead, 0))
+        def late(signal: Signal, dead: int) -> Signal:
+            return signal.delayed(max(dead - ahead, 0))
 
         beyond = max(ahead - timing.pumps, 0)  # so far ahead, a part of the lags has passed too
         left = math.exp(-beyond / (timing.spray_lag + timing.analyser_lag + 1e-9))
@@ -124,7 +124,7 @@ def _delays_s(tower: TowerModel) -> dict[str, float]:
     timing, absorber = tower.timing, tower.record.absorber
     scans = dict.fromkeys([*absorber.roles, *(each.tag for each in tower.conditions)], timing.rest)
     scans |= dict.fromkeys(absorber.pumps, timing.pumps) | {absorber.inlet: timing.inlet}
-    return {name: round(each) * tower.record.period_s for name, each in scans.items()}
+    return {name: each * tower.record.period_s for name, each in scans.items()}
 
 
 def _doubts(tower: TowerModel) -> np.ndarray:

@@ -75,8 +75,8 @@ def _checked(each: Tag, absorber: Absorber) -> Tag:
 def _sensed(assembly: Assembly, tower: TowerModel) -> Sensed[Signal]:
     problem, timing, asked = assembly.problem, tower.timing, tower.record.absorber
 
-    def shown(signal: Signal, dead: float) -> Signal:
-        return signal.delayed(round(dead) + problem.lead - problem.horizon).low_pass(timing.analyser_lag)
+    def shown(signal: Signal, dead: int) -> Signal:
+        return signal.delayed(dead + problem.lead - problem.horizon).low_pass(timing.analyser_lag)
 
     inlet, ph = tag(asked.inlet), smoothed(problem, asked.ph) if asked.ph else constant(0)
     return Sensed(

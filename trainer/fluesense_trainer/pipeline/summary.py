@@ -151,6 +151,10 @@ def summarise(trained: Trained) -> Summary:
     scores, effects = trained.trial.scores(), (pump_effects if recipe.absorber else effect_summaries)(trained)
     groups = input_groups(assembly, np.nan_to_num(scores["rmse"]))
     alone = {name: len(group.inputs) == 1 for group in groups for name in group.inputs}
+    gains = {name: fitted.gains[name]["middle"] for name in assembly.inputs}
+    for name in gains.keys() & effects.keys():  # one tag must not have two gains
+        if effects[name].identified and effects[name].outlet == recipe.target:
+            gains[name] = effects[name].gains["middle"].gain
     identified = alone | {name: each.identified for name, each in effects.items()}
     identified |= {name: False for name in read if sine_period(problem.readings(name), problem.max_delay)}
     compression = compression_cost(trained)
@@ -169,7 +173,7 @@ def summarise(trained: Trained) -> Summary:
         dropped={name: why for name, why in dropped.items() if name not in {*read, *inputs}},
         substituted=[name for name in assembly.inputs if name in assembly.substituted],
         delays_s=dict.fromkeys(read, 0.0) | fitted.delays_s,
-        gains=dict.fromkeys(read, 0.0) | {name: fitted.gains[name]["middle"] for name in assembly.inputs},
+        gains=dict.fromkeys(read, 0.0) | gains,
         witnesses=[name for name in read if name not in assembly.used],
         load=named_load(problem),
         effects=effects,

@@ -90,8 +90,8 @@ def render_report(trained: Trained, summary: Summary) -> str:
         notes=[note for note in summary.notes if note not in told],
         recipe=tomlkit.dumps(problem.recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)),
         charts=charts,
-        charts_json=Markup(to_json(charts, inf_nan_mode="null").decode().replace("<", "\\u003c")),
-        plotly=_plotly_script(),
+        charts_json=charts_json(charts),
+        plotly=plotly_script(),
     )
 
 
@@ -229,6 +229,10 @@ def template() -> jinja2.Template:
     return parts["report.html"]
 
 
+def charts_json(charts: dict[str, Figure]) -> Markup:
+    return Markup(to_json(charts, inf_nan_mode="null").decode().replace("<", "\\u003c"))
+
+
 @cache
-def _plotly_script() -> Markup:
+def plotly_script() -> Markup:
     return Markup(files("plotly").joinpath("package_data", "plotly.min.js").read_text(encoding="utf-8"))

@@ -4,10 +4,9 @@ import numpy as np
 
 from fluesense._scan import BLOCK_REGISTERS
 from fluesense.drivers.opcua.bank import NAMESPACE, NodeBank
-from fluesense_trainer.simulator.plc import ADVICE_ADDRESSES, Plc
+from fluesense_trainer.simulator.plc import ADVICE_ADDRESSES, FIRST_BLOCK, Plc
 
 BLOCKS = "Fluesense.Block"
-FIRST_ADDRESS = min(ADVICE_ADDRESSES.values())
 
 
 class Dcs(Plc):
@@ -17,11 +16,15 @@ class Dcs(Plc):
         self._nodes = nodes = NodeBank(port)
         nodes.add({"heartbeat": 0}, "UInt16")
         nodes.add(dict.fromkeys(self.plant.names, 0.0))
-        nodes.add({BLOCKS: [0] * BLOCK_REGISTERS * len(ADVICE_ADDRESSES)}, "UInt16", writable=True)
+        nodes.add(
+            {BLOCKS: [0] * BLOCK_REGISTERS * max(len(ADVICE_ADDRESSES), len(self.addresses))},
+            "UInt16",
+            writable=True,
+        )
         return nodes
 
     def block(self, address: int) -> bytes:
-        words = np.ravel(self._nodes.get(BLOCKS) or [])[address - FIRST_ADDRESS :][:BLOCK_REGISTERS]
+        words = np.ravel(self._nodes.get(BLOCKS) or [])[address - FIRST_BLOCK :][:BLOCK_REGISTERS]
         return words.astype(">u2").tobytes().ljust(2 * BLOCK_REGISTERS, b"\0")
 
     def _show(self, beat: int) -> None:
@@ -36,4 +39,4 @@ class Dcs(Plc):
         return f'node = "ns={NAMESPACE};s={name}"'
 
     def _block_keys(self, address: int) -> str:
-        return f"{self._tag_keys(BLOCKS)}, index = {address - FIRST_ADDRESS}"
+        return f"{self._tag_keys(BLOCKS)}, index = {address - FIRST_BLOCK}"

@@ -11,26 +11,34 @@ from fluesense._scan import BLOCK_REGISTERS
 from fluesense.drivers.modbus.bank import RegisterBank
 from fluesense_trainer.simulator.follower import Watchdog
 from fluesense_trainer.simulator.plant import Plant
+from fluesense_trainer.simulator.pumped import AbsorberPlant
 
 HEARTBEAT_ADDRESS = 0
 FIRST_TAG_ADDRESS = 2
 LONGEST_SLEEP_S = 0.1
+FIRST_BLOCK = 1000
 ADVICE_ADDRESSES = {
-    reagent: 1000 + place * BLOCK_REGISTERS
+    reagent: FIRST_BLOCK + place * BLOCK_REGISTERS
     for place, reagent in enumerate(["nh3", "ozone", "nh3_a", "nh3_b"])
 }
 
 
 class Plc:
     """Shows every tag as a float32 holding register, and follows the blocks at ADVICE_ADDRESSES.
+    An absorber's blocks, for its pumps and then pH, lie in a row from FIRST_BLOCK.
 
     It listens on loopback only, since anyone who connects may write.
     """
 
-    def __init__(self, plant: Plant, port: int = 0) -> None:
+    def __init__(self, plant: Plant | AbsorberPlant, port: int = 0) -> None:
         self.plant = plant
+        if isinstance(plant, Plant):
+            self.addresses = {reagent: ADVICE_ADDRESSES[reagent] for reagent in plant.lines}
+        else:
+            names = [*plant.motors, "ph"]
+            self.addresses = {name: FIRST_BLOCK + place * BLOCK_REGISTERS for place, name in enumerate(names)}
         self.server = self._listen(port)
-        self._watchdogs = {reagent: Watchdog(plant.period_s) for reagent in plant.lines}
+        self._watchdogs = {reagent: Watchdog(plant.period_s) for reagent in self.addresses}
         self._beats = count(1)
         self.row: dict[str, float] = {}
         self.advice: dict[str, float | None] = {}  # what each reagent line is following
@@ -49,14 +57,15 @@ class Plc:
     def scan(self) -> dict[str, float]:
         """Runs the plant for one period."""
         self.advice = {
-            reagent: watchdog.advice(self.block(ADVICE_ADDRESSES[reagent]), self.plant.period_s)
+            reagent: watchdog.advice(self.block(self.addresses[reagent]), self.plant.period_s)
             for reagent, watchdog in self._watchdogs.items()
         }
-        self.plant.suspects = [
-            tag
-            for reagent, watchdog in self._watchdogs.items()
-            for tag in self.plant.warned_of(reagent, watchdog.warnings)
-        ]
+        if isinstance(self.plant, Plant):
+            self.plant.suspects = [
+                tag
+                for reagent, watchdog in self._watchdogs.items()
+                for tag in self.plant.warned_of(reagent, watchdog.warnings)
+            ]
         row = self.row = self.plant.step(**self.advice)
         self._show(next(self._beats) % 65536)
         return row
@@ -77,7 +86,8 @@ class Plc:
 
     def site_sections(self) -> str:
         """Its part of a site file."""
-        blocks = {reagent: self._block_keys(ADVICE_ADDRESSES[reagent]) for reagent in self.plant.lines}
+        addresses = self.addresses if isinstance(self.plant, Plant) else {"the absorber": FIRST_BLOCK}
+        blocks = {name: self._block_keys(address) for name, address in addresses.items()}
         return "\n".join(
             [
                 "# A simulated plant. It follows the advice of a sensor that has",

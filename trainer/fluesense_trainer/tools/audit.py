@@ -16,6 +16,7 @@ from fluesense_trainer.data.table import Table
 from fluesense_trainer.data.write import time_format
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.replay import recipe_of, reported_target, share_learnt
+from fluesense_trainer.tools.audit_absorber import as_ratios, between_edges, standing_still, uncorrected
 
 HOUR_S = 3600
 WINDOWS_S = (900, HOUR_S, 4 * HOUR_S)
@@ -55,7 +56,7 @@ class Audit:
 
 def audit(sensor: Sensor, table: Table) -> Audit:
     recipe = recipe_of(sensor)
-    results = sensor.replay(table.select(sensor.tags))
+    results = uncorrected(sensor, table) if sensor.absorber else sensor.replay(table.select(sensor.tags))
     trusted = np.where(results.grade == Grade.GOOD, 1.0, np.nan)
     expected = shifted(results.value * trusted, recipe.horizon_scans)
     half_widths = shifted(results.upper - results.value, recipe.horizon_scans)
@@ -72,7 +73,14 @@ def audit(sensor: Sensor, table: Table) -> Audit:
     errors = (reported - expected)[rows]
     widths = np.maximum(half_widths[rows], 1e-5 * np.abs(expected[rows]).max())
     periods = []
-    for first, last in suspect_spans(errors, widths, recipe.period):
+    if sensor.absorber:
+        ratios = as_ratios(sensor, reported[rows], expected[rows], widths)
+        pumps = results.flows[rows, : len(recipe.pumps)]
+        plain = standing_still(sensor, reported[rows]) | between_edges(*ratios, pumps, recipe.period or 1)
+        spans = suspect_spans(*ratios, recipe.period, plain)
+    else:
+        spans = suspect_spans(errors, widths, recipe.period)
+    for first, last in spans:
         # A period is not carried across a longer stretch that could not be judged.
         span = rows[first : last + 1]
         for part in np.split(span, np.flatnonzero(np.diff(span) > max(len(span), recipe.scans(HOUR_S))) + 1):
@@ -183,7 +191,7 @@ def listed(periods: list[Period], table: Table) -> list[dict[str, str | float]]:
 
 
 def check_independent(sensor: Sensor, name: str) -> None:
-    if (recipe := recipe_of(sensor)).feedback:
+    if (recipe := recipe_of(sensor)).feedback and not sensor.absorber:
         raise InputError(
             _(
                 "{name}: was trained with feedback, so it follows the reported {target!r} and cannot judge "
@@ -195,9 +203,10 @@ def check_independent(sensor: Sensor, name: str) -> None:
 
 
 def suspect_spans(
-    errors: np.ndarray, half_widths: np.ndarray, period_s: float | None
+    errors: np.ndarray, half_widths: np.ndarray, period_s: float | None, known: np.ndarray | bool = False
 ) -> list[tuple[int, int]]:
-    """The first and last place of each run of errors that the model's own do not explain."""
+    """The first and last place of each run of errors that the model's own do not explain, or that are
+    `known` to be false."""
     if not period_s:
         return [
             (row, row) for row in np.flatnonzero(np.abs(errors) > LASTING_HALF_WIDTHS * half_widths).tolist()
@@ -209,7 +218,7 @@ def suspect_spans(
     (hour,) = rows_in((HOUR_S,))
     # One stray row, such as that of a probe's rinse, is no period.
     errors = median_filter(errors, 3, mode="mirror") if hour >= 3 else errors
-    suspect = np.zeros(len(errors), bool)
+    suspect = np.zeros(len(errors), bool) | known
     for span in _runs_beyond(errors, LASTING_HALF_WIDTHS * half_widths, hour):
         suspect[span] = True
     for span in _between_jumps(errors, LEAST_HALF_WIDTHS * half_widths, max(JUMP_HOURS * hour, 9) | 1):

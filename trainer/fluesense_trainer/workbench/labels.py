@@ -53,6 +53,22 @@ LABELS = {
     "dosing.probe": _("Small test moves"),
     "dosing.input": _("Reagent flow"),
     **{f"{table}.{key}": text for table in ("dosing", "dosing.inputs.*") for key, text in _SIDE.items()},
+    "absorber": _("Absorber"),
+    "absorber.inlet": _("Inlet SO2"),
+    "absorber.gas_flow": _("Flue gas flow"),
+    "absorber.limit": _("Limit on the mean"),
+    "absorber.limit_over": _("Mean over"),
+    "absorber.least_running": _("Fewest pumps running"),
+    "absorber.starts_a_day": _("Most starts of a motor in a day"),
+    "absorber.min_run": _("Shortest run"),
+    "absorber.min_rest": _("Shortest rest"),
+    "absorber.price_kwh": _("Price of a kWh"),
+    "absorber.price_start": _("Price of a start"),
+    "absorber.ph": _("Slurry's pH"),
+    "absorber.ph_range": _("Advised pH within"),
+    "absorber.pumps": _("Pumps"),
+    "absorber.pumps.*.kw": _("Motor's power, kW"),
+    "absorber.pumps.*.available": _("Tag that is 0 while it is unavailable"),
     "devices.*.link": _("Connection"),
     "devices.*.tcp": _("Address and port"),
     "devices.*.rtu_over_tcp": _("Address and port"),
@@ -132,7 +148,7 @@ _WHOLE_KEY = {
     re.compile(re.escape(key).replace(r"\*", "(.+?)") + r"(?=(\.\d+)?($|[ :\]]))"): LABELS[key]
     for key in sorted(LABELS, key=len, reverse=True)
 }
-_ENTRY = re.compile(r"(?:tags|devices|sensors|(?:dosing\.)?inputs)\.([^ :]+)")
+_ENTRY = re.compile(r"(?:tags|devices|sensors|(?:dosing\.)?inputs|absorber\.pumps)\.([^ :]+)")
 # A field, a command and a quoted example are passed over.
 _WORD = re.compile(
     r"""\{[^{}]*\}|`\w+ [^`]*`|"[^"]*"|(?<![A-Za-z_./'-])(?P<open>--|[`\[])?"""

@@ -105,7 +105,11 @@ def create(path: Path, exports: Sequence[str], text: str = "") -> None:
 def _used(text: str) -> set[str]:
     """As `Recipe.tag_names`, but for a recipe that is only half written."""
     values, tags = tomllib.loads(text), tags_of(text)
-    waiting = [name for key in ("target", "inputs", "run_when", "dosing") for name in _names(values.get(key))]
+    waiting = [
+        name
+        for key in ("target", "inputs", "run_when", "dosing", "absorber")
+        for name in _names(values.get(key))
+    ]
     used = set()
     while waiting:
         if (name := waiting.pop()) not in used:

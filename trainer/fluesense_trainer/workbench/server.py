@@ -36,6 +36,7 @@ PAGES: dict[str, Handler] = {
     "/runs": runs.show,
     "/runs/report": runs.report,
     "/verify": trial.show_verify,
+    "/what-if": trial.show_what_if,
     "/audit": trial.show_audit,
     "/replay/trend": trial.trend,
     "/gateway": gateway.show,

@@ -1,7 +1,7 @@
 """Generalised least squares where the errors are white noise and two Ornstein-Uhlenbeck drifts.
 
-The drifts' precision is banded, so one Cholesky factor does the work of a Kalman smoother (Rue and Held,
-"Gaussian Markov Random Fields", 2005).
+The drifts' precision is banded, so one Cholesky factor does the work of a Kalman smoother, as for any
+Gaussian Markov random field.
 """
 
 from typing import NamedTuple

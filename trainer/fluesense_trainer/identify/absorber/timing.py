@@ -1,8 +1,11 @@
 """How late and how slowly the outlet's analyser shows each input of a tower."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 from scipy.signal import lfilter
@@ -16,7 +19,7 @@ from fluesense_trainer.prepare.problem import shifted
 LONGEST_S = 600
 SETTLED_LAGS = 4
 CHANGE_S = 60  # the errors are changes over this time, which the drift hardly touches
-MOST_ROWS = 50_000
+MOST_ROWS = 40_000
 STEPS_S = (60, 30, 15, 5)
 
 
@@ -24,22 +27,24 @@ STEPS_S = (60, 30, 15, 5)
 class Timing:
     """In scans: three dead times, and two lags."""
 
-    pumps: float
-    inlet: float
-    rest: float
+    pumps: int
+    inlet: int
+    rest: int
     spray_lag: float
     analyser_lag: float
 
     @classmethod
     def guessed(cls, period_s: float) -> Self:
-        return cls(*(seconds / period_s for seconds in (90, 30, 60, 60, 45)))
+        return cls(
+            round(90 / period_s), round(30 / period_s), round(60 / period_s), 45 / period_s, 30 / period_s
+        )
 
-    def of(self, condition: Condition, absorber: AbsorberRecipe) -> float:
+    def of(self, condition: Condition, absorber: AbsorberRecipe) -> int:
         return self.inlet if condition.tag == absorber.inlet else self.rest
 
-    def shown(self, dead: float) -> int:
+    def shown(self, dead: int) -> int:
         """The mean delay, with the analyser's."""
-        return round(round(dead) + (1 / math.expm1(1 / self.analyser_lag) if self.analyser_lag > 0.1 else 0))
+        return dead + (round(1 / math.expm1(1 / self.analyser_lag)) if self.analyser_lag > 0.1 else 0)
 
     @property
     def settling_scans(self) -> int:
@@ -56,9 +61,10 @@ def fit_timing(record: Record, fit: Fit, guess: Timing) -> Timing:
     outlet = np.log(np.maximum(record.outlet[rows], 0) + record.cushion)
     span = max(round(CHANGE_S / record.period_s), 1)
 
+    @cache
     def error(timing: Timing) -> float:
-        def late(values: np.ndarray, dead: float) -> np.ndarray:
-            return np.nan_to_num(shifted(values, round(dead)), copy=False)
+        def late(values: np.ndarray, dead: int) -> np.ndarray:
+            return np.nan_to_num(shifted(values, dead), copy=False)
 
         units = np.maximum(late(_lagged(spray, timing.spray_lag), timing.pumps), 1e-3) ** fit.power
         units *= np.exp(late(of_inlet, timing.inlet) + late(rest, timing.rest))
@@ -66,17 +72,25 @@ def fit_timing(record: Record, fit: Fit, guess: Timing) -> Timing:
         misses = outlet - np.log(np.maximum(shown, 0) + record.cushion)
         return float(np.nanmean(np.minimum((misses[span:] - misses[:-span]) ** 2, 0.1)))
 
-    best, least = guess, error(guess)
+    longest = math.ceil(LONGEST_S / record.period_s)
+    best = min(
+        (replace(guess, pumps=dead) for dead in range(0, longest, math.ceil(30 / record.period_s))), key=error
+    )
     for step in sorted({max(seconds / record.period_s, 0.25) for seconds in STEPS_S}, reverse=True):
-        before = None
-        while before != best:
-            before = best
-            for name, sign in ((each.name, sign) for each in fields(Timing) for sign in (1, -1)):
-                value = getattr(best, name) + sign * (step if name.endswith("lag") else math.ceil(step))
-                trial = replace(best, **{name: min(max(value, 0), LONGEST_S / record.period_s)})
-                if (found := error(trial)) < least:
-                    best, least = trial, found
+        while (better := min([best, *_neighbours(best, step, longest)], key=error)) != best:
+            best = better
     return best
+
+
+def _neighbours(timing: Timing, step: float, longest: int) -> Iterator[Timing]:
+    """A dead time and a lag can stand in for each other, so they are also traded."""
+    whole = math.ceil(step)
+    moves: list[dict[str, float]] = [{"spray_lag": step}, {"analyser_lag": step}]
+    moves += [{"pumps": whole}, {"inlet": whole}, {"rest": whole}]
+    moves += [{"pumps": whole, "spray_lag": -whole}, {"pumps": whole, "analyser_lag": -whole}]
+    for move, sign in product(moves, (1, -1)):
+        moved: dict[str, Any] = {name: getattr(timing, name) + sign * size for name, size in move.items()}
+        yield replace(timing, **{name: min(max(value, 0), longest) for name, value in moved.items()})
 
 
 def _lagged(values: np.ndarray, scans: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A model on other files: `fluesense verify` and `fluesense audit`, each with its trend."""
+"""A model on other files: `fluesense verify`, `what-if` and `audit`, each with its trend."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ import numpy as np
 from starlette.responses import Response
 
 from fluesense.errors import InputError
-from fluesense.messages import Template
+from fluesense.messages import Template, text_of
 from fluesense.model.sensor import Sensor
+from fluesense.model.what_if import changeable
 from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.replay import read_for, recipe_of
 from fluesense_trainer.tools.audit import audit, check_independent, extent, listed, verdict
 from fluesense_trainer.tools.verify import text
 from fluesense_trainer.tools.verify.review import review
+from fluesense_trainer.tools.what_if import answer_at_end, changes_of
 from fluesense_trainer.workbench.memory import stamps
 from fluesense_trainer.workbench.pages.data import span_of
 from fluesense_trainer.workbench.trends import Trends
@@ -87,6 +89,34 @@ def show_audit(visit: PageVisit) -> Response:
         }
 
     return _page(visit, "audit.html", judge)
+
+
+def show_what_if(visit: PageVisit) -> Response:
+    def judge(sensor: Sensor, replay: Replay) -> dict[str, Any]:
+        names, changes, sentences = changeable(sensor.manifest), {}, []
+        try:
+            changes = changes_of(
+                sensor, [(name, text) for name in names if (text := visit[f"set:{name}"].strip())]
+            )
+        except InputError as error:
+            sentences = [text_of(error)]
+        answer = answer_at_end(sensor, replay.trends.table, changes)
+        readings = {name: f"{each:.4g}" for name, each in answer.readings.items() if np.isfinite(each)}
+        return {
+            "sentences": list(answer.sentences()) if changes else sentences,
+            "mood": "accepted" if changes and answer.is_reassuring else "doubtful",
+            "place": answer.place,
+            "inputs": [
+                {
+                    "name": name,
+                    "reading": readings.get(name, ""),
+                    "description": sensor.manifest.descriptions.get(name),
+                }
+                for name in names
+            ],
+        }
+
+    return _page(visit, "what_if.html", judge)
 
 
 def trend(visit: PageVisit) -> Response:
