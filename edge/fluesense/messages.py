@@ -71,7 +71,7 @@ class _Stored(Template):
     chinese: str = ""
 
     def translated(self, language: Language) -> str:
-        return self.chinese
+        return self.text if language == "en" else self.chinese
 
 
 def stored(english: str, chinese: str, key: str = "") -> Message:
