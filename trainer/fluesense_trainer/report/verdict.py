@@ -116,7 +116,7 @@ def _cautions(summary: Summary) -> Iterator[str]:
 
 def dosing_figures(summary: Summary) -> dict[str, str]:
     """By label, to stand beside those of other models."""
-    if not (dosing := summary.dosing):
+    if not (dosing := summary.dosing or summary.absorber):
         return {}
     if not (dosing.advises and summary.accepted):
         return {_("Advice"): _("None. {why}", why=next(_dosing(summary)))}
