@@ -101,6 +101,8 @@ document.addEventListener("focusout", ({ target, relatedTarget }) => {
 document.addEventListener("refreshed", () => main.querySelectorAll("[data-filters]").forEach(filter));
 document.addEventListener("change", changed);
 document.addEventListener("click", clicked);
+// The field keeps the cursor, or leaving it would save what is about to be discarded.
+document.addEventListener("mousedown", (event) => event.target.matches(".discard") && event.preventDefault());
 document.addEventListener("keydown", pressed);
 document.addEventListener("submit", submitted);
 document.getElementById("undo").onclick = () => inTurn(undo);
