@@ -1,6 +1,7 @@
 """`fluesense simulate`: plant history, or the plant as a PLC, on Modbus or OPC UA."""
 
 import math
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ WHOLE = click.IntRange(0)
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write history to this CSV file."
 )
 @click.option("--days", type=click.FloatRange(0, MAX_DAYS, min_open=True), default=7.0, show_default=True)
+@click.option("--start", type=click.DateTime(["%Y-%m-%d"]), help="The first day.  [default: 2026-01-01]")
 @click.option("--truth", is_flag=True, help="Add the columns that no real plant could record.")
 @click.option("--catalysts", type=click.IntRange(1, 10**6), metavar="ROWS", help="Write catalyst designs.")
 @click.option("--serve", type=click.IntRange(0, 65535), metavar="PORT", help="Be a PLC; 0 takes a free port.")
@@ -57,6 +59,7 @@ WHOLE = click.IntRange(0)
 def simulate(
     out: Path | None,
     days: float,
+    start: datetime | None,
     truth: bool,
     catalysts: int | None,
     serve: int | None,
@@ -133,7 +136,11 @@ def simulate(
         history = (
             compressed(each, chosen.compression) if chosen else each for each in export.in_pieces(plant, days)
         )
-        tables = [catalyst_designs(catalysts, seed)] if catalysts else history
+        tables = (
+            [catalyst_designs(catalysts, seed)]
+            if catalysts
+            else (export.dated(each, start) for each in history)
+        )
         echo(
             _("{out}: {rows:,} simulated rows", out=out, rows=export.write_csv(out, tables, truth)),
             err=True,

@@ -116,8 +116,8 @@ def _cautions(summary: Summary) -> Iterator[str]:
 
 def dosing_figures(summary: Summary) -> dict[str, str]:
     """By label, to stand beside those of other models."""
-    if not (dosing := summary.dosing or summary.absorber):
+    if not (adviser := summary.dosing or summary.absorber):
         return {}
-    if not (dosing.advises and summary.accepted):
+    if not (adviser.advises and summary.accepted):
         return {_("Advice"): _("None. {why}", why=next(_dosing(summary)))}
-    return {_("Advice"): _("Yes"), _("Expected benefit"): joined(dosing.remarks, " ") or "—"}
+    return {_("Advice"): adviser.text, _("Expected benefit"): joined(adviser.remarks, " ") or "—"}

@@ -1,14 +1,17 @@
 """Simulated rows as a CSV file, as a historian would export them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from fluesense.files import replacing
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.simulator.instruments import is_truth
-from fluesense_trainer.simulator.plant import Plant
+from fluesense_trainer.simulator.plant import START, Plant
 from fluesense_trainer.simulator.pumped import AbsorberPlant
 from fluesense_trainer.simulator.signals import DAY_S
 
@@ -19,6 +22,13 @@ def in_pieces(plant: Plant | AbsorberPlant, days: float) -> Iterator[Table]:
     rows = round(days * DAY_S / plant.period_s)
     for start in range(0, rows, ROWS_AT_ONCE):
         yield plant.history(min(ROWS_AT_ONCE, rows - start) * plant.period_s / DAY_S)
+
+
+def dated(table: Table, start: datetime | None) -> Table:
+    """As if the simulation had begun then, so that one file can follow another."""
+    if start is None or table.time is None:
+        return table
+    return replace(table, time=table.time + (np.datetime64(start, "ms") - START))
 
 
 def write_csv(path: Path, tables: Iterable[Table], truth: bool = False) -> int:
