@@ -7,10 +7,13 @@ from pydantic_core import to_json
 
 from fluesense.errors import InputError
 from fluesense.messages import said
+from fluesense_trainer.control.benefit import Benefit
+from fluesense_trainer.pipeline.dosing_summary import DosingSummary
 from fluesense_trainer.pipeline.step_test import step_test
 from fluesense_trainer.pipeline.summary import load_summary, summarise
+from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.prepare.pose import pose
-from fluesense_trainer.report.verdict import verdict_of
+from fluesense_trainer.report.verdict import dosing_figures, verdict_of
 from tests.support import ROOT
 from tests.training.plants import planted, recipe, table_of
 
@@ -67,3 +70,15 @@ def test_a_step_test_can_be_run(readings, words):
     dosing = {"input": "b", "setpoint": 40, "range": [0, 50], "max_step": 1}
     problem = pose(recipe(feedback=True, dosing=dosing), table_of(planted(400) | {"b": readings}))
     assert words in step_test(problem, "b")
+
+
+def test_two_dosing_runs_are_compared_by_benefit_and_travel():
+    summary = summarise(train(recipe(method="linear"), table_of(planted(400))))
+    benefit = Benefit(6.0, (2.0, 3.0), 0.1, (0.0, 0.0), (0.01, 0.02), 1.15)
+    figures = dosing_figures(
+        replace(summary, dosing=DosingSummary("nh3", True, "It advises.", benefits={"nh3": benefit}))
+    )
+    assert figures["Advice"] == "It advises." and figures["Travel, × the history's"] == "nh3 1.15"
+    assert figures["RMS from set point"].startswith("2.00 – 3.00, against 6.00")
+    assert not dosing_figures(summary)
+    assert "must not be used" in verdict_of(replace(summary, accepted=False)).lead

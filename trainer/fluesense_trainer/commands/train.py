@@ -79,8 +79,6 @@ def train(
 
 
 def _show(out: Path, summary: "Summary") -> None:
-    from fluesense_trainer.report.verdict import verdict_of
-
     verdict = (ACCEPTED if summary.accepted else NOT_ACCEPTED)(out=out, family=summary.family)
     scores = (
         [
@@ -92,9 +90,7 @@ def _show(out: Path, summary: "Summary") -> None:
         if summary.scores["rows"]
         else []
     )
-    advice = (
-        filter(None, (*verdict_of(summary).dosing[:1], summary.dosing.step_test)) if summary.dosing else ()
-    )
+    advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
     echo(verdict, *scores, *summary.objections, *summary.compression.cautions, *advice)
     if absorber := summary.absorber:
         echo(*(summary.effects[name].text for name in absorber.pumps), absorber.text, *absorber.remarks)

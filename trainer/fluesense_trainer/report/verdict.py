@@ -1,11 +1,11 @@
 """The verdict on a model in plain words, from its summary alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fluesense.messages import Template, _, joined
 from fluesense_trainer.pipeline.summary import Summary
-from fluesense_trainer.report.numbers import amount, duration
+from fluesense_trainer.report.numbers import amount, duration, percent
 
 FEW_ROWS = 30
 LEAST_COVERAGE = 0.8
@@ -76,10 +76,7 @@ def _dosing(summary: Summary) -> Iterator[str]:
     if absorber := summary.absorber:
         yield from (absorber.text, *absorber.remarks)
     if dosing := summary.dosing:
-        if summary.accepted or not dosing.advises:
-            yield from (dosing.text, *dosing.remarks)
-        else:
-            yield _("Its dosing advice cannot be used, because the model was not accepted.")
+        yield from (dosing.text, *dosing.remarks)
         # A reagent that never moved has no effect to carry its test.
         if dosing.step_test and all(dosing.step_test != each.step_test for each in summary.effects.values()):
             yield dosing.step_test
@@ -118,6 +115,27 @@ def dosing_figures(summary: Summary) -> dict[str, str]:
     """By label, to stand beside those of other models."""
     if not (adviser := summary.dosing or summary.absorber):
         return {}
-    if not (adviser.advises and summary.accepted):
-        return {_("Advice"): _("None. {why}", why=next(_dosing(summary)))}
-    return {_("Advice"): adviser.text, _("Expected benefit"): joined(adviser.remarks, " ") or "—"}
+    figures: dict[str, str] = {_("Advice"): adviser.text}
+    if not summary.dosing or not (benefits := summary.dosing.benefits):
+        return figures | ({_("Expected benefit"): joined(adviser.remarks, " ")} if adviser.advises else {})
+    first = next(iter(benefits.values()))  # the target's figures are the same in each
+    return figures | {
+        _("RMS from set point"): _against(map(amount, first.swings), amount(first.swings_then)),
+        **(
+            {_("Hours over the limit"): _against(map(percent, first.over), percent(first.over_then))}
+            if first.over
+            else {}
+        ),
+        _("Reagent saved"): " – ".join(dict.fromkeys(map(percent, first.reagent_saved))),
+        _("Travel, × the history's"): joined(
+            f"{name} {amount(each.travel)}" for name, each in benefits.items()
+        ),
+    }
+
+
+def _against(ends: Iterable[str], then: str) -> str:
+    return _(
+        "{expected}, against {then} under the plant's own control",
+        expected=" – ".join(dict.fromkeys(ends)),
+        then=then,
+    )

@@ -46,7 +46,7 @@ def is_node(cell: str) -> bool:
 
 
 def address(cell: str, is_hex: bool = False) -> Address | None:
-    cell = _plain(cell)
+    cell = re.sub(r"(?<=\d\d),(?=\d{3}$)", "", _plain(cell))  # a spreadsheet's 40,001
     if match := re.fullmatch(
         r"(?:0x([\da-f]{1,4})|([\da-f]{1,4})h)(?:[.:](\d\d?))?",
         cell + "h" * (is_hex and not re.search("[xh]", cell)),

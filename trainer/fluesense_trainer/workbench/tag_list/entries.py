@@ -61,15 +61,15 @@ def entry_of(row: list[str], roles: list[str], assumed: Assumed) -> Entry:
     keys: dict[str, Any] = (
         {"node": place} if cells.is_node(place) else _register(typed, said, assumed.first, doubts)
     )
-    # A list may fill its column of bits with 0 for whole numbers, and only a WORD may be meant bit by bit.
-    if said.get("bit") == 0 and said.get("type", "bool") != "bool":
-        if said["type"].startswith("uint") and not {"scale", "divisor", "unit"} & said.keys():
+    if "bit" in said and keys.setdefault("bit", said["bit"]) != said["bit"]:
+        raise InputError(_("Its address and its column of bits disagree"))
+    # Lists give a whole number the bit 0, and spreadsheets write 40001.0. Only a WORD may mean that bit.
+    if keys.get("bit") == 0 and (kind := said.get("type")) != "bool" and (kind or "bit" not in said):
+        if (kind or "uint").startswith("uint") and not {"scale", "divisor", "unit"} & said.keys():
             raise InputError(
                 _("It may be a whole register or its bit 0; clear its bit, or give the type BOOL")
             )
-        del said["bit"]
-    if "bit" in said and keys.setdefault("bit", said["bit"]) != said["bit"]:
-        raise InputError(_("Its address and its column of bits disagree"))
+        del keys["bit"]
     keys |= _scaling(said, keys, assumed)
     for cell in (cell for role, cell in zip(roles, row, strict=True) if role not in ROLES):
         if "scale" not in keys and _SCALE_IN_WORDS.search(cell):
@@ -93,10 +93,6 @@ def _register(
     if 30_000 < keys.get("address", 0) < 50_000:
         doubts.append(
             _("{text} is taken as counted from 0, although it looks like an address as 40001.", text=text)
-        )
-    if place.bit == 0 and kind != "bool":  # which is also how programs spell a whole number
-        raise InputError(
-            _("{text} may be a whole register or its bit 0; remove the .0, or give the type BOOL", text=text)
         )
     keys |= {"type": kind} if kind else {}
     keys |= {"bit": place.bit} if place.bit is not None else {}
