@@ -1,6 +1,6 @@
 import pytest
 
-from fluesense.messages import Template, _
+from fluesense.messages import Template, _, stored
 from fluesense_trainer import recipe_faults as faults
 from fluesense_trainer.workbench.labels import REWORDED, on_screen
 from tools import catalogue
@@ -30,3 +30,9 @@ def test_each_rewording_still_has_its_message():
     assert {start: sum(text.startswith(start) for text in texts) for start in REWORDED} == dict.fromkeys(
         REWORDED, 1
     )
+
+
+def test_a_stored_message_keeps_its_language_and_the_users_names():
+    message = stored("gas_flow lags; set probe = true", "gas_flow 滞后；请设 probe = true")
+    assert on_screen(message, "en") == "gas_flow lags; set “Small test moves” ticked"
+    assert on_screen(message, "zh") == "gas_flow 滞后；请设 勾选“小幅试验扰动”"
