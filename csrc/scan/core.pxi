@@ -62,18 +62,25 @@ cdef class Core:
     @property
     def memories(self):
         """Every byte that changes from scan to scan."""
-        return [memory for added in self.memories_by_version for memory in added]
+        memories = [self.checks.memory, self.checks.habit_memory, self.features.memory, self.correction.memory]
+        memories += [self.interval.memory, self.interval.confirmation_memory]
+        memories += [self.dosing.clock_memory, *self.dosing.taught, *self.dosing.supplies]
+        memories += self.absorber.memories if self.absorber else []
+        if self.validator:
+            memories += [*self.lasting, self.undo.memory, self.validator.start_memory]
+            memories += [each.memory for each in self.validator.scanners]
+        return memories
 
     @property
-    def memories_by_version(self):
-        """What each version of the saved state has added."""
-        first = [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory]
-        second = [self.checks.habit_memory, self.interval.confirmation_memory]
-        second += [*self.lasting] + ([self.undo.memory] if self.undo else [])
-        third = [self.validator.start_memory] if self.validator else []
-        third += self.absorber.memories if self.absorber else []
-        third += [each.memory for each in self.validator.scanners] if self.validator else []
-        return [first, second, third + [self.dosing.clock_memory, *self.dosing.taught, *self.dosing.supplies]]
+    def inherited(self):
+        """The memories that fluesense.model.old_states fills. Their layouts are those of released states."""
+        programs = [*self.dosing.program_list, self.dosing.supervision] if self.dosing.advised else []
+        return {
+            "first": [self.checks.memory, self.features.memory, self.correction.memory, self.interval.memory],
+            "second": [self.checks.habit_memory, self.interval.confirmation_memory],
+            "programs": [each.memory for each in programs],
+            "limit": [self.dosing.limit.memory] if self.dosing.limit else [],
+        }
 
     @property
     def lasting(self):

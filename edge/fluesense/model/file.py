@@ -8,9 +8,11 @@ from pydantic import ValidationError
 from fluesense.config import describe
 from fluesense.errors import InputError
 from fluesense.messages import _
+from fluesense.model.advice_migration import with_linear_response
 from fluesense.model.manifest import FORMAT_VERSION, Manifest
 from fluesense.model.migration import from_format_1
 from fluesense.model.network import Network
+from fluesense.model.old_states import old_layout
 from fluesense.model.protobuf import field
 
 MAX_MODEL_BYTES = 200_000_000
@@ -59,6 +61,8 @@ def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
         network, fields = Network(graph), json.loads(manifest_json)
         version = int(fields["format"])
         fields = from_format_1(fields) if version == 1 else fields
+        if version <= 2:
+            fields = with_linear_response(fields | {"old_layout": old_layout(fields)})
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(
             _(

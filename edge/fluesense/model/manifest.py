@@ -8,10 +8,11 @@ from fluesense._scan import MAX_FLAGS, MAX_REAGENTS
 from fluesense.messages import _
 from fluesense.model.absorber import Absorber
 from fluesense.model.advice import Advice
+from fluesense.model.old_states import OldLayout
 from fluesense.model.program import Delay, Part, Program
 from fluesense.model.validation import Validation
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Scans = Annotated[int, Field(ge=0, le=10**9)]
 Bounds = tuple[float, float]
@@ -94,6 +95,9 @@ class Manifest(Part):
     training_tags: tuple[str, ...] = ()  # the raw tags that training this recipe reads
     provenance: dict[str, Any] = {}
     vectors: Vectors | None = None
+    old_layout: OldLayout | None = Field(
+        None, exclude=True
+    )  # of the states saved with a file of format 1 or 2
 
     @property
     def checked_tags(self) -> tuple[Tag, ...]:

@@ -21,9 +21,6 @@ def from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     for tag in fields["tags"]:
         del tag["gap_tolerance"]
         tag["hold_when"] = [tag["hold_when"]] if tag["hold_when"] else []
-    if advice and advice["control"]:  # the flow stands for what is needed, so it never counts as saturated
-        outputs = advice["control"]["terms"]["outputs"]
-        outputs.append(outputs[2])
     return fields | {
         "advice": advice and {"reagents": [advice], "setpoint": setpoint},
         "training_tags": [name for name in read if isinstance(name, str)],

@@ -40,9 +40,7 @@ class Network:
         binding = self._session.io_binding()
         binding.bind_input(INPUT, "cpu", 0, np.float32, self.input.shape, self.input.ctypes.data)
         binding.bind_output(OUTPUT, "cpu", 0, np.float32, self.output.shape, self.output.ctypes.data)
-        # Past its Python wrapper, which checks for GPU graphs, and with options that are built only once:
-        # a third of the whole call.
-        self.run = partial(self._session._sess.run_with_iobinding, binding._iobinding, RUN_OPTIONS)
+        self.run = partial(self._session.run_with_iobinding, binding, RUN_OPTIONS)
 
     def run_on(self, rows: np.ndarray) -> np.ndarray:
         """The bits that `run` would give for each row."""

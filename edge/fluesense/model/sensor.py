@@ -16,9 +16,11 @@ from fluesense.model.file import MAX_MODEL_BYTES, unseal
 from fluesense.model.manifest import Manifest
 from fluesense.model.migration import with_validation, without_repairs
 from fluesense.model.network import Network
+from fluesense.model.old_states import restore_old
 from fluesense.model.what_if import what_if
 
-STATE_VERSION = 3
+STATE_VERSION = 4
+CRC_BYTES = 4
 REPLAY_CHUNK_ROWS = 1024  # keeps a chunk's features and activations in the processor's cache
 
 
@@ -79,23 +81,38 @@ class Sensor(Core):
         return _with_crc(b"".join([self._state_header(), *self.memories]))
 
     def restore(self, state: bytes) -> None:
-        versions = range(1, STATE_VERSION + 1)
+        versions = range(1 if self.manifest.old_layout else STATE_VERSION, STATE_VERSION + 1)
         if not (
             version := next((each for each in versions if state.startswith(self._state_header(each))), 0)
         ):
             raise InputError(_("this state was saved by another model or another version of Fluesense"))
-        memories = [memory for added in self.memories_by_version[:version] for memory in added]
-        start = len(self._state_header(version))
-        end = start + sum(map(len, memories))
         # The scan core follows the indices in a state unchecked. Version 1 had no checksum.
-        if len(state) < end or state != (state[:end] if version == 1 else _with_crc(state[:end])):
-            raise InputError(_("this state is damaged, or was saved by another version of Fluesense"))
-        if version < STATE_VERSION:
-            self.reset()
-        for memory in memories:
-            memory[:] = state[start : start + len(memory)]
-            start += len(memory)
+        sealed = state if version == 1 else state[:-CRC_BYTES]
+        try:
+            if version > 1 and state != _with_crc(sealed):
+                raise ValueError("damaged")
+            content = sealed.removeprefix(self._state_header(version))
+            self._fill(content if version == STATE_VERSION else self._upgraded(version, content))
+        except ValueError as error:
+            raise InputError(
+                _("this state is damaged, or was saved by another version of Fluesense")
+            ) from error
         self.last_output = Output(bits=Bit.WARMING_UP)
+
+    def _fill(self, content: bytes) -> None:
+        memories, start = self.memories, 0
+        if len(content) != sum(map(len, memories)):
+            raise ValueError("another layout")
+        for memory in memories:
+            memory[:] = content[start : start + len(memory)]
+            start += len(memory)
+
+    def _upgraded(self, version: int, content: bytes) -> bytes:
+        """By way of a twin, so that a state that does not fit changes nothing here."""
+        assert self.manifest.old_layout
+        twin, programs = self.twin(), self.manifest.advice.programs if self.manifest.advice else []
+        restore_old(twin, self.manifest.old_layout, programs, version, content)
+        return b"".join(twin.memories)
 
     def reset(self) -> None:
         self.restore(zlib.decompress(self._fresh))
@@ -141,4 +158,4 @@ class Sensor(Core):
 
 
 def _with_crc(content: bytes) -> bytes:
-    return content + zlib.crc32(content).to_bytes(4)
+    return content + zlib.crc32(content).to_bytes(CRC_BYTES)
