@@ -13,7 +13,7 @@ from fluesense import Sensor
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
 
-HISTORY_SEED, RUN_SEED = 11, 12
+HISTORY_SEED, RUN_SEED = 21, 22
 HOUR, ASK_EVERY = 3600 // PERIOD_S, 97  # scans
 
 

@@ -117,6 +117,25 @@ def changed(name, change):
     return table
 
 
+def test_a_motors_current_serves_as_its_tag_and_ph_may_be_left_out():
+    table = changed("pump_c", lambda runs: runs * np.random.default_rng(0).normal(90, 1, len(runs)))
+    recipe = Recipe.model_validate(keys(ph=None, ph_range=None) | {"horizon": "2min"})
+    model = Sensor.from_bytes(train(recipe, table).content)
+    results = model.replay(table.select(model.tags))
+    assert model.reagents == tuple(PUMPS) and np.isfinite(results.advices).mean() > 0.95
+    assert np.array_equal(results.flows[:, 2], table["pump_c"] > 0)
+
+
+def test_without_feedback_there_is_an_estimate_and_no_advice():
+    table = changed("pump_c", lambda runs: runs)
+    model = Sensor.from_bytes(train(Recipe.model_validate(keys() | {"feedback": False}), table).content)
+    results = model.replay(table.select(model.tags))
+    assert (
+        np.nanmedian(np.abs(results.value / table["so2_out"] - 1)) < 0.15 and np.isnan(results.advices).all()
+    )
+    assert model.what_if({"ph": 5.3}).value > model.what_if({"ph": 5.6}).value
+
+
 def test_a_tag_that_says_stopped_for_running_gives_no_advice():
     wrong = train(Recipe.model_validate(keys()), changed("pump_c", lambda runs: 1 - runs))
     assert any("is not 0" in each for each in wrong.objections)

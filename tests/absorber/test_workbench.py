@@ -38,3 +38,7 @@ def test_the_drafted_section_is_edited_trained_and_asked_what_if(tmp_path):
         page.fill("[name='set:ph']", "5.4")
         page.click("text=Where would it settle?")
         expect(page.locator("#verdict")).to_contain_text("With ph = 5.4, so2_out would settle at")
+        trends = [
+            bench.get("/replay/trend", run="r-1", file="plant.csv", page=at) for at in ("/audit", "/verify")
+        ]
+        assert {each.status for each in trends} == {200} and trends[0].body != trends[1].body

@@ -12,7 +12,7 @@ from fluesense_trainer.identify.absorber.timing import Timing, fit_timing
 from fluesense_trainer.prepare.problem import Problem
 
 LEAST_NOISE = 0.015  # a historian's compression hides the analyser's own
-LEAST_MISFIT = 0.003
+LEAST_MISFIT = 0.005  # it also stands for the errors of the offset and the conditions, which the filter lacks
 NEEDED_CHI_SQUARED = 20
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fluesense_trainer.prepare.derived import with_derived
 from fluesense_trainer.prepare.problem import shifted
 from fluesense_trainer.replay import read_for, recipe_of
 from fluesense_trainer.tools.audit import audit, check_independent, extent, listed, verdict
+from fluesense_trainer.tools.audit_absorber import uncorrected
 from fluesense_trainer.tools.verify import text
 from fluesense_trainer.tools.verify.review import review
 from fluesense_trainer.tools.what_if import answer_at_end, changes_of
@@ -34,6 +36,10 @@ class Replay:
     sensor: Sensor
     trends: Trends
     lines: list[np.ndarray]  # the analyser, and the estimate at the time that it is for
+
+    @cached_property
+    def uncorrected(self) -> np.ndarray:
+        return shifted(uncorrected(self.sensor, self.trends.table).value, self.sensor.manifest.horizon_scans)
 
 
 def _replay(visit: PageVisit) -> Replay:
@@ -123,4 +129,7 @@ def trend(visit: PageVisit) -> Response:
     replay = _replay(visit)
     names = [visit.say(ANALYSER()), visit.say(ESTIMATE())]
     units = [replay.sensor.manifest.unit] * 2
-    return span_of(visit, replay.trends, replay.lines, names=names, units=units, colours=COLOURS)
+    lines = replay.lines
+    if replay.sensor.absorber and visit["page"] == "/audit":  # the corrected estimate follows a false reading
+        lines = [lines[0], replay.uncorrected]
+    return span_of(visit, replay.trends, lines, names=names, units=units, colours=COLOURS)
