@@ -71,7 +71,7 @@ def compression_of(readings: np.ndarray) -> Compression | None:
     small, usual = np.quantile(np.abs(readings[at] - chords), [0.25, 0.5])
     if small <= CLEAR_DIGITS * digit:
         return None
-    # Where many readings are kept, noise throws them well past the door. Fitted on simulated tags, within 2x.
+    # Where many readings are kept, noise throws them well past the door. The factor is from simulated tags.
     share = len(kept) / len(readings)
     return Compression(float(1.25 * usual * (1 - share) ** 1.5), share)
 
