@@ -144,3 +144,9 @@ def test_the_workbench_drafts_without_the_recipes_excluded_periods(tmp_path):
         for keys in ({}, {"exclude": [period]}, {"exclude": "half typed"})
     ]
     assert kinds == [0, 1, 0]
+
+
+def test_a_tag_that_is_computed_from_the_inlet_is_no_input(tmp_path):
+    recipe = with_dosing(drafted(tmp_path, history(7), "oz_nox_out"))
+    assert (recipe.dosing.input, recipe.dosing.inlet, recipe.dosing.outlet) == ("ozone", "oz_nox_in", None)
+    assert "oz_removal_wanted" not in recipe.inputs and "oz_load" in recipe.inputs

@@ -98,6 +98,7 @@ def draft_of(export: Survey, profile: Profile, target: str | None) -> Draft:
     absorber = draft_absorber(replace(candidates(), labels={name: export.label(name) for name in usable}))
     roles = Roles() if absorber else find_roles(candidates())
     out |= ranking.consequences(roles)
+    out |= ranking.computed_from_inlets(candidates(), roles)
     tags = candidates()
     found = relevance(table, target, tags.names, profile.period_s, max_delay, roles.inputs)
     upstream = ranking.upstream_of(tags, found, roles)

@@ -20,6 +20,7 @@ FEW_TAGS = 20  # so few are all kept, since training judges better than this ran
 FEW_ROWS = 2000  # too few to show that a tag is idle
 LEAST_INPUTS = 3
 UPSTREAM_GAIN = 0.02
+COMPUTED_CORRELATION = 0.97
 TWIN_CORRELATION, TWIN_MOVES = 0.97, 0.7  # of their readings, and of their changes
 
 Standing = Literal["relevant", "possible", "idle", "follower", "repeat", "leak", "unusable"]
@@ -142,6 +143,23 @@ def echoes(tags: Tags, found: Relevance, listed: list[RankedTag], roles: Roles) 
         if rows >= 1 and likeness > TWIN_MOVES and not words.LOAD.search(tags.labels[name]):
             late[name] = RankedTag(name, "repeat", _("repeats {tag}, but later", tag=twin), found.alone[name])
     return late
+
+
+def computed_from_inlets(tags: Tags, roles: Roles) -> dict[str, RankedTag]:
+    """Such as a wanted removal. It adds nothing, fails with its analyser, and may soar as that nears zero."""
+    names = [name for name in tags.names if name not in roles.inputs]
+    names = [name for name in names if not words.is_named_as_analyser(tags.labels[name])]
+    found = {}
+    for inlet in roles.inlets if names else ():
+        rows = sampled(np.flatnonzero(np.isfinite(tags.table[inlet])))
+        readings = filled(tags.table.rows(rows).select([inlet, *names]))
+        # By ranks, since the formula may be any curve.
+        ranks = standard_scores(readings.argsort(axis=0).argsort(axis=0).astype(float))
+        why = _("is computed from {tag}, and would fail with it", tag=inlet)
+        for at in np.flatnonzero(np.abs(ranks[:, 0] @ ranks[:, 1:]) > COMPUTED_CORRELATION * len(rows)):
+            if abs(lead(tags.table, names[at], inlet, tags.max_delay)[0]) < 1:  # a cause would come sooner
+                found[names[at]] = RankedTag(names[at], "repeat", why)
+    return found
 
 
 def ranked(
