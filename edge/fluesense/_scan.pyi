@@ -141,7 +141,7 @@ class Core:
     last_output: Output
     tags: tuple[str, ...]
     memories: list[bytearray]
-    memories_by_version: list[list[bytearray]]
+    inherited: dict[str, list[bytearray]]
     lasting: list[bytearray]
     suspects: tuple[Fault, ...]
     readings: Sequence[float]

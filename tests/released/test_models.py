@@ -83,6 +83,7 @@ def test_a_saved_state_keeps_what_was_tracked_and_does_not_step_the_flow(name):
     row = int(then["state_row"])
     output, tracked = sensor.scan(then["readings"][row]), json.loads(str(then["tracked"]))
     assert list(output.advices.values()) == pytest.approx(then["advices"][row], rel=0.1)
+    sensor.scan(then["readings"][row + 1])
     assert sensor.tracked == pytest.approx(tracked, rel=0.02)
 
 

@@ -1,4 +1,4 @@
-"""Brings the advice of formats 1 and 2, a Smith predictor, under today's filter and planner as a linear response.
+"""Turns the Smith predictor of formats 1 and 2 into a linear response, under today's filter and planner.
 
 Steps are only appended to a program, and none of its own is read further back than it was, so that a saved
 state still fits the program's beginning.
@@ -73,7 +73,7 @@ class _Steps(list[Step]):
 
 
 def with_linear_response(fields: dict[str, Any]) -> dict[str, Any]:
-    """Of a manifest in format 2. A unit gets no `Stack`, since each side's set point is trimmed by the stack."""
+    """Of a manifest in format 2. A unit gets no `Stack`, since its programs trim each side's set point."""
     advice = fields.get("advice")
     if not advice or not (advised := [each for each in advice["reagents"] if each["control"]]):
         return fields
@@ -174,7 +174,7 @@ def _terms(program: Program, usual: SmithTerms[float], past: tuple[int, ...], sp
 
 
 def _rebased(steps: _Steps, old: SmithTerms[int]) -> int:
-    """A new strength changes how the flow acts from now on, not what it has done. This sums what it would have."""
+    """A new strength changes how the flow acts from now on. This takes back its effect on the flow so far."""
     strength = steps.scaled(old.strength, 1)
     change = steps.add("sum", strength, steps.mean_ago(strength, range(1, 2)), numbers=(1, -1, 0))
     push = steps.add("product", change, steps.add("product", old.gain, old.flow))
