@@ -6,6 +6,7 @@ cdef double SPIKE_STEPS = 8  # usual steps, for a tag that is rougher than it wa
 cdef double FAR_SPANS = 0.5  # beyond the envelope; no analyser can vouch for a reading there
 
 cdef int SLOW_SCANS = 8
+cdef int COARSE_SCANS = 4  # in a row on round numbers, before the one on which it stands
 cdef int HELD_SETTLINGS = 2
 
 cdef enum:
@@ -66,6 +67,7 @@ cdef struct Checked:
     int32_t far_tag  # one that is far outside, unless the validation keeps it out; or -1
     int32_t lost_sides  # a bit for each reagent that lacks a tag of its own
     float doubt  # what repaired readings may have done to the value
+    float lasting_doubt  # and what a formula's lost member may be doing
     int32_t doubt_tag
     bint restart  # the buffers hold an outage or a wild reading, and must start afresh
     bint blind
@@ -101,7 +103,7 @@ cdef inline int grade_of_hold(const Limits* limits, int64_t scans) noexcept nogi
 cdef class Checks:
     """Readings are taken as float32, so that a register and a file give the same bits."""
 
-    cdef readonly bytearray memory, habit_memory
+    cdef readonly bytearray memory, habit_memory, coarse_memory
     cdef readonly int width
     cdef bytearray table
     cdef Limits* limits
@@ -109,6 +111,7 @@ cdef class Checks:
     cdef Counters* counters
     cdef Stops* stops
     cdef Habit* habits
+    cdef uint8_t* round_scans  # by tag, up to COARSE_SCANS
     cdef int64_t warm_up, max_gap, settling, standstill, calm
     cdef int off_quorum, raw_width
     cdef bint limits_doubt  # an analyser will soon show a leap that was real
@@ -119,6 +122,8 @@ cdef class Checks:
         self.table = bytearray(self.width * sizeof(Limits))
         self.memory = bytearray(sizeof(Counters) + self.width * sizeof(Watch))
         self.habit_memory = bytearray(sizeof(Stops) + self.width * sizeof(Habit))
+        self.coarse_memory = bytearray(self.width)
+        self.round_scans = <uint8_t*>address(self.coarse_memory)
         self.limits = <Limits*>address(self.table)
         self.counters = <Counters*>address(self.memory)
         self.watches = <Watch*>(self.counters + 1)
@@ -185,13 +190,23 @@ cdef class Checks:
         return verdict.bits != 0
 
     cdef inline bint stands_too_long(self, int place, int64_t learnt) noexcept nogil:
-        """A slow reading has shown how long it stands, and a coarse one stands on a round number."""
+        """A slow reading has shown how long it stands, and a coarse one that it steps between round numbers."""
         cdef Watch* watch = &self.watches[place]
-        cdef double grain = self.limits[place].grain, grains
         if not 0 < learnt <= watch.repeats or watch.repeats < 3 * self.habits[place].run:
             return False
-        grains = watch.last / grain if grain and not self.limits[place].max_hold else 0.5
-        return fabs(grains - floor(grains + 0.5)) > 1e-3
+        return self.round_scans[place] < COARSE_SCANS or not self.is_round(place)
+
+    cdef inline bint is_round(self, int place) noexcept nogil:
+        cdef double grain = self.limits[place].grain
+        cdef double grains = self.watches[place].last / grain if grain and not self.limits[place].max_hold else 0.5
+        return fabs(grains - floor(grains + 0.5)) <= 1e-3
+
+    cdef inline void count_round_scans(self, int place) noexcept nogil:
+        """As a reading leaves its value. One that was frozen there shows nothing, or a second forcing would pass."""
+        if self.is_round(place) and not self.stands_too_long(place, self.limits[place].frozen):
+            self.round_scans[place] = min(self.round_scans[place] + self.watches[place].repeats + 1, COARSE_SCANS)
+        else:
+            self.round_scans[place] = 0
 
     cdef inline bint is_spike(self, int place, float x) noexcept nogil:
         """A leap is withheld for one scan. If the next reading has not come back, it was the plant's."""
@@ -229,6 +244,7 @@ cdef class Checks:
             if x == watch.last and limits.rail_low < x < limits.rail_high:
                 watch.repeats += 1
             else:
+                self.count_round_scans(place)
                 if not watch.recovering:  # one long hold must not pass for a habit
                     if self.settling and limits.flag_count and self.stands_too_long(place, limits.flat):
                         watch.recovering = limits.recovery  # it may have been a purge whose flag has failed

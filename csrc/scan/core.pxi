@@ -9,6 +9,7 @@ cdef class Core:
 
     cdef readonly tuple tags, checked_tags, reagents
     cdef Checks checks
+    cdef Members members
     cdef readonly Evaluator derivation, features, correction
     cdef Interval interval
     cdef Dosing dosing
@@ -39,6 +40,7 @@ cdef class Core:
         for name in set(self.checked_tags).intersection(outlets + [manifest.target] * manifest.feedback):
             self.checks.limits[<int>self.checked_tags.index(name)].suspicion |= FEEDBACK_SUSPECT
         self.derivation = Evaluator(manifest.derivation) if manifest.derivation else None
+        self.members = Members(manifest) if manifest.repairs else None
         self.features, self.correction = Evaluator(manifest.features), Evaluator(manifest.correction)
         self.reagents = tuple([each.input for each in manifest.advice.reagents]) if manifest.advice else ()
         if manifest.absorber:
@@ -63,7 +65,8 @@ cdef class Core:
     def memories(self):
         """Every byte that changes from scan to scan."""
         memories = [self.checks.memory, self.checks.habit_memory, self.features.memory, self.correction.memory]
-        memories += [self.interval.memory, self.interval.confirmation_memory]
+        memories += [self.interval.memory, self.interval.confirmation_memory, self.checks.coarse_memory]
+        memories += [self.members.program.memory] if self.members else []
         memories += [self.dosing.clock_memory, *self.dosing.taught, *self.dosing.supplies]
         memories += self.absorber.memories if self.absorber else []
         if self.validator:
@@ -159,12 +162,14 @@ cdef class Core:
     cdef inline Checked check(self, float* row, float* known) noexcept nogil:
         """`row` has room for the derived tags."""
         cdef int place
-        if self.derivation is not None:
+        if self.derivation is not None and self.members is None:
             self.derivation.step(row, False, row + self.raw_width)
             for place in range(self.raw_width, self.width):
                 row[place] = row[place] if isfinite(row[place]) else NAN
         if self.validator is not None:
             self.validator.mark()
+        if self.members is not None:
+            return self.members.check(self.checks, row, known + self.measured_place)
         return self.checks.step(row, known + self.measured_place)
 
     cdef inline bint starts_afresh(self, const Checked* scan, const float* known) noexcept nogil:

@@ -94,10 +94,11 @@ cdef class Interval:
             blame(scan, UNCERTAIN, 0, -1, NO_FAULT)
         if confirmation.restarted:
             blame(scan, UNCERTAIN, WARMING_UP, -1, NO_FAULT)
-        if scan.doubt > self.tolerance:
+        if scan.doubt + scan.lasting_doubt > self.tolerance:
             blame(scan, UNCERTAIN, INPUT_SUBSTITUTED, scan.doubt_tag, MISSING)
         if self.record.drift > DRIFT_LIMIT:
             scan.bits |= RETRAINING_DUE
         half_width = sqrt((half_width * self.record.scale) ** 2 + <double>scan.doubt * scan.doubt)
-        result.lower, result.upper = result.value - half_width, result.value + half_width
         due[0] = Forecast(result.value, half_width, scan.bits & EXCUSES)
+        half_width += scan.lasting_doubt  # or the tracking would, in time, take it back
+        result.lower, result.upper = result.value - half_width, result.value + half_width

@@ -12,6 +12,7 @@ import numpy as np
 include "result.pxi"
 include "program.pxi"
 include "checks.pxi"
+include "members.pxi"
 include "interval.pxi"
 include "undo.pxi"
 include "rounds.pxi"

@@ -6,6 +6,7 @@ import numpy as np
 
 from fluesense.drivers.modbus.fields import Field
 from fluesense.model import absorber as parts
+from fluesense.model.advice import Advice, Control
 from fluesense.model.manifest import Manifest, Tag
 from fluesense.model.network import Network
 from fluesense.model.program import Program
@@ -21,6 +22,7 @@ MOST_STARTS: int
 TOWER_TERMS: int
 MAX_FLAGS: int
 MAX_REAGENTS: int
+MAX_SPANS: int
 MODEL_ERROR: float
 SENTINEL: float
 SHORTEST_ROUND: int
@@ -91,6 +93,24 @@ class Checks:
     def __init__(self, tags: Sequence[Tag], warm_up_scans: int, max_gap_scans: int) -> None: ...
     def run(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 
+def prediction_errors(
+    reactor_fields: Mapping[str, float], history: np.ndarray, horizons: np.ndarray, every: int, settling: int
+) -> tuple[np.ndarray, np.ndarray]: ...
+def response_at(
+    reactor_fields: Mapping[str, float], inlet: float, gas: float, heat: float, outlet: float
+) -> tuple[float, float, float]: ...
+
+class Rehearsal:
+    def __init__(self, control: Control, history: np.ndarray, period_s: float) -> None: ...
+
+def rehearse(
+    advice: Advice,
+    controls: Sequence[Control],
+    plants: Sequence[Rehearsal],
+    target: np.ndarray,
+    restarts: np.ndarray,
+    period_s: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def tower_units(terms: np.ndarray, running: np.ndarray, ph: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 class Timer(NamedTuple):

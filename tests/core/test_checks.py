@@ -40,6 +40,26 @@ def test_a_failed_reading_is_bad_in_that_very_scan(reading, reason):
     assert verdicts(warmed(a={"range": (0, 10)}), [{"a": reading}, {}]) == [f"bad input_{reason}", "good"]
 
 
+LIVELY = [1.013, 0.987, 1.021, 0.994]
+
+
+@pytest.mark.parametrize(
+    ("before", "frozen"),
+    [
+        (LIVELY, True),
+        ([*LIVELY, 1.5], True),
+        ([*LIVELY, *[3] * 8], True),
+        ([*LIVELY, 1, 1, 1.5, 1, 1.5, 1.5], False),
+        ([1, 1, 1.5, 1, 1.5, 1.5, *LIVELY], True),
+    ],
+    ids=["forced", "after a round one", "forced again", "coarse", "coarse no longer"],
+)
+def test_only_a_reading_that_has_shown_coarse_steps_may_stand_on_a_round_number(before, frozen):
+    sensor = warmed(a={"frozen_scans": 6, "noise": 0.1})
+    last = verdicts(sensor, [{"a": a} for a in [*before, *[2] * 20]])[-1]
+    assert last == ("uncertain input_invalid instrument_suspect" if frozen else "good")
+
+
 def test_text_is_no_reading():
     with pytest.raises(TypeError, match="a = '3'"):
         warmed().step({"a": "3", "b": 1})

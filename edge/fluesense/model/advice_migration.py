@@ -11,7 +11,8 @@ import numpy as np
 
 from fluesense._scan import Evaluator
 from fluesense.model.advice import Control, Reactor, Terms, plausible_setpoints
-from fluesense.model.program import Op, Program, Step
+from fluesense.model.program import Program
+from fluesense.model.steps import Steps
 
 T = TypeVar("T")
 
@@ -36,40 +37,6 @@ class SmithTerms(NamedTuple, Generic[T]):
     level_gain: T  # the observer's: of an unforeseen reading, what was taken to be true
     drift_gain: T  # and what was taken to last
     ceiling: T
-
-
-class _Steps(list[Step]):
-    """Each method gives the place of a new signal."""
-
-    def add(self, op: Op, *sources: int, numbers: tuple[float, ...] = ()) -> int:
-        self.append(Step(op=op, sources=sources, delays=(0,) * len(sources), numbers=numbers))
-        return len(self) - 1
-
-    def constant(self, number: float) -> int:
-        return self.add("sum", numbers=(number,))
-
-    def scaled(self, source: int, factor: float) -> int:
-        return self.add("sum", source, numbers=(factor, 0))
-
-    def mean_ago(self, source: int, delays: range) -> int:
-        """The present value, until there is such a past."""
-        weights = (1 / len(delays),) * len(delays)
-        self.append(
-            Step(op="sum", sources=(source,) * len(delays), delays=tuple(delays), numbers=(*weights, 0))
-        )
-        return self.add("first", len(self) - 1, source)
-
-    def copied(self, program: Program, signal: int) -> int:
-        """With all that it is made of."""
-        needed, places = {signal}, dict[int, int]()
-        for place in range(signal, -1, -1):
-            needed.update(program.steps[place].sources if place in needed else ())
-        for place in sorted(needed):
-            step, places[place] = program.steps[place], len(self)
-            self.append(
-                Step(step.op, tuple(places[each] for each in step.sources), step.delays, step.numbers)
-            )
-        return places[signal]
 
 
 def with_linear_response(fields: dict[str, Any]) -> dict[str, Any]:
@@ -109,9 +76,9 @@ def _supervision(
     """It also shows each strength, which today's filter does not know of a linear response."""
     if advice.get("supervision"):
         old = Program.model_validate(advice["supervision"])
-        steps, outputs, width = _Steps(old.steps), [*old.outputs], old.width
+        steps, outputs, width = Steps(old.steps), [*old.outputs], old.width
     else:  # format 1
-        steps, wanted, width = _Steps(), advice["setpoint"], len(tags)
+        steps, wanted, width = Steps(), advice["setpoint"], len(tags)
         setpoint = (
             steps.add("input", numbers=(tags.index(wanted),)) if wanted in tags else steps.constant(wanted)
         )
@@ -157,7 +124,7 @@ def _control(old: dict[str, Any], program: Program, meter: dict[str, Any]) -> Co
 
 def _terms(program: Program, usual: SmithTerms[float], past: tuple[int, ...], span_count: int) -> Program:
     """The gas flow carries the gain, and the heat the logarithm of the lag."""
-    old, steps = _old_terms(program), _Steps(program.steps)
+    old, steps = _old_terms(program), Steps(program.steps)
     gas = steps.add("ratio", steps.constant(usual.gain), steps.add("product", old.gain, old.strength))
     inlet = steps.add("sum", old.forward, _rebased(steps, old), numbers=(-1, -1, 0))
     pace = steps.scaled(steps.add("log", steps.add("sum", old.rate, numbers=(-1, 1))), -1)  # 1 / lag
@@ -173,9 +140,9 @@ def _terms(program: Program, usual: SmithTerms[float], past: tuple[int, ...], sp
     )
 
 
-def _rebased(steps: _Steps, old: SmithTerms[int]) -> int:
+def _rebased(steps: Steps, old: SmithTerms[int]) -> int:
     """A new strength changes how the flow acts from now on. This takes back its effect on the flow so far."""
     strength = steps.scaled(old.strength, 1)
-    change = steps.add("sum", strength, steps.mean_ago(strength, range(1, 2)), numbers=(1, -1, 0))
+    change = steps.plus(strength, steps.mean_ago(strength, range(1, 2)), -1)
     push = steps.add("product", change, steps.add("product", old.gain, old.flow))
     return steps.scaled(steps.add("lag", push, numbers=(LEAK,)), 1 / LEAK)

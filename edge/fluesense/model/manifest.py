@@ -62,6 +62,8 @@ class Vectors(Part):
     readings: tuple[tuple[float | None, ...], ...]
     values: tuple[float | None, ...]
     tolerance: float
+    law: int = 0  # the `advice.LAW` that gave `advices`
+    advices: tuple[tuple[float | None, ...], ...] = ()  # in the last rows, by reagent
 
 
 class Manifest(Part):
@@ -95,9 +97,9 @@ class Manifest(Part):
     training_tags: tuple[str, ...] = ()  # the raw tags that training this recipe reads
     provenance: dict[str, Any] = {}
     vectors: Vectors | None = None
-    old_layout: OldLayout | None = Field(
-        None, exclude=True
-    )  # of the states saved with a file of format 1 or 2
+    # These two are worked out on loading, and are in no file.
+    old_layout: OldLayout | None = Field(default=None, exclude=True)  # of states saved with format 1 or 2
+    repairs: Program | None = Field(default=None, exclude=True)  # `derivation`, as `members.repaired` has it
 
     @property
     def checked_tags(self) -> tuple[Tag, ...]:

@@ -12,8 +12,10 @@ from fluesense._scan import Bit, Core, Output, result_type
 from fluesense.errors import InputError
 from fluesense.files import read_limited
 from fluesense.messages import _
+from fluesense.model.advice import LAW
 from fluesense.model.file import MAX_MODEL_BYTES, unseal
-from fluesense.model.manifest import Manifest
+from fluesense.model.manifest import Manifest, Vectors
+from fluesense.model.members import with_repairs
 from fluesense.model.migration import with_validation, without_repairs
 from fluesense.model.network import Network
 from fluesense.model.old_states import restore_old
@@ -21,6 +23,7 @@ from fluesense.model.what_if import what_if
 
 STATE_VERSION = 4
 CRC_BYTES = 4
+ADVICE_TOLERANCE = 2e-3  # of the largest in the test vectors: room for another processor's rounding
 REPLAY_CHUNK_ROWS = 1024  # keeps a chunk's features and activations in the processor's cache
 
 
@@ -51,7 +54,9 @@ class Sensor(Core):
                 ) from error
         sensor = cls(manifest, network, checksum)
         sensor._check_vectors(name)
-        return sensor
+        # The vectors are of the formulas as they are written.
+        repairing = with_repairs(manifest)
+        return cls(repairing, network, checksum) if repairing.repairs else sensor
 
     def twin(self, manifest: Manifest | None = None) -> Self:
         """A fresh sensor of the same file, which takes little more memory than its state."""
@@ -138,10 +143,11 @@ class Sensor(Core):
         if (vectors := self.manifest.vectors) is None:
             raise InputError(_("{name}: has no test vectors; train it again", name=name))
         try:
-            values = [self.scan(row).value for row in np.array(vectors.readings, float)]
+            outputs = [self.scan(row) for row in np.array(vectors.readings, float)]
+            values = [each.value for each in outputs]
             same = np.allclose(
                 values, np.array(vectors.values, float), 1e-5, vectors.tolerance, equal_nan=True
-            )
+            ) and self._advises_as(vectors, outputs)
         except Exception as error:  # some graphs load, and fail only when run
             raise InputError(
                 _("{name}: fails on its test vectors ({error}); train it again", name=name, error=error)
@@ -155,6 +161,18 @@ class Sensor(Core):
                 )
             )
         self.reset()
+
+    def _advises_as(self, vectors: Vectors, outputs: list[Output]) -> bool:
+        """Another law's vectors bind nothing, so that a new law locks out no stored model."""
+        advice = self.manifest.advice
+        if vectors.law != LAW or not (
+            vectors.advices and self.manifest.accepted and advice and advice.advises
+        ):
+            return True
+        wanted = np.array(vectors.advices, float)
+        given = np.array([[*each.advices.values()] for each in outputs[-len(wanted) :]], float)
+        room = ADVICE_TOLERANCE * np.abs(np.nan_to_num(wanted)).max()
+        return np.allclose(given, wanted, 0, room, equal_nan=True)
 
 
 def _with_crc(content: bytes) -> bytes:

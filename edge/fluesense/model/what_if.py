@@ -75,7 +75,8 @@ def _changed(core: Core, manifest: Manifest, now: np.ndarray, changes: Mapping[s
             _run(manifest.derivation, core.derivation, _standing(manifest, row[:raw]))[-1]
             for row in (now, then)
         )
-        then[raw:] = np.where(before == after, now[raw:], after)
+        repair = np.nan_to_num(now[raw:] - before) if manifest.repairs else 0  # for a lost member
+        then[raw:] = np.where(before == after, now[raw:], after + repair)
         then[list(places)] = list(places.values())
     return then
 

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from fluesense.model.advice import LAW
 from fluesense.model.file import seal
 from fluesense.model.manifest import Influence, Manifest, Tag, Vectors
 from fluesense.model.sensor import Sensor
@@ -18,7 +19,7 @@ from fluesense_trainer.prepare.limits import shutdown_levels, standstill_scans, 
 from fluesense_trainer.signals import reach, tags_of
 from fluesense_trainer.threads import meanwhile
 
-VECTOR_ROWS = 12
+VECTOR_ROWS, ADVICE_ROWS = 12, 60
 VECTOR_TOLERANCE = 1e-3  # of the target's deviation: room for another processor's rounding
 CALM_S = 60
 
@@ -96,18 +97,32 @@ def _influence(name: str, responses: list[StepResponse]) -> Influence:
 
 
 def _vectors(assembly: Assembly, manifest: Manifest) -> Vectors:
-    problem, sensor = assembly.problem, Sensor(manifest, assembly.network)
-    count = manifest.warm_up_scans + VECTOR_ROWS
+    # Whether it is accepted is decided later.
+    problem, sensor = (
+        assembly.problem,
+        Sensor(manifest.model_copy(update={"accepted": True}), assembly.network),
+    )
+    advises = bool(manifest.advice and manifest.advice.advises)
+    # Advice begins once the start has settled, which takes twice as long in a purge.
+    count = (
+        (2 * manifest.settling_scans + ADVICE_ROWS if advises else 0) + manifest.warm_up_scans + VECTOR_ROWS
+    )
     # The stretch with the most clear rows, so that the vectors hold values.
     clear = np.cumsum(np.append(0, problem.clear))
     start = int(np.argmax(clear[min(count, len(clear) - 1) :] - clear[: max(len(clear) - count, 1)]))
     rows = problem.table.rows(slice(start, start + count)).select(sensor.tags)
+    results = sensor.replay(rows)
+    if advises and (advised := np.isfinite(results.advices).all(axis=1)).any():
+        end = int(advised.argmax()) + ADVICE_ROWS
+        rows, results = rows[:end], results[:end]
 
     def stored(numbers: np.ndarray) -> tuple[float | None, ...]:
         return tuple(float(str(number)) if np.isfinite(number) else None for number in numbers)
 
     return Vectors(
         readings=tuple(stored(row) for row in rows),
-        values=stored(sensor.replay(rows).value),
+        values=stored(results.value),
         tolerance=VECTOR_TOLERANCE * manifest.provenance["target_deviation"],
+        law=LAW,
+        advices=tuple(stored(row) for row in results.advices[-ADVICE_ROWS:]) if advises else (),
     )

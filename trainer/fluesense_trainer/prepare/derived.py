@@ -9,6 +9,7 @@ import numpy as np
 from fluesense._scan import Evaluator
 from fluesense.errors import InputError
 from fluesense.messages import _
+from fluesense.model.members import has_members, repaired
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.formula import parse_formula
 from fluesense_trainer.prepare.limits import SENTINEL
@@ -41,12 +42,14 @@ def derived_signal(recipe: Recipe, name: str) -> Signal:
     return whole(name, 0)
 
 
-def evaluate(signals: Sequence[Signal], table: Table) -> np.ndarray:
-    """Rows x signals. What a formula makes infinite, by a division by zero, is missing."""
+def evaluate(signals: Sequence[Signal], table: Table, period_s: float | None = None) -> np.ndarray:
+    """Rows x signals. What a formula makes infinite, by a division by zero, is missing. With a period, a lost
+    member is repaired as the gateway would."""
     names = sorted(tags_of(signals))
-    values = Evaluator(compile_program(signals, names)).run(
-        table.select(names), np.zeros(len(table), np.uint8)
-    )
+    program = compile_program(signals, names)
+    if period_s and has_members(program):
+        program = repaired(program, [np.nan] * len(names), period_s)
+    values = Evaluator(program).run(table.select(names), np.zeros(len(table), np.uint8))[:, : len(signals)]
     return np.where(np.isfinite(values), values, np.float32("nan"))
 
 
@@ -57,5 +60,5 @@ def with_derived(recipe: Recipe, table: Table) -> Table:
     signals = {name: signal for name, signal in signals.items() if tags_of([signal]) <= {*table.names}}
     if not signals:
         return table
-    values = np.hstack([table.values, evaluate(list(signals.values()), table)])
+    values = np.hstack([table.values, evaluate(list(signals.values()), table, recipe.period)])
     return replace(table, names=(*table.names, *signals), values=values)
