@@ -18,6 +18,7 @@ cdef struct Pipeline:
     double grid  # the flow behind the meter's lag
     int64_t scans
     int64_t blind  # scans since an analyser last corrected this side
+    bint saturated  # when it last had advice
 
 
 @cython.final
@@ -63,7 +64,7 @@ cdef class Side:
         cdef Schedule at = schedule(&self.reactor, terms.gas, terms.heat)
         cdef int ago
         if afresh:
-            pipeline[0] = Pipeline(terms.flow, 0, 0)
+            pipeline[0] = Pipeline(terms.flow, 0, 0, False)
             for ago in range(self.dead + 1):
                 self.fed[ago] = terms.flow
             start_side(kalman, side, &self.reactor, &at, terms.aim if isnan(terms.reading) else terms.reading, terms.flow)
@@ -103,8 +104,15 @@ cdef class Side:
             now, error, terms.heat, terms.flow, self.pipeline.grid, fmax(aim, least),
             last + more, self.low + more, high + more, self.max_step,
         )) - more
+        self.pipeline.saturated = least > aim
         self.state = SATURATED if least > aim else self.restraint(last, high)
         self.advice = between(self.advice, self.low, self.high) if isfinite(self.advice + aim) else NAN
+
+    cdef inline void rest(self, AdviceState why) noexcept nogil:
+        """With no advice. A saturation is reported until the outlet has come down."""
+        self.state = why
+        if self.terms.reading <= self.terms.aim * self.bias:
+            self.pipeline.saturated = False
 
     cdef inline AdviceState restraint(self, double last, double high) noexcept nogil:
         cdef double rounding = 1e-9 * (self.high - self.low)
@@ -112,8 +120,8 @@ cdef class Side:
             return LEAST_OUTPUT
         if not self.supply.now.plc.answers:
             return NOT_FOLLOWED
-        if not self.supply.now.supply.answers:
-            return SUPPLY_CAPPED if self.supply.gives_less() else LEAST_OUTPUT
+        if self.supply.surplus():
+            return SUPPLY_CAPPED if self.supply.surplus() < 0 else LEAST_OUTPUT
         if self.advice >= high - rounding:
             return CEILING if high < self.high else MOST_OUTPUT
         return RATE_LIMITED if fabs(self.advice - last) >= self.max_step - rounding else FREE
@@ -182,7 +190,7 @@ cdef class Controller:
             if (<Side>self.sides[place]).pipeline.blind <= self.longest_blind:
                 (<Side>self.sides[place]).advise(&self.estimator.kalman, place, self.estimator.offset(), last)
         if isnan((<Side>self.sides[place]).advice):
-            (<Side>self.sides[place]).state = off
+            (<Side>self.sides[place]).rest(off)
 
     cdef void judge(self, double error) noexcept nogil:
         """The target's error from the working set point counts only while every flow is free to follow."""

@@ -91,7 +91,7 @@ cdef class Dosing:
             self.controller.advise(side, known[self.setpoint_place + 1 + reagent], state)
             state = (<Side>self.controller.sides[side]).state
             result.advices[reagent] = (<Side>self.controller.sides[side]).advice
-            result.bits |= REAGENT_SATURATED if state == SATURATED else 0
+            result.bits |= REAGENT_SATURATED if (<Side>self.controller.sides[side]).pipeline.saturated else 0
             result.bits |= ADVICE_LIMITED if FREE < state < OFF_QUALITY and state != NOT_FOLLOWED else 0
         self.controller.judge(self.supervised[1] - self.setpoint)
 

@@ -1,8 +1,8 @@
 # From the advice to the meter: whether the PLC asks for what is advised, and the supply gives what is asked for.
 
 cdef double QUICK_S = 30, MOVE_S = 300, ANSWER_S = 900  # moves are what lies between the first two
-cdef double ANSWERS = 0.55, NO_LONGER_ANSWERS = 0.75  # the share of the moves that is left unanswered
-cdef double MOST_OFFSET = 0.25  # of the flow
+cdef double ANSWERS = 0.5, NO_LONGER_ANSWERS = 0.7  # the share of the moves that is left unanswered
+cdef double LEAST_GAP = 0.03, MOST_OFFSET = 0.25  # of the flow
 
 
 cdef struct Echo:
@@ -17,11 +17,12 @@ cdef struct SupplyState:
     double advice  # of the scan before; NaN if there was none
     double expected  # the flow, if the supply is as in training
     double offset  # of the meter from that
+    bint by_flow  # whether the demand is unread, so that only the flow shows what the PLC does
 
 
 cdef inline void listen(Echo* echo, double asked, double got, double noise, const double* rates) noexcept nogil:
     """Only moves count, since a flow that is near the advice may be the PLC's own, and one that is far from it
-    may be following through a meter that has drifted."""
+    may be following through a meter that has drifted. Moves within the noise change no verdict."""
     cdef int i
     if not isfinite(asked - got):
         echo.asked[0] = NAN
@@ -34,7 +35,10 @@ cdef inline void listen(Echo* echo, double asked, double got, double noise, cons
         echo.gap[i] += rates[i] * (got - asked - echo.gap[i])
     echo.moved += rates[2] * (fabs(echo.asked[0] - echo.asked[1]) - echo.moved)
     echo.left += rates[2] * (fabs(echo.gap[0] - echo.gap[1]) - echo.left)
-    echo.answers = echo.left - noise < (NO_LONGER_ANSWERS if echo.answers else ANSWERS) * echo.moved
+    if echo.answers:
+        echo.answers = echo.left - noise <= NO_LONGER_ANSWERS * echo.moved
+    else:
+        echo.answers = echo.left < ANSWERS * echo.moved
 
 
 cdef inline double rate_of(double period_s, double lag_s) noexcept nogil:
@@ -56,23 +60,30 @@ cdef class Supply:
         self.noise = noise * sqrt(self.rates[0] / 2)
         self.now = <SupplyState*>address(self.memory)
         self.now.advice = self.now.expected = self.now.plc.asked[0] = self.now.supply.asked[0] = NAN
+        self.now.supply.answers = True
 
     cdef void observe(self, double flow, double demand, bint unlimited) noexcept nogil:
-        """`demand` is NaN where there is no such tag. Then a PLC that ignores us is like a supply that fails."""
+        """`demand` is NaN where there is no such tag. Then a supply that fails is like a PLC that ignores us."""
         cdef SupplyState* now = self.now
         cdef double asked = now.advice if isnan(demand) else demand
+        cdef double most = MOST_OFFSET * fabs(flow)
         now.expected = flow - now.offset if isnan(now.expected) else now.expected + self.rate * (asked - now.expected)
-        listen(&now.supply, now.expected, flow, self.noise, self.rates)
-        listen(&now.plc, now.advice, demand, self.noise, self.rates)
-        if isnan(demand):
-            now.plc.answers = now.supply.answers
-        if isfinite(now.expected - flow) and now.supply.answers and unlimited:
-            now.offset += self.rates[1] * (between(flow - now.expected, -MOST_OFFSET * fabs(flow), MOST_OFFSET * fabs(flow)) - now.offset)
-        elif not now.supply.answers:
+        if isnan(demand) != now.by_flow:  # the gap is about to mean something else
+            now.by_flow, now.supply.answers, now.plc.asked[0], now.supply.asked[0] = isnan(demand), True, NAN, NAN
+        if now.by_flow:
+            listen(&now.plc, now.expected, flow, self.noise, self.rates)
+        else:
+            listen(&now.plc, now.advice, demand, self.noise, self.rates)
+            listen(&now.supply, now.expected, flow, self.noise, self.rates)
+        if not (now.plc.answers if now.by_flow else now.supply.answers):
             now.offset -= self.rates[2] * now.offset
+        elif unlimited and isfinite(now.expected - flow):
+            now.offset += self.rates[1] * (between(flow - now.expected, -most, most) - now.offset)
 
     cdef inline bint follows(self) noexcept nogil:
         return self.now.plc.answers and self.now.supply.answers and not isnan(self.now.advice)
 
-    cdef inline bint gives_less(self) noexcept nogil:
-        return self.now.supply.gap[0] < self.now.offset
+    cdef inline int surplus(self) noexcept nogil:
+        """Of a supply that does not answer: 1 while it gives clearly more than is asked for, and -1 while less."""
+        cdef double gap = self.now.supply.gap[0] - self.now.offset, least = LEAST_GAP * fabs(self.now.expected)
+        return 0 if self.now.supply.answers else (gap > least) - (gap < -least)

@@ -116,7 +116,8 @@ class Advice(Part):
     probe_scans: Delay = 0  # how long each test move lasts; 0 for none
     blind_scans: Annotated[int, Field(ge=0, le=10**9)] = 10**9  # for which a side is dosed with no reading
     own_swings: Positive = 1.0  # the target's RMS error under the plant's own control
-    own_travel: dict[str, float] = {}  # by reagent, in each scan, under the same
+    # By reagent, in each scan, under the same: all of it, and that without its jitter.
+    own_travel: dict[str, tuple[float, float]] = {}
     stack: Stack | None = None
     # The set point, the target's reading as far as it is believed, and the `tracked` states out.
     supervision: Program | None = None

@@ -14,7 +14,7 @@ from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reactor.fit import Fit
 from fluesense_trainer.identify.reactor.history import HEAT_UNIT, rate_of, usual
 from fluesense_trainer.identify.reactor.side import SideModel, lags_s, steady
-from fluesense_trainer.identify.reactor.supply import supply_lag_s
+from fluesense_trainer.identify.reactor.supply import supply_lag_s, supply_lag_without_demand_s
 from fluesense_trainer.prepare.limits import white_noise
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.recipe import Side
@@ -70,7 +70,10 @@ def design_loop(plant: PlantModel, model: SideModel) -> Loop:
     if len(history.flow) != len(problem.table):  # a late step test was found in all the rows
         problem = plant.effects[roles.flow].problem
     demand = problem.readings(roles.demand) if roles.demand else None
-    supply_s = supply_lag_s(history.flow, demand, period_s)
+    if demand is None:
+        supply_s = supply_lag_without_demand_s(fit.history)
+    else:
+        supply_s = supply_lag_s(history.flow, demand, period_s)
     dead, inlet_dead = (round(fit.values[name] / period_s) for name in ("dead_s", "inlet_dead_s"))
     horizon = max(round(max(HORIZON_LAGS * (lags_s(fit) + supply_s), LEAST_HORIZON_S) / period_s), SPANS)
     past, spans = past_spans(dead), growing_spans(horizon)
@@ -89,7 +92,8 @@ def design_loop(plant: PlantModel, model: SideModel) -> Loop:
         )
     side = dosing.sides[roles.flow]
     terms = Terms(
-        reading=real(roles.outlet),
+        # Beside a flow that is only a stand-in, a reading would teach the filter a wrong reactor.
+        reading=real(roles.outlet) + (real(roles.flow) - real(roles.flow)),
         flow=steady(problem, sources, roles.flow),
         demand=real(roles.demand) if roles.demand else NOTHING,
         slip=real(side.slip) if side.slip else NOTHING,

@@ -11,7 +11,7 @@ from fluesense.model.advice import Advice, Reagent, plausible_setpoints
 from fluesense.model.program import Program
 from fluesense_trainer.control.benefit import Benefit, expected_benefit
 from fluesense_trainer.control.loop import Loop, design_loop
-from fluesense_trainer.control.price import choose_prices, travel_of
+from fluesense_trainer.control.price import choose_prices, travel_of, travel_over
 from fluesense_trainer.control.rehearsal import Stage
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reactor.side import lags_s
@@ -116,6 +116,7 @@ class Plan:
 
 def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
     """A history under advice is no baseline, so an `earlier` model's baseline of travel and swings is kept."""
+    earlier = earlier if earlier and earlier.own_travel else None
     recipe = plant.problem.recipe
     if not (dosing := recipe.dosing):
         return Plan()
@@ -127,17 +128,18 @@ def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
             plant, plan, [design_loop(plant, plant.sides[name]) for name in dosing.sides], earlier
         )
         whys = plan.refusals
-    first = next(iter(whys), None)
-    whys = {name: whys.get(name) or _("{other} gets none", other=first) for name in dosing.sides if first}
+    tested = [name for name in whys if recipe.feedback and _step_test_helps(plant, name)]
+    if first := next(iter(whys), None):
+        whys |= {name: _("{other} gets none", other=first) for name in dosing.sides if name not in whys}
     refusals = {name: NO_ADVICE(reagent=name, why=why) for name, why in whys.items()}
     for refusal in refusals.values():
         log.warning("%s", refusal)
-    tested = [
-        name
-        for name in whys
-        if recipe.feedback and (name not in plant.sides or plant.sides[name].needs_steps)
-    ]
     return replace(plan, refusals=refusals, needs_steps=tested)
+
+
+def _step_test_helps(plant: PlantModel, name: str) -> bool:
+    """A flow that is no side's never moved."""
+    return name not in plant.sides or plant.sides[name].needs_steps
 
 
 def _common(problem: Problem, dosing: Dosing) -> Advice:
@@ -192,7 +194,7 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
 
     then = Stage(problem, loops, common, plant.sources.fills).history
     by_demand = np.array([bool(each.model.roles.demand) for each in loops])
-    travels = dict(zip(names, travel_of(then, by_demand, recipe.period).tolist(), strict=True))
+    travels = dict(zip(names, map(tuple, travel_of(then, by_demand, recipe.period).tolist()), strict=True))
     travels |= {name: each for name, each in (earlier.own_travel if earlier else {}).items() if name in names}
     settling_s = max(each.fit.values["dead_s"] + lags_s(each.fit) + each.supply_lag_s for each in loops)
     learnt = {
@@ -203,7 +205,7 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
     stage = Stage(problem, loops, common.model_copy(update=learnt), plant.sources.fills)
     own = np.array([*travels.values()])
     prices, outcomes = choose_prices(stage, recipe.dosing.travel * own, by_demand)
-    ratios = travel_of(outcomes[0], by_demand, recipe.period) / own
+    ratios = travel_over(outcomes[0], own, by_demand, recipe.period)
     push = sum(each.weight * abs(each.model.push) for each in loops)
     benefits = {
         name: expected_benefit(stage, outcomes, push, float(each))
@@ -229,7 +231,7 @@ def _refusal(plant: PlantModel, name: str) -> str | None:
     if misfit := _misfit(problem, recipe.dosing, name):
         return misfit
     doubt = plant.effects[name].doubt or plant.sides[name].doubt
-    return UNIDENTIFIED(why=doubt) if doubt else None
+    return UNIDENTIFIED(why=doubt) if doubt and not plant.sides[name].miswired else doubt
 
 
 def _misfit(problem: Problem, dosing: Dosing, name: str) -> str | None:

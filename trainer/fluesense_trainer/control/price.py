@@ -8,17 +8,23 @@ from fluesense_trainer.identify.reactor.history import joined_up, lagged, rate_o
 TRAVEL_BY_PRICE = -0.22  # the usual slope, in logarithms; only the search's pace depends on it
 CLOSE_ENOUGH, MOST_TRIALS = 0.03, 6
 PRICE_RANGE = 300  # either way from the first guess
-DEARER = 3
-METER_NOISE_S = 20
+DEARER, FRAGILE = 3, 1.15  # the price rises while a slower plant swings so much more
+JITTER_S = 20  # quicker moves do not reach a valve that sticks, and in a flow they are its meter's noise
 
 
 def travel_of(outcome: Outcome, by_demand: np.ndarray, period_s: float) -> np.ndarray:
-    """For each side, in one scan: of the demand, or where no tag shows that, of the flow without its noise."""
-    flows = lagged(
-        np.column_stack([joined_up(each) for each in outcome.flows.T]), rate_of(METER_NOISE_S / period_s)
-    )
-    moved = np.where(by_demand, outcome.demands, flows + 0 * outcome.flows)
-    return np.nanmean(np.abs(np.diff(moved, axis=0)), axis=0)
+    """In one scan, for each side: the demand's, and that without its jitter. Where no tag shows the demand,
+    both are the flow's without its jitter."""
+    moved = np.where(by_demand, outcome.demands, outcome.flows)
+    calm = lagged(np.column_stack([joined_up(each) for each in moved.T]), rate_of(JITTER_S / period_s))
+    calm[np.isnan(moved)] = np.nan
+    return np.nanmean(np.abs(np.diff([np.where(by_demand, moved, calm), calm], axis=1)), axis=1).T
+
+
+def travel_over(outcome: Outcome, travels: np.ndarray, by_demand: np.ndarray, period_s: float) -> np.ndarray:
+    """For each side, the larger ratio: a PID's jitter must not buy moves that the valve really makes."""
+    ratios = np.maximum(travel_of(outcome, by_demand, period_s), 1e-30) / np.maximum(travels, 1e-30)
+    return ratios.max(axis=1)
 
 
 def choose_prices(
@@ -28,13 +34,11 @@ def choose_prices(
     period_s = stage.problem.recipe.period
     assert period_s
     # At first, a move as large as is usual costs as much as an error that is.
-    first = 2 * np.log(stage.history.swings / 2 / np.maximum(wanted, 1e-30))
+    first = 2 * np.log(stage.history.swings / 2 / np.maximum(wanted[:, 0], 1e-30))
     logs, slopes, before = first, np.full(len(first), TRAVEL_BY_PRICE), None
     for __ in range(MOST_TRIALS):
         outcome = stage.run(prices := np.exp(logs))
-        excess = np.log(
-            np.maximum(travel_of(outcome, by_demand, period_s), 1e-30) / np.maximum(wanted, 1e-30)
-        )
+        excess = np.log(travel_over(outcome, wanted, by_demand, period_s))
         if before:  # the secant method
             with np.errstate(divide="ignore", invalid="ignore"):
                 slopes = np.nan_to_num((excess - before[1]) / (logs - before[0]), nan=TRAVEL_BY_PRICE)
@@ -46,7 +50,7 @@ def choose_prices(
         logs = moved
     slower = stage.run(prices, 1)
     while (
-        slower.swings > 1.15 * outcome.swings
+        slower.swings > FRAGILE * outcome.swings
         and (calmer := stage.run(DEARER * prices, 1)).swings < slower.swings
     ):
         prices, slower = DEARER * prices, calmer

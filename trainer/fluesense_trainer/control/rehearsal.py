@@ -18,7 +18,7 @@ MOST_ROWS, STRETCHES = 16_000, 8
 SETTLING_HORIZONS = 2
 # No plant is its model, so these are the least doubts, as shares.
 DEAD_DOUBT, GAIN_DOUBT, SUPPLY_DOUBT = 0.15, 0.2, 0.3
-UNKNOWN_SUPPLY_DOUBT = 0.9
+UNKNOWN_SUPPLY_DOUBT = 0.6
 
 
 @dataclass(frozen=True)

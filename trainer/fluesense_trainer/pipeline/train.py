@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from fluesense.errors import InputError
 from fluesense.messages import Template, _
+from fluesense.model.advice import Advice
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.control.plan import plan_dosing
@@ -67,7 +68,8 @@ class Trained:
         return not self.objections
 
 
-def train(recipe: Recipe, table: Table) -> Trained:
+def train(recipe: Recipe, table: Table, earlier: Advice | None = None) -> Trained:
+    """`earlier` is the advice of a model that ran while the table was recorded."""
     # BLAS adds in another order on more threads, and a model must not depend on the machine's cores.
     with threadpool_limits(1):
         recipe = recipe.described(table.descriptions)
@@ -76,15 +78,15 @@ def train(recipe: Recipe, table: Table) -> Trained:
         table, dirt = without_dirt(recipe, table)
         for note in (notes := dirt_notes(dirt) + idle_exclusions(table, recipe.exclude)):
             log.info("%s", note)
-        return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt)
+        return _train(recipe, replace(table, notes=[*table.notes, *notes]), dirt, earlier)
 
 
-def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
+def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod], earlier: Advice | None) -> Trained:
     parts = split(recipe, table)
     learning, whole = without_rounds(recipe, parts.learning), without_rounds(recipe, table)
     for note in learning.notes[len(parts.learning.notes) :]:
         log.info("%s", note)
-    fitted = fit(pose(recipe, learning, dirt), whole)
+    fitted = fit(pose(recipe, learning, dirt), whole, earlier)
     log.info("%s", REPLAYING())
     sensor = Sensor.from_bytes(sealed(fitted.assembly, fitted.manifest))
     # The sensor gets a scanning analyser as it was read, and is scored on the mean of its probes.
@@ -96,7 +98,7 @@ def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     refitted = len(fitted.assembly.problem.rows) < SHORT_RECORD_ROWS[recipe.feedback]
     if refitted:
         log.info("%s", REFITTING())
-        fitted = fit(pose(recipe, whole, dirt))
+        fitted = fit(pose(recipe, whole, dirt), None, earlier)
     for note in unwatched_notes(fitted.assembly):
         log.info("%s", note)
     objections = objections_to(fitted.assembly, fitted.responses, trial)
@@ -110,12 +112,12 @@ def _train(recipe: Recipe, table: Table, dirt: list[DirtyPeriod]) -> Trained:
     return Trained(content, fitted, trial, objections, refitted, dirt)
 
 
-def fit(problem: Problem, history: Table | None = None) -> Fitted:
+def fit(problem: Problem, history: Table | None = None, earlier: Advice | None = None) -> Fitted:
     _check_learnable(problem)
     plant = PlantModel(problem, history)
     if problem.recipe.dosing:
         __ = plant.sources  # the controller and the forecast both start from these
-    with meanwhile(partial(plan_dosing, plant)) as plan:
+    with meanwhile(partial(plan_dosing, plant, earlier)) as plan:
         bare = Assembly(problem, _design(plant), plan.result())
     with meanwhile(partial(paths_of, plant, bare)) as paths:
         assembly = with_stand_ins(plant, bare)

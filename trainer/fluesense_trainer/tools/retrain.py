@@ -14,6 +14,7 @@ from fluesense.commissioning.replayable import Rows, recorded_rows
 from fluesense.errors import InputError, about
 from fluesense.local_time import clock_time, local_times
 from fluesense.messages import _
+from fluesense.model.advice import Advice
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import load_fitting
 from fluesense.site.schema import Site
@@ -47,7 +48,7 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     rows = read_history(site, lambda reader: _rows(reader, site, name, recipe, since))
     recipe = _without_unrecorded(recipe, rows.unrecorded(), champion, site, name)
     with about(_("{path}: the history of {name}", path=site.path, name=name)):
-        trained = _train_sparing_the_end(recipe, rows)
+        trained = _train_sparing_the_end(recipe, rows, champion.manifest.advice)
     if not since and not recipe.feedback:
         trained = _or_more_recent(trained, recipe, rows, site, name)
     summary, files = files_of(trained)
@@ -138,7 +139,7 @@ def _or_more_recent(best: Trained, recipe: Recipe, rows: Rows, site: Site, name:
     return best
 
 
-def _train_sparing_the_end(recipe: Recipe, rows: Rows) -> Trained:
+def _train_sparing_the_end(recipe: Recipe, rows: Rows, earlier: Advice | None = None) -> Trained:
     """The comparison needs rows that the challenger has not learnt from."""
     scanned = np.flatnonzero(np.isfinite(rows.values).any(axis=1))
     log.info(
@@ -146,6 +147,6 @@ def _train_sparing_the_end(recipe: Recipe, rows: Rows) -> Trained:
     )
     raw = tuple(recipe.columns_of(recipe.tag_names()))
     table = Table(raw, rows.select(raw), local_times(rows.time_s))
-    if (trained := train(recipe, table)).refitted:
-        trained = train(recipe, table.rows(slice(scanned[int((1 - SPARED_SHARE) * len(scanned))])))
+    if (trained := train(recipe, table, earlier)).refitted:
+        trained = train(recipe, table.rows(slice(scanned[int((1 - SPARED_SHARE) * len(scanned))])), earlier)
     return trained

@@ -14,7 +14,7 @@ from fluesense_trainer.identify.reagent.response import Response
 
 READING_NOISE = 0.012  # of the usual outlet; only the other noises' ratios to it matter
 PROBE_MEMORY_S = 1200  # a lane's share of the reagent wanders, and with it what one probe sees
-ACTIVITY_NOISE = 0.02  # in a day
+ACTIVITY_NOISE = 4  # in strength noises, since the outlet shows so much less of it
 SATURATED_EFFECT = 0.15  # of what further reagent does at the usual point
 
 
@@ -98,7 +98,7 @@ class MassBalance:
             probe_rate=rate_of(exp(values["log_probe_lag_s"]) / step_s),
             probe_fading=1 - rate_of(PROBE_MEMORY_S / step_s),
             probe_noise=exp(values["log_probe_noise"]) * sqrt(step_s / STEP_S),
-            activity_noise=ACTIVITY_NOISE * sqrt(step_s / 86400),
+            activity_noise=ACTIVITY_NOISE * exp(values["log_strength_noise"]) * sqrt(step_s / STEP_S),
             **_noises(values, READING_NOISE * self.outlet, step_s),
             **{name: value for name, value in values.items() if "_by_" in name},
         )

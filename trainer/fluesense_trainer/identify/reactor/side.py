@@ -31,6 +31,7 @@ class SideModel:
     fit: Fit | None
     doubt: str | None = None  # why it must not be dosed by
     needs_steps: bool = False  # whether a step test would lift that doubt
+    miswired: bool = False  # whether it is a doubt of the recipe, and not of the history
 
     @property
     def removed_per_flow(self) -> float:
@@ -81,7 +82,7 @@ def balanced_side(problem: Problem, sources: Sources, roles: Roles) -> SideModel
             outlet=roles.outlet,
             flow=roles.flow,
         )
-        return replace(model, doubt=why)
+        return replace(model, doubt=why, miswired=True)
     if not (found := fit(form, history.sample())):
         return replace(model, doubt=TOO_FEW(tag=roles.flow))
     model, margin = replace(model, fit=found), 2 * found.deviations["dead_s"]
@@ -126,7 +127,7 @@ def unless_swapped(model: SideModel, others: list[SideModel]) -> SideModel:
                 outlet=model.roles.outlet,
                 other=other.roles.flow,
             )
-            return replace(model, doubt=why, needs_steps=False)
+            return replace(model, doubt=why, needs_steps=False, miswired=True)
     return model
 
 
