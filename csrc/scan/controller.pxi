@@ -193,13 +193,16 @@ cdef class Controller:
             (<Side>self.sides[place]).rest(off)
 
     cdef void judge(self, double error) noexcept nogil:
-        """The target's error from the working set point counts only while every flow is free to follow."""
+        """The target's error from the working set point counts only while every flow is free to follow. The
+        ceiling is our own restraint, so what it costs counts against us, but must not wind up the trim."""
         cdef int place
+        cdef bint held = False
         for place in range(self.count):
-            if (<Side>self.sides[place]).state not in (FREE, RATE_LIMITED):
+            if (<Side>self.sides[place]).state not in (FREE, RATE_LIMITED, CEILING):
                 error = NAN
+            held |= (<Side>self.sides[place]).state == CEILING
         self.watchdog.step(error / self.swings)
-        if isfinite(error):
+        if isfinite(error) and not held:
             error = between(error, -LARGEST_ERROR * self.swings, LARGEST_ERROR * self.swings)
             self.now.trim = between(self.now.trim - self.trim_rate * error, -self.swings / 2, self.swings / 2)
 

@@ -39,11 +39,12 @@ def ignored(case, spoil=lambda row, scan: row, scans=2000):
     return np.array([each.advice for each in outputs], float), np.array([row["nh3"] for row in rows])
 
 
-def test_ignored_advice_stays_near_the_flow_and_does_not_wind_up(case):
+def test_ignored_advice_does_not_wind_up(case):
     advice, flow = ignored(case, lambda row, scan: row | {"setpoint": 25})
     assert np.isnan(advice[0]) and np.isfinite(advice).mean() > 0.9
     assert np.nanmedian(advice - flow) > 0
-    assert np.nanquantile(np.abs(advice - flow), 0.99) < MAX_STEP + 1e-3
+    assert np.nanmean((advice / flow)[-500:]) < 1.1 * np.nanmean((advice / flow)[300:800])
+    assert np.nanmax(advice) <= 1.2 * case.history["nh3"].max()
     assert np.nanmax(np.abs(np.diff(advice))) < MAX_STEP + 1e-3
 
 

@@ -13,7 +13,7 @@ from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.prepare.pose import pose
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.plant import Plant
-from tests.service.loops import REACTOR
+from tests.service.loops import REACTOR, demo_keys
 from tests.training.plants import planted, recipe, table_of, trained, wandering
 
 DOSING = {"input": "b", "setpoint": 40, "range": [0, 50], "max_step": 1}
@@ -73,3 +73,33 @@ def test_a_number_that_the_history_contradicts(dosing, effect, said):
     plant = PlantModel(pose(Recipe.model_validate(keys), Plant(0, 1, parts=["scr"]).history(1.5), []))
     plan = plan_dosing(plant)
     assert not plan.advises and said in plan.refusals["nh3"]
+
+
+def plan_of(keys, history, earlier=None):
+    return plan_dosing(PlantModel(pose(Recipe.model_validate(keys), history, [])), earlier)
+
+
+def test_the_load_as_the_inlet():
+    keys = copy.deepcopy(REACTOR.recipe_keys)
+    keys["dosing"] |= {"inlet": "load", "gas_flow": "flue_flow"}
+    plan = plan_of(keys, REACTOR.history)
+    assert plan.refusals["nh3"].startswith("No advice for nh3: what load shows") and not plan.needs_steps
+
+
+def test_swapped_sides():
+    keys = demo_keys("unit")
+    sides = keys["dosing"]["inputs"]
+    sides["nh3_a"], sides["nh3_b"] = sides["nh3_b"], sides["nh3_a"]
+    plan = plan_of(keys, Plant(REACTOR.number, 1, parts=["unit"], step_tests=False).history(2))
+    assert not plan.advises and not plan.needs_steps
+    assert "the sides seem swapped" in next(iter(plan.refusals.values()))
+
+
+def test_an_earlier_models_baseline_is_kept():
+    first = REACTOR.trained.fitted.manifest.advice
+    travel = {"nh3": tuple(2 * each for each in first.own_travel["nh3"])}
+    plan = plan_of(
+        REACTOR.recipe_keys, REACTOR.history, first.model_copy(update={"own_travel": travel, "own_swings": 9})
+    )
+    assert (plan.common.own_travel, plan.common.own_swings) == (travel, 9)
+    assert plan.loops["nh3"].price < first.reagents[0].control.price

@@ -32,6 +32,15 @@ def with_formulas_and_a_limit():
     return trained(keys, Table(tuple(columns), np.column_stack([*columns.values()]), REACTOR.history.time))
 
 
+@cache
+def with_a_balance():
+    return trained(with_dosing(inlet="nox_in", gas_flow="flue_flow", gas_temp="gas_temp"), REACTOR.history)
+
+
+def balanced(*faults):
+    return ServedLoop(plant(*faults), with_a_balance())
+
+
 def run_with_formulas(loop, scans, **failed):
     return loop.run(scans, lambda row: row | as_the_dcs_has_it(row) | failed)
 
@@ -77,7 +86,7 @@ def test_probing_adds_small_moves_both_ways_and_no_offset():
 
 @pytest.mark.parametrize("strength", [0.85, 1.15])
 def test_a_changed_reagent_is_tracked_and_costs_no_advice(strength):
-    loop = reactor(f"strength,size={strength}")
+    loop = balanced(f"strength,size={strength}")
     run = loop.run(6 * HOUR)
     assert run.advised()[HOUR:].mean() > 0.98
     assert loop.sensor.tracked["strength:nh3"] == pytest.approx(strength, abs=0.02)
@@ -86,8 +95,18 @@ def test_a_changed_reagent_is_tracked_and_costs_no_advice(strength):
 
 def test_a_spent_catalyst_is_said_to_be_saturated_and_a_sound_one_is_not():
     def saturated(*faults):
-        run = reactor(*faults).run(12 * HOUR)
+        run = balanced(*faults).run(12 * HOUR)
         return np.mean(["reagent_saturated" in output.reasons for output in run.outputs[9 * HOUR :]])
 
     assert saturated("catalyst,size=0.25") > 0.5
     assert saturated("strength,size=0.85") == 0
+    assert saturated("warm") == 0
+
+
+def test_it_knows_whether_it_is_followed():
+    loop = balanced()
+    while loop.run(1).outputs[-1].advice is None:
+        pass
+    assert loop.sensor.following == {"nh3": False}
+    loop.run(2 * HOUR)
+    assert loop.sensor.following == {"nh3": True} and loop.sensor.advice_states == {"nh3": "free"}

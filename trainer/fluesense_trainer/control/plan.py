@@ -128,7 +128,7 @@ def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
             plant, plan, [design_loop(plant, plant.sides[name]) for name in dosing.sides], earlier
         )
         whys = plan.refusals
-    tested = [name for name in whys if recipe.feedback and _step_test_helps(plant, name)]
+    tested = [name for name in whys if recipe.feedback and _step_test_helps(plant, name, bool(plan.refusals))]
     if first := next(iter(whys), None):
         whys |= {name: _("{other} gets none", other=first) for name in dosing.sides if name not in whys}
     refusals = {name: NO_ADVICE(reagent=name, why=why) for name, why in whys.items()}
@@ -137,9 +137,10 @@ def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
     return replace(plan, refusals=refusals, needs_steps=tested)
 
 
-def _step_test_helps(plant: PlantModel, name: str) -> bool:
-    """A flow that is no side's never moved."""
-    return name not in plant.sides or plant.sides[name].needs_steps
+def _step_test_helps(plant: PlantModel, name: str, rehearsed: bool) -> bool:
+    """A flow that is no side's never moved. With no mass balance, a failed rehearsal may rest on a wrong gain."""
+    side = plant.sides.get(name)
+    return not side or side.needs_steps or (rehearsed and not side.roles.inlet)
 
 
 def _common(problem: Problem, dosing: Dosing) -> Advice:
