@@ -20,6 +20,7 @@ from fluesense.drivers.modbus.devices import ModbusDevice
 from fluesense.drivers.modbus.lines import client_for
 from fluesense.drivers.modbus.messages import read_request, write_request
 from fluesense.gateway.supervisor import BURST_LINES, RateLimit
+from fluesense.messages import Template
 from fluesense.site.schema import load_site
 from fluesense.uptime import uptime_s
 from tests.gateway.devices import LINKS, with_crc
@@ -339,7 +340,8 @@ def test_a_flapping_link_cannot_flood_the_log_or_hide_another():
     limit = RateLimit()
 
     def passes(name):
-        return limit.filter(logging.LogRecord("fluesense", 30, "", 0, "device %s is down", (name,), None))
+        message = Template("device {name} is down")(name=name)
+        return limit.filter(logging.LogRecord("fluesense", 30, "", 0, message, (), None))
 
     assert sum(passes("plc") for _ in range(1000)) == BURST_LINES
     assert passes("analyser")

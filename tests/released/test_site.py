@@ -74,7 +74,11 @@ def test_a_restart_resumes_from_either_file(site, release, source, monkeypatch):
     expected = unbroken.replay(np.array([*rows, rows[-1]]))[-1]
     output = sensor.scan(rows[-1])
     assert output.quality == "good"
-    assert (output.value, output.advice) == pytest.approx((expected.value, expected.advice), rel=1e-4)
+    assert output.value == pytest.approx(expected.value, rel=1e-4)
+    if source == "state.json":  # which holds nothing of today's filter, so the advice starts from the flow
+        assert abs(output.advice - output.flow) <= sensor.manifest.advice.reagents[0].control.max_step
+    else:
+        assert output.advice == pytest.approx(expected.advice, rel=1e-4)
 
 
 def test_the_report_is_the_same_while_the_history_is_upgraded(site):

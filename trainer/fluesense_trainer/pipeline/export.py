@@ -114,7 +114,7 @@ def _vectors(assembly: Assembly, manifest: Manifest) -> Vectors:
     results = sensor.replay(rows)
     if advises and (advised := np.isfinite(results.advices).all(axis=1)).any():
         end = int(advised.argmax()) + ADVICE_ROWS
-        rows, results = rows[:end], results[:end]
+        rows, results = rows[:end], results[:end].view(np.recarray)
 
     def stored(numbers: np.ndarray) -> tuple[float | None, ...]:
         return tuple(float(str(number)) if np.isfinite(number) else None for number in numbers)
