@@ -13,7 +13,7 @@ cdef class Core:
     cdef readonly Evaluator derivation, features, correction
     cdef Interval interval
     cdef Dosing dosing
-    cdef Validator validator
+    cdef Diagnosis diagnosis
     cdef readonly Absorber absorber
     cdef UndoLog undo
     cdef object run_network, run_network_on
@@ -56,8 +56,8 @@ cdef class Core:
         self.readings = self.row[:self.raw_width]
         self.shared, self.last_output = None, Output(bits=WARMING_UP)
         if manifest.validation:
-            self.validator = Validator(manifest.validation, self.checked_tags, self.target, self.checks, manifest.period_s or 1)
-            taught = [self.features.memory, self.correction.memory, self.validator.program.memory]
+            self.diagnosis = Diagnosis(manifest, self.checked_tags, self.target, self.checks)
+            taught = [self.features.memory, self.correction.memory]
             taught += [self.interval.memory, self.interval.confirmation_memory, *self.dosing.taught]
             self.undo = UndoLog(taught + (self.absorber.taught if self.absorber else []), MAX_REAGENTS + self.width)
 
@@ -69,9 +69,9 @@ cdef class Core:
         memories += [self.members.program.memory] if self.members else []
         memories += [self.dosing.clock_memory, *self.dosing.taught, *self.dosing.supplies]
         memories += self.absorber.memories if self.absorber else []
-        if self.validator:
-            memories += [*self.lasting, self.undo.memory, self.validator.start_memory]
-            memories += [each.memory for each in self.validator.scanners]
+        if self.diagnosis:
+            memories += [*self.lasting, self.undo.memory]
+            memories += [each.memory for each in self.diagnosis.scanner_list]
         return memories
 
     @property
@@ -88,7 +88,7 @@ cdef class Core:
     @property
     def lasting(self):
         """The memories of which instruments are suspect, and of what they should read."""
-        return [self.validator.memory, self.validator.program.memory] if self.validator else []
+        return self.diagnosis.memories if self.diagnosis else []
 
     @property
     def drift(self):
@@ -134,30 +134,42 @@ cdef class Core:
     @property
     def suspects(self):
         """The instruments that are not believed."""
-        cdef Validator validator = self.validator
-        faults = [
-            Fault(self.checked_tags[validator.instruments[i].place], FAULT_KINDS[validator.instruments[i].now.verdict - 1])
-            for i in range(validator.count if validator else 0) if validator.instruments[i].now.verdict
-        ]
-        return tuple({fault.tag: fault for fault in faults}.values())  # a meter has two witnesses
+        return tuple(self.diagnosis.faults(self.checked_tags, SUSPECT)) if self.diagnosis else ()
+
+    @property
+    def doubts(self):
+        """The analysers whose fall is unexplained, and is not followed."""
+        return tuple(self.diagnosis.faults(self.checked_tags, DOUBTED)) if self.diagnosis else ()
+
+    @property
+    def bridge_scans(self):
+        """By analyser that is held, unread or suspect, and that no other backs: for how long it is still bridged."""
+        cdef int i
+        ages = {i: self.checks.watches[i].unreal for i in range(self.width) if self.checks.watches[i].unreal}
+        for i in range(self.diagnosis.count if self.diagnosis else 0):
+            if self.diagnosis.instruments[i].state == SUSPECT and self.diagnosis.bank.standards[i].outlet:
+                ages[self.diagnosis.bank.standards[i].place] = self.diagnosis.instruments[i].onset
+        return {
+            self.checked_tags[i]: max(self.checks.limits[i].max_hold - age, 0)
+            for i, age in ages.items() if self.checks.limits[i].max_hold and not self.checks.limits[i].backed
+        }
 
     def suspect(self, fault):
-        """Takes over an old suspicion from another sensor. False if this one does not watch that tag."""
-        cdef Instrument* it
+        """Takes over an old suspicion or doubt from another sensor. False if this one does not watch that tag."""
         cdef int i
-        for i in range(self.validator.count if self.validator else 0):
-            it = &self.validator.instruments[i]
-            if self.checked_tags[it.place] == fault[0] and not it.now.verdict:
-                it.now.verdict, it.now.size, it.now.cleared = FAULT_KINDS.index(fault[1]) + 1, 0, -1
-                it.now.onset = it.now.masked = 2**30
-        return any(each.tag == fault[0] for each in self.suspects)
+        for i in range(self.diagnosis.count if self.diagnosis else 0):
+            if self.checked_tags[self.diagnosis.bank.standards[i].place] == fault[0]:
+                if self.diagnosis.instruments[i].state != SUSPECT:
+                    self.diagnosis.inherit(i, FAULT_KINDS.index(fault[1]))
+                return True
+        return False
 
     def acknowledge(self):
-        """Trusts every suspect instrument again."""
+        """Trusts every suspect or doubted instrument again."""
         cdef int i
-        for i in range(self.validator.count if self.validator else 0):
-            if self.validator.instruments[i].now.verdict:
-                self.validator.trust(&self.validator.instruments[i])
+        for i in range(self.diagnosis.count if self.diagnosis else 0):
+            if self.diagnosis.instruments[i].state != TRUSTED:
+                self.diagnosis.trust(i)
 
     cdef inline Checked check(self, float* row, float* known) noexcept nogil:
         """`row` has room for the derived tags."""
@@ -166,8 +178,8 @@ cdef class Core:
             self.derivation.step(row, False, row + self.raw_width)
             for place in range(self.raw_width, self.width):
                 row[place] = row[place] if isfinite(row[place]) else NAN
-        if self.validator is not None:
-            self.validator.mark()
+        if self.diagnosis is not None:
+            self.diagnosis.mark()
         if self.members is not None:
             return self.members.check(self.checks, row, known + self.measured_place)
         return self.checks.step(row, known + self.measured_place)
@@ -179,8 +191,8 @@ cdef class Core:
     cdef inline void prepare(self, Checked* scan, float* known, float* features, int64_t ago) noexcept nogil:
         cdef int i
         memcpy(known, known + self.measured_place, 4 * self.width)
-        if self.validator is not None:
-            self.validator.mask(known, scan, ago)
+        if self.diagnosis is not None:
+            self.diagnosis.grade(scan, ago)
         if scan.far_tag >= 0 and not isnan(known[scan.far_tag]):
             blame(scan, UNCERTAIN, 0, scan.far_tag, OUTSIDE)
         self.features.step(known, self.starts_afresh(scan, known), features)
@@ -219,13 +231,6 @@ cdef class Core:
         self.dosing.step(known, scan, afresh, result)
         if self.absorber is not None:
             self.absorber.learn(known, afresh, result)
-        if self.validator is not None:
-            if scan.cold or scan.bits & INHIBITED:  # the model is no witness now
-                for i in range(self.width, self.advice_place):
-                    known[i] = NAN
-                if self.target >= 0:
-                    known[self.target] = NAN
-            self.validator.program.step(known, False, <float*>self.validator.expected)
 
     cdef inline void begin_entry(self, const Checked* scan, float* known) noexcept nogil:
         self.dosing.recall_advice(known + self.advice_place)
@@ -248,7 +253,7 @@ cdef class Core:
         """The scans of a bridged gap that has just ended. Holding the last readings will do for a single one."""
         cdef int64_t now = self.undo.scans[0]
         cdef int gap = 0
-        if not self.validator.fills_gaps or scan.blind or scan.cold or scan.unsteady:
+        if not self.diagnosis.fills_gaps or scan.blind or scan.cold or scan.unsteady:
             return 0
         while gap < min(now, <int>CHECKPOINT_SCANS) and self.undo.checked(now - gap - 1).blind:
             gap += 1
@@ -262,7 +267,7 @@ cdef class Core:
         cdef float* reading
         for place in range(self.width if gap else 0):
             first, last = self.undo.row(now - gap - 1)[MAX_REAGENTS + place], self.undo.row(now)[MAX_REAGENTS + place]
-            for ago in range(1, 1 if self.validator.doubts(place) else gap + 1):
+            for ago in range(1, 1 if self.diagnosis.doubts(place) else gap + 1):
                 reading = &self.undo.row(now - ago)[MAX_REAGENTS + place]
                 reading[0] = last + (first - last) * ago / (gap + 1) if isnan(reading[0]) else reading[0]
         for ago in range(1, gap + 1):
@@ -275,16 +280,16 @@ cdef class Core:
         cdef Checked scan = self.check(&self.row[0], known)
         cdef int64_t now = 0 if undo is None else undo.scans[0], again, number
         if undo is not None:
-            self.validator.average_rounds(known + self.measured_place, &scan)
+            self.diagnosis.take(known + self.measured_place, &scan)
         self.begin_entry(&scan, known)
-        self.go_through(scan, now, -1, result)
+        self.go_through(scan, now, 0, result)
         if undo is not None:
-            again = self.validator.step(&self.row[0], known + self.measured_place, &scan, self.interval.resuming())
+            again = self.diagnosis.step(&self.row[0], known, &scan, self.interval.resuming())
             again = max(again, self.fill_gap(&scan))
             for number in range(undo.go_back(again) if again > 0 else now + 1, now + 1):
+                self.diagnosis.withhold(undo.row(number) + MAX_REAGENTS, now - number)
                 memcpy(known + self.advice_place, undo.row(number), 4 * undo.width)
                 self.go_through(undo.checked(number)[0], number, now - number, result)
-            self.validator.follow_witnesses(known, again > 0)
             undo.scans[0] += 1
         self.dosing.give(result)
         if self.absorber is not None:
@@ -345,7 +350,7 @@ cdef class Core:
         cdef int reagents = max(len(self.reagents), 1)
         if readings.shape[1] != self.raw_width or out.shape[0] != count * result_type(reagents).itemsize:
             raise ValueError(f"expected rows of {self.raw_width} readings")
-        before = [bytes(memory) for memory in self.memories] if self.validator or self.target >= 0 else []
+        before = [bytes(memory) for memory in self.memories] if self.diagnosis or self.target >= 0 else []
         if count > 1 and self.replay_at_once(readings[:count - 1], out, reagents):
             first, before = count - 1, []  # the last row is scanned singly, for `what_if` to start from
         for memory, content in zip(self.memories, before):
@@ -367,30 +372,30 @@ cdef class Core:
         cdef Checked* masked = checked + count
         cdef UndoLog undo = self.undo
         cdef Result result
+        if undo is not None and not self.diagnosis.is_quiet():
+            return False
         with nogil:
             for row in range(count):
                 memcpy(&rows[row, 0], &readings[row, 0], 4 * self.raw_width)
                 checked[row] = masked[row] = self.check(&rows[row, 0], &known[row, 0])
                 if undo is not None:
                     undo.keep(undo.scans[0] + row, 0, 1)
-                self.prepare(&masked[row], &known[row, 0], &features[row, 0], -1 - row)
+                self.prepare(&masked[row], &known[row, 0], &features[row, 0], 0)
         cdef const float[:, ::1] estimates = self.run_network_on(network_input)
         with nogil:
             for row in range(count):
                 if self.interval.starting_up():
                     return False
-                if undo is not None and self.validator.average_rounds(&known[row, self.measured_place], &checked[row]):
+                if undo is not None and self.diagnosis.take(&known[row, self.measured_place], &checked[row]):
                     return False
                 self.begin_entry(&checked[row], &known[row, 0])
                 if undo is not None:
                     undo.keep(undo.scans[0], 1, undo.taught_count)
                 self.conclude(&masked[row], &known[row, 0], &estimates[row, 0], &result)
                 if undo is not None:
-                    if self.validator.step(
-                        &rows[row, 0], &known[row, self.measured_place], &checked[row], self.interval.resuming()
-                    ) >= 0 or self.gap_before(&checked[row]):
+                    self.diagnosis.step(&rows[row, 0], &known[row, 0], &checked[row], self.interval.resuming())
+                    if not self.diagnosis.is_quiet() or self.gap_before(&checked[row]):
                         return False
-                    self.validator.follow_witnesses(&known[row, 0], False)
                     undo.scans[0] += 1
                 self.dosing.give(&result)
                 if self.absorber is not None:

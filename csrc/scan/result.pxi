@@ -25,11 +25,11 @@ cpdef enum Bit:
 
 cdef enum FaultKind:
     NO_FAULT = -1
-    MISSING, INVALID, HELD, FROZEN, SPIKE, JUMP, STUCK, DRIFT, OUTSIDE, SHUTDOWN, STANDSTILL, BIAS
+    MISSING, INVALID, HELD, FROZEN, SPIKE, JUMP, STUCK, DRIFT, OUTSIDE, SHUTDOWN, STANDSTILL, BIAS, UNEXPLAINED
 
 FAULT_KINDS = (
     "missing", "invalid", "held", "frozen", "spike", "jump", "stuck", "drift",
-    "outside_envelope", "inhibited", "device_stopped", "bias_at_limit",
+    "outside_envelope", "inhibited", "device_stopped", "bias_at_limit", "unexplained",
 )
 Fault = namedtuple("Fault", "tag kind")
 

@@ -16,7 +16,7 @@ cdef double CLEARLY_BETTER = 0.85  # a longer round must be, since every multipl
 
 
 cdef struct Round:
-    double witness, base  # its moves, summed; and the reading from which it moves next
+    double witness  # its moves, summed
     double last, earlier, earliest  # readings
     double steps  # how many lately
     int64_t now, since_step
@@ -43,7 +43,6 @@ cdef class Scanner:
         self.round = <Round*>address(self.memory)
         self.distances = <double*>(self.round + 1)
         self.mismatches = self.distances + self.mask + 1
-        self.round.base = NAN
 
     cdef inline double* distance(self, int64_t ago) noexcept nogil:
         return &self.distances[(self.round.now - ago) & self.mask]
@@ -52,11 +51,9 @@ cdef class Scanner:
         """Over two scans, since a round need not be a whole number of them."""
         return self.distance(ago)[0] - self.distance(ago + 2)[0]
 
-    cdef inline void follow(self, double known, double expected, bint undone) noexcept nogil:
-        """After each scan. An undoing sets the witness back, which is no move of the plant."""
-        if not undone and isfinite(expected - self.round.base):
-            self.round.witness += expected - self.round.base
-        self.round.base = expected if isnan(known) else known
+    cdef inline void follow(self, double move) noexcept nogil:
+        """After each scan, by its witness's."""
+        self.round.witness += move
 
     cdef inline float whole(self, float x, bint usable) noexcept nogil:
         """The reading as if it were of the whole duct."""

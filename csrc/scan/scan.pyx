@@ -16,10 +16,6 @@ include "members.pxi"
 include "interval.pxi"
 include "undo.pxi"
 include "rounds.pxi"
-include "standing.pxi"
-include "suspicion.pxi"
-include "recovery.pxi"
-include "validation.pxi"
 include "kalman.pxi"
 include "cholesky.pxi"
 include "reactor.pxi"
@@ -37,6 +33,11 @@ include "motors.pxi"
 include "pumps.pxi"
 include "acidity.pxi"
 include "absorber.pxi"
+include "parity.pxi"
+include "evidence.pxi"
+include "motion.pxi"
+include "bank.pxi"
+include "diagnosis.pxi"
 include "core.pxi"
 include "registers.pxi"
 include "block.pxi"
@@ -44,7 +45,8 @@ include "block.pxi"
 # What the trainer and the manifest must agree on.
 globals().update(
     LONGEST_ROUND_S=LONGEST_ROUND_S, MAX_FLAGS=MAX_FLAGS, MAX_REAGENTS=MAX_REAGENTS, MAX_SPANS=MAX_SPANS,
-    MODEL_ERROR=MODEL_ERROR,
+    ALARM_DEVIATIONS=ALARM_DEVIATIONS, MARGIN=MARGIN, MAX_INSTRUMENTS=MAX_INSTRUMENTS, MEAN_TICKS=MEAN_TICKS,
+    SCALES=SCALES, TICK_S=TICK_S,
     SENTINEL=SENTINEL, SHORTEST_ROUND=SHORTEST_ROUND,
     FAST_DRIFT_S=FAST_DRIFT_S, MOST_STARTS=MOST_STARTS, SLOW_DRIFT_S=SLOW_DRIFT_S, TOWER_TERMS=NTU_SHARES - NTU_LEVEL,
 )

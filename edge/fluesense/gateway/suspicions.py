@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def suspects_of(sensor: Sensor, entry: SensorEntry) -> list[Suspect]:
-    return [Suspect(entry.site_tag(fault.tag), fault.kind) for fault in sensor.suspects]
+    return [Suspect(entry.site_tag(fault.tag), fault.kind) for fault in (*sensor.suspects, *sensor.doubts)]
 
 
 def saved_suspects(site: Site, name: str, state: State, journal: Journal) -> list[Suspect]:
@@ -42,7 +42,7 @@ def hand_over(suspects: Iterable[Suspect], sensor: Sensor, entry: SensorEntry) -
     """Whether the sensor had to start afresh, since it has been learning from one of them."""
     kinds = {each.site_tag: each.kind for each in suspects if each.kind in FAULT_KINDS}
     faults = [Fault(tag, kind) for tag in sensor.checked_tags if (kind := kinds.get(entry.site_tag(tag)))]
-    own, taken = sensor.suspects, []
+    own, taken = (*sensor.suspects, *sensor.doubts), []
     for fault in faults:
         if fault.tag in (each.tag for each in own):
             continue

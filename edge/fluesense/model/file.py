@@ -14,6 +14,7 @@ from fluesense.model.migration import from_format_1
 from fluesense.model.network import Network
 from fluesense.model.old_states import old_layout
 from fluesense.model.protobuf import field
+from fluesense.model.validation_migration import migrated_validation
 
 MAX_MODEL_BYTES = 200_000_000
 MANIFEST_KEY, CHECKSUM_KEY = "fluesense.manifest", "fluesense.sha256"
@@ -63,6 +64,7 @@ def unseal(content: bytes, name: str) -> tuple[Manifest, Network, str]:
         fields = from_format_1(fields) if version == 1 else fields
         if version <= 2:
             fields = with_linear_response(fields | {"old_layout": old_layout(fields)})
+            fields["validation"] = migrated_validation(fields)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(
             _(

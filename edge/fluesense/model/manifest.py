@@ -120,7 +120,11 @@ class Manifest(Part):
     def _check_fit(self) -> Self:
         names = [tag.name for tag in self.checked_tags]
         wanted = [flag for tag in self.checked_tags for flag in tag.hold_when] + [self.target] * self.feedback
-        wanted += [each.tag for each in self.validation.witnesses] if self.validation else []
+        wanted += (
+            [*(each.tag for each in self.validation.witnesses), *self.validation.switches]
+            if self.validation
+            else []
+        )
         wanted += [each.input for each in self.advice.reagents] if self.advice else []
         wanted += self.absorber.tags if self.absorber else []
         if len(set(names)) < len(names) or not set(wanted) <= set(names):

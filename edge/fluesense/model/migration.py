@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from fluesense.model.manifest import Influence, Manifest, Tag
-from fluesense.model.program import MAX_DELAY_SCANS, Program, Step
-from fluesense.model.validation import Validation, Witness
+from fluesense.model.program import Program, Step
+from fluesense.model.validation import Validation
+from fluesense.model.validation_migration import migrated_validation
 
 # In mean absolute errors at acceptance, which is all that format 1 says of a model's accuracy.
 TOLERANCE = {True: 8.0, False: 1.5}  # by whether it has feedback
@@ -79,16 +80,17 @@ def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
         Step(op="lag", sources=(0,), delays=(0,), numbers=(1,)),
         Step(op="first", sources=(2, 1, 3), delays=(0, lead, 1)),  # just after a start, its last reading
         Step(op="sum", numbers=(1,)),
-        Step(op="sum", numbers=(0,)),
-        Step(op="sum", numbers=(1,)),  # a step of its own, since saved states have room for it
     )
-    witness = Witness(
-        tag=manifest.target,
-        spans=tuple(STRAYS),
-        strays=tuple(manifest.expected_error * each for each in STRAYS.values()),
-        noise=manifest.expected_error / 8,
-        patience_scans=min(2 * minute, MAX_DELAY_SCANS),
-        analyser=True,
+    witness = {
+        "tag": manifest.target,
+        "spans": tuple(STRAYS),
+        "strays": tuple(manifest.expected_error * each for each in STRAYS.values()),
+        "noise": manifest.expected_error / 8,
+        "patience_scans": 2 * minute,
+        "analyser": True,
+    }
+    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5)).model_dump()
+    fields = {"period_s": manifest.period_s, "target": manifest.target, "advice": manifest.advice}
+    return Validation.model_validate(
+        migrated_validation(fields | {"validation": {"witnesses": [witness], "program": program}})
     )
-    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5, 6, 7))
-    return Validation(witnesses=(witness,), program=program)

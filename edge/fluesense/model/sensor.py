@@ -126,7 +126,7 @@ class Sensor(Core):
         """After a long pause, of at least that length: starts afresh, but a suspect instrument stays suspect,
         and an absorber keeps its motors' timers and what it has learnt of its pumps."""
         lasting = [
-            *(self.lasting if self.suspects else ()),
+            *(self.lasting if self.suspects or self.doubts else ()),
             *(self.absorber.lasting if self.absorber else ()),
         ]
         kept = [bytes(memory) for memory in lasting]

@@ -1,49 +1,76 @@
 """The manifest's part for judging instruments against what the model, or their peers, expect of them."""
 
-from typing import Annotated, Generic, NamedTuple, Self, TypeVar
+from typing import Annotated, Generic, Literal, NamedTuple, Self, TypeVar
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from fluesense._scan import ALARM_DEVIATIONS, MAX_INSTRUMENTS, SCALES
 from fluesense.messages import _
-from fluesense.model.program import Delay, Part, Program
+from fluesense.model.advice import Reactor
+from fluesense.model.program import Part, Program
 
 T = TypeVar("T")
+Row = tuple[float, ...]  # a number for each witness's residual
+LEAST_THRESHOLD = ALARM_DEVIATIONS**2 / 2
 
 
 class Expected(NamedTuple, Generic[T]):
-    """What a witness says in each scan. The defaults say nothing."""
+    """What a witness says in each scan."""
 
-    reading: T  # its last trusted reading, moved on as the witness has moved since
-    scale: T | float = 1.0  # of the tolerance, at this operating point
-    drift: T | float = 0.0  # how far the reading's level is from its witness's; suspect from ±1
-    apart: T | float = 1.0  # from other instruments, in level; within ±1 they vouch for it, beyond ±2 against
+    reading: T  # or for a balance, the reagent's flow as the analyser meets it
+    scale: T | float = 1.0  # of the residual's spread at this moment, where that is over 1
+    inlet: T | float = 0.0  # these three serve only a balance
+    gas: T | float = 0.0
+    heat: T | float = 0.0
 
 
 class Witness(Part):
-    tag: str
-    spans: Annotated[tuple[float, ...], Field(min_length=1)]  # scans
-    strays: tuple[float, ...]  # by span: a reading that has left its witness by more is suspect
-    noise: Annotated[float, Field(gt=0)]
-    patience_scans: Delay  # for which a reading must stand still, or agree again
-    jumps: bool = True  # whether one step can be suspect
-    analyser: bool = False  # it is never quite still, and even its faults come through a lag
-    may_scan: bool = False  # steps that recur may be from one probe to the next; they are not the plant's
-    vital: bool = False  # there is no advice without it
+    """One instrument, and its parity residual: the reading less what the others say of it."""
 
-    @model_validator(mode="after")
-    def _check_curve(self) -> Self:
-        if len(self.spans) != len(self.strays):
-            raise ValueError(_("a witness needs a stray for each span"))
-        return self
+    tag: str
+    # It gives the reading's level, or the last reading moved on by its own change, or the terms of a mass balance.
+    form: Literal["level", "change", "balance"]
+    reactor: Reactor | None = None
+    effect: Annotated[float, Field(gt=0)] = 1.0  # of a balance's feed on the outlet
+    signature: Row  # what an error of one unit does to each residual
+    median: float = 0.0  # of the reading
+    usual: float = 0.0  # the residual's mean in training
+    noise: Annotated[float, Field(ge=0)]  # the reading's; the gateway measures it anew
+    residual_noise: Annotated[float, Field(ge=0)]
+    threshold: float = LEAST_THRESHOLD  # the score from which its failure is considered
+    least: float = 0.0  # a smaller gradual error does no harm
+    rest_ticks: Annotated[float, Field(gt=0)] | None = None  # a live reading is never still for longer
+    jumps: bool = True  # whether one step can give it away
+    analyser: bool = False  # even its faults come through a lag
+    may_scan: bool = False  # steps that recur may be from one probe to the next; they are not the plant's
+    vital: bool = False  # a reagent's meter, or its outlet
+    outlet: bool = False  # the PLC's own feedback reads it
 
 
 class Validation(Part):
-    witnesses: tuple[Witness, ...]
-    program: Program  # `Expected` for each witness
+    witnesses: Annotated[tuple[Witness, ...], Field(min_length=1, max_length=MAX_INSTRUMENTS)]
+    program: Program  # `Expected` for each witness, from the readings as they were measured
+    covariances: Annotated[
+        tuple[tuple[Row, ...], ...], Field(min_length=1, max_length=SCALES)
+    ]  # of departures
+    changes: Annotated[tuple[Row, ...], Field(max_length=2 * MAX_INSTRUMENTS)] = ()  # the plant's signatures
+    switches: tuple[
+        str, ...
+    ] = ()  # equipment's flags that never moved in training; a move explains a change of an outlet
+    holds_falls: bool = False  # something is dosed by the outlets, so an unexplained fall is not followed
     fills_gaps: bool = False  # once a short gap has ended, its scans are done again on interpolated readings
 
     @model_validator(mode="after")
-    def _check_outputs(self) -> Self:
-        if len(self.program.outputs) != len(Expected._fields) * len(self.witnesses):
+    def _check_shapes(self) -> Self:
+        count = len(self.witnesses)
+        rows = [*(each.signature for each in self.witnesses), *self.changes, *self.covariances]
+        rows += [row for each in self.covariances for row in each]
+        if (
+            len(self.program.outputs) != len(Expected._fields) * count
+            or any(len(row) != count for row in rows)
+            or any((each.form == "balance") != bool(each.reactor) for each in self.witnesses)
+            or not (np.linalg.eigvalsh(np.array(self.covariances)) > 0).all()
+        ):
             raise ValueError(_("its validation does not fit its witnesses"))
         return self

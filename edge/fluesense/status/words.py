@@ -46,6 +46,7 @@ FAULT_WORDS = {
     "inhibited": Template("outside its running range"),
     "device_stopped": Template("its device has stopped"),
     "bias_at_limit": Template("too far from the model"),
+    "unexplained": Template("a change that may be the instrument's or the plant's"),
 }
 _START_WORDS = {
     "stopped": Template("after a stop on request"),

@@ -73,7 +73,7 @@ class Assembly:
         needed |= {flag for name in needed for flag in recipe.tag(name).flags}
         informers = recipe.absorber.informers if recipe.absorber else []
         names, inputs = (
-            recipe.with_needs([*needed, *self.witnesses, *self.control.spare, *informers]),
+            recipe.with_needs([*needed, *self.witnesses, *self.control.spare, *problem.switches, *informers]),
             {*problem.inputs, recipe.target},
         )
         return [

@@ -14,7 +14,7 @@ from fluesense_trainer.pipeline.bench import Bench
 from fluesense_trainer.pipeline.intervals import fit_interval, tolerance_of
 from fluesense_trainer.pipeline.responses import StepResponse
 from fluesense_trainer.pipeline.settling import settling_scans
-from fluesense_trainer.pipeline.witnesses import validation_of
+from fluesense_trainer.pipeline.validation import validation_of
 from fluesense_trainer.prepare.limits import shutdown_levels, standstill_scans, with_limits
 from fluesense_trainer.signals import reach, tags_of
 from fluesense_trainer.threads import meanwhile
@@ -28,7 +28,7 @@ def complete_manifest(assembly: Assembly, bench: Bench, responses: list[StepResp
     problem, recipe = assembly.problem, assembly.problem.recipe
     time, labels, tolerance = problem.table.time, problem.labels[problem.rows], tolerance_of(bench)
     tags = _checked_tags(assembly, responses)
-    with meanwhile(partial(validation_of, assembly, tags, tolerance)) as validation:
+    with meanwhile(partial(validation_of, assembly, tags, responses, tolerance)) as validation:
         interval = fit_interval(assembly, bench)
         settling = settling_scans(assembly, bench, interval.share)
     lively = [tag.name for tag in tags if tag.noise and not tag.optional]

@@ -3,7 +3,7 @@
 from fluesense.messages import Template
 from fluesense_trainer.pipeline.assemble import Assembly
 from fluesense_trainer.pipeline.stand_ins import MOST_INPUTS
-from fluesense_trainer.pipeline.witnesses import LEAST_ROWS
+from fluesense_trainer.pipeline.validation import LEAST_ROWS
 
 FEW_ROWS = Template(
     "With {rows:,} rows to learn from, the model cannot tell when an instrument sticks, jumps or drifts. "

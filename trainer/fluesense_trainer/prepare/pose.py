@@ -48,6 +48,8 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
             )
         )
     needed = recipe.model_copy(update={"inputs": list(inputs)}).tag_names()
+    switches = _switches(recipe, table, dropped)
+    needed += [name for name in switches if name not in needed]
     flags = {flag for name in needed for flag in recipe.tag(name).flags} - {*inputs, *recipe.run_when}
     analysers = {period.tag for period in dirt if period.kind in ("purge", "calibration")}
     analysers |= set(recipe.dosing.analysers if recipe.dosing else ())
@@ -59,7 +61,15 @@ def pose(recipe: Recipe, table: Table, dirt: Sequence[DirtyPeriod] = ()) -> Prob
     if recipe.max_delay is None:
         max_delay = min(max_delay, len(table) // 20)
     chosen = replace(table, names=tuple(needed), values=table.select(needed))
-    return Problem(recipe, chosen, tags, inputs, dropped, max_delay)
+    return Problem(recipe, chosen, tags, inputs, dropped, max_delay, switches)
+
+
+def _switches(recipe: Recipe, table: Table, dropped: dict[str, str]) -> tuple[str, ...]:
+    """The inputs that stood at 0 or at 1 throughout, as the flag of a pump that always ran."""
+    if not recipe.feedback or recipe.method != "auto":
+        return ()
+    names = [name for name in dropped if name in recipe.inputs and not recipe.tag(name).formula]
+    return tuple(name for name in names if {*np.unique(table[name][np.isfinite(table[name])])} in ({0}, {1}))
 
 
 def tag_for(

@@ -32,6 +32,7 @@ class Problem:
     inputs: tuple[str, ...]  # the candidates that can be used at all
     dropped: dict[str, str]  # the others, and why
     max_delay: int  # scans
+    switches: tuple[str, ...] = ()  # the dropped flags of equipment, which are watched all the same
 
     @property
     def is_series(self) -> bool:

@@ -1,0 +1,218 @@
+# All residuals and hypotheses of one sensor: what the evidence says of each instrument in this scan.
+
+cdef double LEAST_REST_TICKS = 24
+cdef double UNEXPLAINED_SHARE = 0.15  # of a large departure's score, since no signature is exact
+cdef double LIVELY_RANGE = 2.5  # further from its usual reading, as at the floor of an overdose, an analyser may rest
+cdef int ABRUPT_SCALES = 2
+
+
+cdef struct Standard:  # fluesense.model.validation.Witness
+    int place
+    double median, usual, residual_noise, threshold, least, rest
+    bint analyser, jumps, vital, outlet
+
+
+cdef struct Contest:
+    int scale  # on which the best instrument scores most
+    int best  # that instrument, or -1 if none reaches its threshold
+    bint plant  # a change of the plant explains it about as well
+    bint abrupt
+    Explanation by[MAX_INSTRUMENTS]
+    bint contends[MAX_INSTRUMENTS]
+    bint stuck[MAX_INSTRUMENTS]
+    int contenders
+
+
+@cython.final
+cdef class Bank:
+    cdef readonly bytearray memory
+    cdef bytearray table
+    cdef const double[:, ::1] signatures, changes
+    cdef const double[:, :, ::1] covariances
+    cdef Witness* witnesses
+    cdef Standard* standards
+    cdef Residual* residuals
+    cdef Motion* motions
+    cdef double rates[MEANS + 1]
+    cdef double ticks  # in one scan
+    cdef int count, scales, change_count
+
+    def __init__(self, validation, names, double period_s):
+        witnesses = validation.witnesses
+        self.count, self.scales, self.change_count = len(witnesses), len(validation.covariances), len(validation.changes)
+        self.signatures = np.array([each.signature for each in witnesses], float)
+        self.changes = np.array([*validation.changes, [0] * self.count], float)
+        self.covariances, self.ticks = np.array(validation.covariances, float), fmin(period_s / TICK_S, 1)
+        self.table = bytearray(self.count * (sizeof(Witness) + sizeof(Standard)))
+        self.memory = bytearray(self.count * (sizeof(Residual) + sizeof(Motion)))
+        self.witnesses, self.residuals = <Witness*>address(self.table), <Residual*>address(self.memory)
+        self.standards, self.motions = <Standard*>(self.witnesses + self.count), <Motion*>(self.residuals + self.count)
+        cdef int i
+        for i in range(MEANS):
+            self.rates[i] = 1 - exp(-self.ticks / MEAN_TICKS[i]) if i else self.ticks
+        self.rates[<int>MEANS] = self.ticks / NOISE_TICKS
+        for i, each in enumerate(witnesses):
+            self.witnesses[i].form, self.witnesses[i].effect = WITNESS_FORMS.index(each.form), each.effect
+            if each.reactor:
+                self.witnesses[i].reactor = each.reactor.model_dump()
+            self.standards[i] = Standard(
+                names.index(each.tag), each.median, each.usual, each.residual_noise, each.threshold, each.least or 0,
+                each.rest_ticks or INFINITY, each.analyser, each.jumps, each.vital, each.outlet,
+            )
+            self.residuals[i].level, self.residuals[i].stored = each.usual, NAN
+            self.residuals[i].noise, self.motions[i].noise = Noise(each.residual_noise, NAN, NAN), Noise(each.noise, NAN, NAN)
+
+    cdef inline void track(self, int i, float raw, double x, const Expected* said) noexcept nogil:
+        track_motion(&self.motions[i], raw, x, self.rates, self.ticks)
+        if self.standards[i].analyser and self.standards[i].median and fabs(log(x / self.standards[i].median)) > log(LIVELY_RANGE):
+            self.motions[i].still = fmax(self.motions[i].still - self.ticks, 0)
+        track_residual(&self.witnesses[i], &self.residuals[i], x, said, self.rates)
+
+    cdef inline void start_afresh(self, int i) noexcept nogil:
+        self.residuals[i].count, self.residuals[i].present = 0, False
+
+    cdef inline double more_variance(self, int i, int scale) noexcept nogil:
+        """For what its witness has moved, and for more noise than in training."""
+        cdef const Residual* now = &self.residuals[i]
+        cdef double noise = fmax(now.noise.deviation ** 2 - self.standards[i].residual_noise ** 2, 0)
+        return (MODEL_ERROR * departure(now.witness_means, scale)) ** 2 + 2 * noise * self.rates[scale]
+
+    cdef inline double quick_deviations(self, int i) noexcept nogil:
+        """Its own residual's departure on the quickest scale."""
+        cdef const Residual* now = &self.residuals[i]
+        if not now.present:
+            return 0
+        return departure(now.means, 0) / sqrt(self.covariances[0, i, i] * fmax(now.scale, 1) ** 2 + self.more_variance(i, 0))
+
+    cdef inline bint jumped(self, int i, double largest) noexcept nogil:
+        """By more than the `largest` step of a healthy reading, and its witness, if it has one now, did not."""
+        cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser)
+        if not self.standards[i].jumps or not fabs(step) > largest or self.motions[i].absent:
+            return False
+        return not self.residuals[i].present or self.quick_deviations(i) * step > ALARM_DEVIATIONS / 2 * fabs(step)
+
+    cdef inline bint stood_through(self, int i, int scale, double size) noexcept nogil:
+        """Its witness went on without it, which no change of the plant would so exactly undo."""
+        cdef const Residual* now = &self.residuals[i]
+        cdef double own = departure(now.means, scale) + departure(now.witness_means, scale)
+        cdef double least = self.standards[i].rest / 2 if self.standards[i].analyser else LEAST_REST_TICKS
+        return now.present and self.motions[i].still > least and fabs(own) < fabs(size) / 2
+
+    cdef double whitened(self, Whitening* white, int scale, const bint* suspect, double* departures) noexcept nogil:
+        """Fills in the departures on that scale, without what the suspects explain. Gives the score of them all."""
+        cdef double scales[MAX_INSTRUMENTS]
+        cdef double more[MAX_INSTRUMENTS]
+        cdef double found[MAX_INSTRUMENTS]
+        cdef int i
+        for i in range(self.count):
+            scales[i] = self.residuals[i].scale if self.residuals[i].present else NAN
+            more[i], found[i] = self.more_variance(i, scale), departure(self.residuals[i].means, scale)
+        begin_whitening(white, &self.covariances[scale, 0, 0], scales, more, self.count)
+        for i in range(self.count):
+            if suspect[i]:
+                account_for(white, &self.signatures[i, 0])
+        return whiten(white, found, departures) / 2
+
+    cdef Explanation explain_by(self, int i, Whitening* white, int scale, const double* departures, bint* stuck) noexcept nogil:
+        """A loop that acts on a stuck reading moves the plant, so its own residual then tells nothing of the
+        error's size."""
+        cdef Explanation found = explain(white, &self.signatures[i, 0], departures)
+        cdef double own[MAX_INSTRUMENTS]
+        cdef double score
+        cdef int known = white.known
+        stuck[0] = self.stood_through(i, scale, departure(self.residuals[i].means, scale))
+        if stuck[0]:
+            memset(own, 0, self.count * sizeof(double))
+            own[i] = 1
+            score = explain(white, own, departures).score - MARGIN
+            account_for(white, own)
+            found.score = fmax(found.score, score + explain(white, &self.signatures[i, 0], departures).score)
+            white.known = known
+        return found
+
+    cdef void hold_contest(self, Contest* contest, const bint* suspect) noexcept nogil:
+        """An instrument contends if it explains nearly all, and no rival does so clearly better. Once the plant is
+        ruled out, one of them has failed, and lower odds suffice to say which."""
+        cdef Whitening white
+        cdef Explanation by[MAX_INSTRUMENTS]
+        cdef bint stuck[MAX_INSTRUMENTS]
+        cdef double departures[MAX_INSTRUMENTS]
+        cdef double whole, most = 0, plant = 0, top = 0, left = 0
+        cdef int scale, i, best
+        contest.best, contest.abrupt, contest.contenders = -1, False, 0
+        for scale in range(self.scales):
+            whole, best = self.whitened(&white, scale, suspect, departures), -1
+            for i in range(self.count if whole > ALARM_SCORE else 0):
+                by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, &stuck[i])
+                if by[i].score > self.standards[i].threshold:
+                    contest.abrupt |= scale < ABRUPT_SCALES
+                    if by[i].score > most:
+                        most, best = by[i].score, i
+            if best >= 0:
+                contest.best, contest.scale, left = best, scale, whole - most
+                plant = explain_by_plant(&white, &self.changes[0, 0], self.change_count, self.count, departures)
+                memcpy(contest.by, by, self.count * sizeof(Explanation))
+                memcpy(contest.stuck, stuck, self.count * sizeof(bint))
+        if contest.best < 0:
+            return
+        for i in range(self.count):
+            contest.stuck[i] &= not suspect[i]
+            # Stillness speaks against any instrument but a meter, whose supply may hold it still.
+            if contest.stuck[i] and (self.standards[i].analyser or not self.standards[i].vital):
+                contest.by[i].score += 2 * MARGIN
+            if contest.by[i].score > top:
+                top, contest.best = contest.by[i].score, i
+        contest.plant = plant > top - MARGIN or left > ALARM_SCORE + self.count / 2.0 + UNEXPLAINED_SHARE * most
+        for i in range(self.count):
+            contest.contends[i] = contest.by[i].score > fmax(top, plant) - (MARGIN if contest.plant else MARGIN / 2)
+            contest.contenders += contest.contends[i]
+
+    cdef Explanation error_of(self, int i, int mean, const double* reference, int scale) noexcept nogil:
+        """Its error, by how far one of the means has left the reference. An estimate that does without a suspect
+        says nothing of it."""
+        cdef Whitening white
+        cdef double scales[MAX_INSTRUMENTS]
+        cdef double more[MAX_INSTRUMENTS]
+        cdef double found[MAX_INSTRUMENTS]
+        cdef double departures[MAX_INSTRUMENTS]
+        cdef const Residual* now
+        cdef int j
+        for j in range(self.count):
+            now = &self.residuals[j]
+            found[j], more[j] = now.means[mean] - reference[j], self.more_variance(j, scale)
+            scales[j] = now.scale if now.present and isfinite(found[j]) and (j == i or self.witnesses[j].form != CHANGE) else NAN
+        begin_whitening(&white, &self.covariances[scale, 0, 0], scales, more, self.count)
+        whiten(&white, found, departures)
+        return explain(&white, &self.signatures[i, 0], departures)
+
+    def survey(self, const float[:, ::1] readings, const float[:, :, ::1] expected, const uint8_t[::1] running, int every):
+        """For training. Of each row: the residuals, their departures, what is added to those variances, and the
+        ticks of stillness; and of every so many, each instrument's best score."""
+        cdef Py_ssize_t rows = readings.shape[0], row
+        if (readings.shape[1], expected.shape[0], expected.shape[1], running.shape[0]) != (self.count, rows, self.count, rows) or 4 * expected.shape[2] != sizeof(Expected):
+            raise ValueError("the rows do not fit the witnesses")
+        wide, deep = (rows, self.count), (rows, self.scales, self.count)
+        arrays = [np.full(shape, np.nan, np.float32) for shape in (wide, deep, deep, wide, wide)]
+        cdef float[:, ::1] levels = arrays[0], stills = arrays[3], scores = arrays[4]
+        cdef float[:, :, ::1] found = arrays[1], more = arrays[2]
+        cdef Whitening white
+        cdef double departures[MAX_INSTRUMENTS]
+        cdef bint nobody[MAX_INSTRUMENTS]
+        cdef int i, scale
+        memset(nobody, 0, sizeof(nobody))
+        with nogil:
+            for row in range(rows):
+                for i in range(self.count):
+                    self.track(i, readings[row, i], readings[row, i] if running[row] else NAN, <const Expected*>&expected[row, i, 0])
+                    stills[row, i] = self.motions[i].still if running[row] else NAN
+                    if not running[row]:
+                        self.start_afresh(i)
+                    for scale in range(self.scales if self.residuals[i].present else 0):
+                        levels[row, i] = self.residuals[i].level
+                        found[row, scale, i] = departure(self.residuals[i].means, scale) / fmax(self.residuals[i].scale, 1)
+                        more[row, scale, i] = self.more_variance(i, scale)
+                for scale in range(self.scales if every and not row % every else 0):
+                    self.whitened(&white, scale, nobody, departures)
+                    for i in range(self.count):
+                        scores[row, i] = fmax(scores[row, i], explain(&white, &self.signatures[i, 0], departures).score)
+        return arrays

@@ -1,0 +1,386 @@
+# Each instrument's fault state, and what a scan does without those that are not believed.
+
+cdef double JUDGING_TICKS = 6  # unless a residual is far out
+cdef double SWITCH_TICKS = 60  # for which a switch of equipment explains a change
+cdef double RUN_DOWN_TICKS = 360  # a verdict so shortly before a shutdown was of that
+cdef double RECOVERED = 0.4  # of the error at its largest
+cdef double NEAR_DEVIATIONS = 3
+
+
+cdef enum FaultState:
+    TRUSTED, DOUBTED, SUSPECT
+
+cdef enum Finding:
+    CLEAR  # nothing speaks against it
+    AMONG  # its failure is one explanation of several
+    ALONE  # it is the only one
+    GROSS  # it jumped, or has stood still for longer than any live reading
+
+cdef struct Transition:
+    FaultState to
+    double ticks  # for which the finding must have held
+
+cdef Transition[3][4] TRANSITIONS = [
+    # CLEAR                   AMONG                   ALONE                    GROSS
+    [Transition(TRUSTED, 0), Transition(DOUBTED, 1), Transition(SUSPECT, 12), Transition(SUSPECT, 0)],  # TRUSTED
+    [Transition(TRUSTED, 18), Transition(DOUBTED, 0), Transition(SUSPECT, 12), Transition(SUSPECT, 0)],  # DOUBTED
+    [Transition(TRUSTED, 18), Transition(SUSPECT, 0), Transition(SUSPECT, 0), Transition(SUSPECT, 0)],  # SUSPECT
+]
+
+
+cdef struct Instrument:
+    FaultState state
+    Finding finding
+    int32_t kind
+    bint stepped_back
+    double held  # ticks for which the finding has
+    double error  # at its largest since the verdict
+    int64_t onset  # scans ago
+    int64_t resting  # scans until its witness has forgotten a pause, or another's verdict
+
+
+cdef struct Session:
+    double unjudged, switched  # ticks since
+    int64_t switch_place
+
+
+@cython.final
+cdef class Diagnosis:
+    """It sees each scan once, as it was measured, however often an undoing goes through it."""
+
+    cdef readonly bytearray memory
+    cdef Bank bank
+    cdef Evaluator program
+    cdef Checks checks
+    cdef list scanner_list
+    cdef void* scanners[MAX_INSTRUMENTS]
+    cdef float[::1] row, said  # the program's input, which begins with the readings; and its output
+    cdef Py_ssize_t[::1] switches
+    cdef Session* session
+    cdef Instrument* instruments
+    cdef double* references  # for each instrument, the residuals before its onset
+    cdef double* positions  # of the switches
+    cdef int count, target, switch_count
+    cdef int64_t lead
+    cdef bint fills_gaps, holds_falls
+
+    def __init__(self, manifest, names, int target, Checks checks):
+        validation, period_s = manifest.validation, manifest.period_s or 1
+        self.bank, self.program = Bank(validation, names, period_s), Evaluator(validation.program)
+        self.count, self.target, self.checks, self.lead = self.bank.count, target, checks, manifest.horizon_scans + 2
+        self.fills_gaps, self.holds_falls = validation.fills_gaps, validation.holds_falls
+        self.row, self.said = np.zeros(manifest.known_width, np.float32), np.zeros(self.program.output_count, np.float32)
+        self.switches, self.switch_count = np.array([*map(names.index, validation.switches), 0], np.intp), len(validation.switches)
+        self.memory = bytearray(sizeof(Session) + self.count * sizeof(Instrument) + 8 * (self.count**2 + self.switch_count))
+        self.session = <Session*>address(self.memory)
+        self.instruments = <Instrument*>(self.session + 1)
+        self.references = <double*>(self.instruments + self.count)
+        self.positions, self.session.switched = self.references + self.count * self.count, SWITCH_TICKS
+        self.scanner_list = []
+        cdef int i
+        for i in range(self.switch_count):
+            self.positions[i] = NAN
+        for i, each in enumerate(validation.witnesses):
+            if each.may_scan:
+                self.scanner_list.append(Scanner(period_s, ALARM_DEVIATIONS * sqrt(self.bank.covariances[0, i, i]) / 2))
+                self.scanners[i] = <void*>self.scanner_list[len(self.scanner_list) - 1]
+
+    @property
+    def memories(self):
+        return [self.memory, self.bank.memory, self.program.memory]
+
+    cdef inline bint withholds(self, int i) noexcept nogil:
+        """A reading that has fallen for no known reason must not teach the filters to cut the dose."""
+        cdef const Instrument* it = &self.instruments[i]
+        return it.state == SUSPECT or it.state == DOUBTED and it.error < 0 and self.holds_falls
+
+    cdef inline bint is_quiet(self) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if self.instruments[i].state != TRUSTED:
+                return False
+        return self.session.switched >= SWITCH_TICKS
+
+    cdef inline bint take(self, float* measured, const Checked* scan) noexcept nogil:
+        """Before each scan: keeps the readings, and takes out those not to be learnt. Gives whether an analyser
+        scans, so that its reading has become the mean of its probes."""
+        cdef bint scanned, any_scans = False
+        cdef int i, place
+        for i in range(self.count):
+            if self.scanners[i]:
+                place, scanned = self.bank.standards[i].place, (<Scanner>self.scanners[i]).round.length
+                measured[place] = (<Scanner>self.scanners[i]).whole(measured[place], scan.grade != BAD)
+                any_scans |= (<Scanner>self.scanners[i]).round.length > 0
+                if (<Scanner>self.scanners[i]).round.length and not scanned:
+                    self.forgive_rounds((<Scanner>self.scanners[i]).reach())
+        memcpy(&self.row[0], measured, 4 * self.checks.width)
+        self.withhold(measured, 0)
+        return any_scans
+
+    cdef inline void withhold(self, float* measured, int64_t ago) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if self.withholds(i) and ago <= self.instruments[i].onset:
+                measured[self.bank.standards[i].place] = NAN
+
+    cdef void forgive_rounds(self, double reach) noexcept nogil:
+        """What was taken for a fault before the round was known may have been the next probe."""
+        cdef int i
+        for i in range(self.count):
+            if self.instruments[i].state != TRUSTED and self.bank.standards[i].analyser and fabs(self.instruments[i].error) < 2 * reach:
+                self.trust(i)
+
+    cdef int64_t step(self, const float* raw, const float* known, const Checked* scan, bint resuming) noexcept nogil:
+        """After each scan. Gives how many scans to do again, or -1 if no verdict changed."""
+        cdef bint paused = scan.unsteady or scan.cold or resuming, urgent = False
+        cdef int i
+        self.track(raw, known, scan.cold or scan.bits & INHIBITED, paused)
+        for i in range(self.count):
+            if scan.bits & INHIBITED and self.instruments[i].state != TRUSTED and self.instruments[i].onset * self.bank.ticks < RUN_DOWN_TICKS:
+                self.trust(i)
+            urgent |= self.instruments[i].state == TRUSTED and fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS
+            urgent |= fabs(self.bank.motions[i].steps[1]) > self.largest_step(i)
+        self.session.unjudged += self.bank.ticks
+        if scan.unsteady or scan.cold or scan.blind or not (urgent or self.session.unjudged >= JUDGING_TICKS):
+            self.session.unjudged = fmin(self.session.unjudged, JUDGING_TICKS)
+            return -1
+        return self.judge()
+
+    cdef inline void track(self, const float* raw, const float* known, bint no_estimate, bint paused) noexcept nogil:
+        cdef int width = self.checks.width, rest = self.row.shape[0] - 2 * width, i, place
+        cdef float* row = &self.row[0]
+        cdef Instrument* it
+        memcpy(row + width, known + width, 4 * rest)
+        memcpy(row + width + rest, row, 4 * width)
+        if no_estimate:  # a witness that goes on from the last reading must then keep that of before
+            for i in range(rest - MAX_REAGENTS):
+                row[width + i] = NAN
+            if self.target >= 0:
+                row[self.target] = NAN
+        self.program.step(row, False, &self.said[0])
+        for i in range(self.count):
+            it, place = &self.instruments[i], self.bank.standards[i].place
+            self.bank.track(i, raw[place], row[place], <Expected*>&self.said[0] + i)
+            it.onset += it.state != TRUSTED
+            it.resting = 2 if paused else it.resting - (it.resting > 0)
+            if it.resting and it.state == TRUSTED:
+                self.bank.start_afresh(i)
+                self.bank.motions[i].still = 0 if paused else self.bank.motions[i].still
+            if self.scanners[i]:
+                (<Scanner>self.scanners[i]).follow(self.bank.residuals[i].move)
+        self.session.switched += self.bank.ticks
+        for i in range(self.switch_count):
+            if fabs(row[self.switches[i]] - self.positions[i]) > 0:
+                self.session.switched, self.session.switch_place = 0, self.switches[i]
+            self.positions[i] = self.positions[i] if isnan(row[self.switches[i]]) else row[self.switches[i]]
+
+    cdef int64_t judge(self) noexcept nogil:
+        cdef bint suspect[MAX_INSTRUMENTS]
+        cdef Contest contest
+        cdef Transition change
+        cdef Instrument* it
+        cdef Finding finding
+        cdef int64_t again = -1
+        cdef int i
+        for i in range(self.count):
+            suspect[i] = self.instruments[i].state == SUSPECT
+        self.bank.hold_contest(&contest, suspect)
+        for i in range(self.count):
+            it, finding = &self.instruments[i], self.finding(i, &contest)
+            it.finding, it.held = finding, it.held + self.session.unjudged if finding == it.finding else 0
+            change = TRANSITIONS[<int>it.state][<int>finding]
+            if change.to == it.state or it.held < change.ticks:
+                continue
+            if change.to == TRUSTED:
+                self.trust(i)
+            else:
+                self.distrust(i, change.to, &contest)
+                again = max(again, it.onset if self.withholds(i) else 0)
+        self.session.unjudged = 0
+        return again
+
+    cdef inline bint stands_too_long(self, int i) noexcept nogil:
+        return self.bank.motions[i].still > self.bank.standards[i].rest or self.scanners[i] and (<Scanner>self.scanners[i]).round.stood
+
+    cdef inline double largest_step(self, int i) noexcept nogil:
+        cdef int place = self.bank.standards[i].place
+        return fmax(self.checks.limits[place].spike, SPIKE_STEPS * self.checks.habits[place].step)
+
+    cdef inline bint jumped(self, int i) noexcept nogil:
+        """Two instruments do not fail in the same scan; when a mill trips, several readings leap."""
+        cdef int other
+        if not self.bank.jumped(i, self.largest_step(i)):
+            return False
+        for other in range(self.count):
+            if other != i and self.instruments[other].state == TRUSTED and not self.bank.motions[other].absent:
+                if fabs(self.bank.motions[other].steps[1]) > self.largest_step(other):
+                    return False
+        return True
+
+    cdef Finding finding(self, int i, const Contest* contest) noexcept nogil:
+        cdef const Standard* standard = &self.bank.standards[i]
+        cdef Instrument* it = &self.instruments[i]
+        cdef bint switched = standard.outlet and self.session.switched < SWITCH_TICKS
+        cdef bint leads = contest.best == i and contest.contends[i] and fabs(contest.by[i].size) > standard.least
+        if it.state == SUSPECT:
+            return CLEAR if self.has_recovered(i) else ALONE
+        if self.stands_too_long(i) or self.jumped(i) and not switched:
+            return GROSS
+        if contest.best == i and not contest.plant and contest.contenders == 1 and (leads or contest.stuck[i]):
+            return ALONE
+        if switched or not standard.outlet:
+            return CLEAR
+        if it.state == TRUSTED:  # a slow change that the plant may have made is the plant's
+            leads = contest.best >= 0 and contest.contends[i] and fabs(contest.by[i].size) > standard.least
+            return AMONG if leads and (contest.abrupt or not contest.plant) and self.is_first_doubted(i, contest) else CLEAR
+        if self.withholds(i):
+            return CLEAR if self.has_recovered(i) else AMONG
+        if contest.best >= 0 and contest.contends[i] and not contest.plant:
+            return AMONG
+        return AMONG if fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS or self.bank.motions[i].still > standard.rest / 2 else CLEAR
+
+    cdef inline bint is_first_doubted(self, int i, const Contest* contest) noexcept nogil:
+        """One outlet analyser stands for the doubt: the likeliest."""
+        cdef int other
+        for other in range(self.count):
+            if self.instruments[other].state == DOUBTED:
+                return False
+            if self.bank.standards[other].outlet and contest.contends[other] and contest.by[other].score > contest.by[i].score:
+                return False
+        return True
+
+    cdef bint has_recovered(self, int i) noexcept nogil:
+        """Its witness may wander to a wrong reading. So agreement counts only if the witness is sure enough to tell,
+        or if the reading has stepped back; or if it agrees as it did in training, and before the onset did not."""
+        cdef Instrument* it = &self.instruments[i]
+        cdef double before[MAX_INSTRUMENTS]
+        cdef double usual[MAX_INSTRUMENTS]
+        cdef int other, scale = 0, last = self.bank.scales - 1
+        if it.kind == STUCK:
+            self.bank.motions[i].still = fmin(self.bank.motions[i].still, 4 * self.longest_rest(i))
+            return self.bank.motions[i].still < self.longest_rest(i) / 3
+        for other in range(self.count):
+            before[other], usual[other] = self.bank.residuals[other].means[QUICK_MEAN + 2], self.bank.standards[other].usual
+            if self.bank.witnesses[other].form == CHANGE:  # it has no level but that of the last hours
+                usual[other] = self.bank.residuals[other].means[MEANS - 1] if it.onset * self.bank.ticks < RUN_DOWN_TICKS else NAN
+        while scale < last and MEAN_TICKS[scale + 2] < it.onset * self.bank.ticks:
+            scale += 1
+        cdef Explanation step = self.bank.error_of(i, QUICK_MEAN, before, min(1, last))
+        cdef Explanation error = self.bank.error_of(i, QUICK_MEAN, self.references + i * self.count, scale)
+        cdef Explanation level = self.bank.error_of(i, QUICK_MEAN + 1, usual, last)
+        if not isfinite(error.doubt):
+            return it.finding == CLEAR
+        if fabs(error.size) - error.doubt > fabs(it.error) and not it.stepped_back:
+            it.error = error.size
+        if fabs(step.size) > fmax(NEAR_DEVIATIONS * step.doubt, RECOVERED * fabs(it.error)):
+            it.stepped_back = step.size * it.error < 0
+        cdef double near = NEAR_DEVIATIONS * error.doubt, enough = RECOVERED * fabs(it.error)
+        if fabs(error.size) < (between(near, enough, 2 * enough) if it.stepped_back else enough if near < fabs(it.error) else 0):
+            return True
+        return isfinite(level.doubt) and fabs(level.size) < fmin(NEAR_DEVIATIONS * level.doubt, RECOVERED * fabs(level.size - error.size))
+
+    cdef inline double longest_rest(self, int i) noexcept nogil:
+        return self.bank.standards[i].rest if isfinite(self.bank.standards[i].rest) else 2 * LEAST_REST_TICKS
+
+    cdef void distrust(self, int i, FaultState state, const Contest* contest) noexcept nogil:
+        cdef Instrument* it = &self.instruments[i]
+        cdef bint jumped = it.finding == GROSS and not self.stands_too_long(i)
+        cdef int other, scale = contest.scale if it.finding != GROSS else 0
+        cdef double ticks = MEAN_TICKS[scale + 2]
+        it.kind = UNEXPLAINED if state == DOUBTED else JUMP if jumped else STUCK if it.finding == GROSS or contest.stuck[i] else DRIFT
+        if it.state == TRUSTED:
+            it.onset = 2 if jumped else <int64_t>(ticks / self.bank.ticks)
+            it.error = self.bank.motions[i].steps[1] if it.finding == GROSS else contest.by[i].size
+            for other in range(self.count):  # the next slower mean has taken in less of the fault
+                self.references[i * self.count + other] = self.bank.residuals[other].means[min(scale + 3, MEANS - 1)] if self.bank.residuals[other].count else NAN
+        if it.kind == STUCK:
+            it.onset = max(it.onset, <int64_t>(self.bank.motions[i].still / self.bank.ticks))
+            self.bank.motions[i].still = fmax(self.bank.motions[i].still, 2 * self.longest_rest(i))
+        it.state, it.stepped_back = state, False
+        for other in range(self.count):
+            if other != i and state == SUSPECT and self.instruments[other].state == DOUBTED:
+                self.instruments[other].state = TRUSTED
+        self.rest_estimate(i)
+
+    cdef void inherit(self, int i, int kind) noexcept nogil:
+        """An old fault, of which only training knows the level before."""
+        cdef int other
+        self.instruments[i] = Instrument(DOUBTED if kind == UNEXPLAINED else SUSPECT, ALONE, kind, False, 0, -1e-30, 2**30, 0)
+        self.bank.motions[i].still = 4 * self.longest_rest(i) if kind == STUCK else 0
+        for other in range(self.count):
+            self.references[i * self.count + other] = self.bank.standards[other].usual
+
+    cdef void trust(self, int i) noexcept nogil:
+        """A step that was the plant's is no longer news. A fault's whole past is forgotten."""
+        cdef const Standard* standard = &self.bank.standards[i]
+        cdef bint withheld = self.withholds(i)
+        cdef int other, mean
+        # A stand-in for the reagent's flow has taught the filters things that never happened.
+        self.checks.counters.restart |= standard.vital and not standard.analyser and not self.checks.limits[standard.place].sides
+        self.instruments[i].state, self.instruments[i].finding, self.bank.motions[i].still = TRUSTED, CLEAR, 0
+        for other in range(self.count):
+            if self.bank.signatures[i, other] and withheld:
+                self.bank.start_afresh(other)
+            for mean in range(QUICK_MEAN + 1, ABRUPT_SCALES + 2 if self.bank.signatures[i, other] else 0):
+                self.bank.residuals[other].means[mean] = self.bank.residuals[other].means[<int>QUICK_MEAN]
+        self.rest_estimate(i)
+
+    cdef inline void rest_estimate(self, int i) noexcept nogil:
+        """The estimate moves when an input leaves it or returns, which is no move of the plant."""
+        cdef int other
+        for other in range(self.count):
+            if other != i and self.bank.standards[other].place == self.target and self.bank.witnesses[other].form == CHANGE:
+                self.instruments[other].resting = 2 * self.lead
+
+    cdef list faults(self, names, FaultState state):
+        return [
+            Fault(names[self.bank.standards[i].place], FAULT_KINDS[self.instruments[i].kind])
+            for i in range(self.count) if self.instruments[i].state == state and self.withholds(i)
+        ]
+
+    cdef inline void mark(self) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            self.checks.limits[self.bank.standards[i].place].distrusted = self.withholds(i)
+
+    cdef inline bint doubts(self, int place) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if self.bank.standards[i].place == place:
+                return self.instruments[i].state != TRUSTED or fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS
+        return False
+
+    cdef inline void grade(self, Checked* scan, int64_t ago) noexcept nogil:
+        """Of the scan `ago` scans before the one that was last judged."""
+        cdef Instrument* it
+        cdef int i, place, first = -1  # the oldest suspect is the cause of any others
+        for i in range(self.count):
+            it, place = &self.instruments[i], self.bank.standards[i].place
+            if it.state == TRUSTED or ago > it.onset:
+                continue
+            if self.withholds(i) and scan.doubt_tag == place:
+                scan.doubt = 0
+            if it.state == DOUBTED:
+                blame(scan, UNCERTAIN, FEEDBACK_SUSPECT if self.withholds(i) else 0, place, UNEXPLAINED)
+                continue
+            self.grade_without(i, scan, it.onset - ago)
+            first = i if first < 0 or it.onset > self.instruments[first].onset else first
+        if self.session.switched < SWITCH_TICKS / 2:  # the model cannot know what is coming
+            blame(scan, UNCERTAIN, OUTSIDE_ENVELOPE, self.session.switch_place, OUTSIDE)
+        if first >= 0:
+            blame(scan, UNCERTAIN if scan.grade != GOOD else GOOD, INSTRUMENT_SUSPECT, self.bank.standards[first].place, self.instruments[first].kind)
+
+    cdef inline void grade_without(self, int i, Checked* scan, int64_t scans) noexcept nogil:
+        cdef const Standard* standard = &self.bank.standards[i]
+        cdef const Limits* limits = &self.checks.limits[standard.place]
+        cdef int grade = GOOD, bits = INSTRUMENT_SUSPECT | (FEEDBACK_SUSPECT if standard.outlet else 0)
+        if standard.place == self.target:
+            grade, bits = max(grade_of_hold(limits, scans), <int>UNCERTAIN), bits | ANALYSER_HELD
+        elif not limits.optional:
+            # On INPUT_SUBSTITUTED the PLC does without its inlet analyser, for which a meter or an outlet is no cause.
+            scan.unproven, bits = True, bits | (INPUT_INVALID if standard.vital else INPUT_SUBSTITUTED)
+            if standard.vital and limits.sides:
+                scan.lost_sides |= limits.sides if scans > limits.max_hold else 0
+            elif standard.vital and not limits.backed:
+                grade = UNCERTAIN
+        blame(scan, grade, bits, -1, NO_FAULT)
