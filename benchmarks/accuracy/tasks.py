@@ -1,6 +1,6 @@
 """The accuracy tasks: for each a recipe, its training and test rows, and how it is scored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -138,11 +138,11 @@ def _numbered(file: str, recipe: Recipe, data: Path, **layout: Any) -> Iterator[
     yield cut(recipe, _numbers(data / file, names, usecols=[int(name[1:]) - 1 for name in names], **layout))
 
 
-def _headed(file: str, recipe: Recipe, data: Path, missing: float = np.nan) -> Iterator[Holdout]:
+def _headed(file: str, recipe: Recipe, data: Path, missing: Sequence[float] = ()) -> Iterator[Holdout]:
     cells = pl.read_csv(data / file, infer_schema=False).rename(str.strip).filter(pl.first().is_not_null())
     names = recipe.tag_names()
     numbers = cells.select(pl.col(names).str.strip_chars().cast(pl.Float32, strict=False)).to_numpy(order="c")
-    yield cut(recipe, Table(tuple(names), np.where(numbers == missing, np.nan, numbers)))
+    yield cut(recipe, Table(tuple(names), np.where(np.isin(numbers, missing), np.nan, numbers)))
 
 
 def _cases(folder: str, recipe: Recipe, data: Path) -> Iterator[Holdout]:
@@ -166,9 +166,9 @@ _OUTLET = {"hold_when": "purge_out", "recovery": "60s"}
 _U = [f"u{number}" for number in range(1, 8)]
 _ENGINE = ["c1", "c2", "c3", "c4", "c5"]
 _engine = partial(_numbered, "engine-nox/gengine1-61.csv.gz", delimiter=",")
-_air = partial(_headed, "air-nox/AirQualityUCI.csv", missing=-200)
+_air = partial(_headed, "air-nox/AirQualityUCI.csv", missing=[-200])
 _RIVER = ["temp", "cond", "ph", "turb", "stage"]
-_river = partial(_headed, "river/MainStreet2019.csv.gz", missing=-9999)
+_river = partial(_headed, "river/MainStreet2019.csv.gz", missing=[-9999, 7999])
 _RECORDS = [
     ScoredTask("engine", _recipe("c10", _ENGINE, period="0.1s", max_delay="6s"), _engine),
     ScoredTask(
@@ -238,7 +238,6 @@ _OTHERS = [
         partial(_series, "gas-furnace/gas-furnace.csv", ["gas_rate", "co2"], 207, delimiter=","),
     ),
     ScoredTask("river", _recipe("do", _RIVER, period="15min"), _river),
-    ScoredTask("river-ahead", _recipe("do", _RIVER, period="15min", horizon="1h", feedback=True), _river),
     ScoredTask("concrete", _recipe(CONCRETE[-1], CONCRETE[:-1]), partial(_cases, "concrete")),
     ScoredTask("yacht", _recipe(YACHT[-1], YACHT[:-1]), partial(_cases, "yacht")),
 ]

@@ -26,7 +26,8 @@ CALM_S = 60
 
 def complete_manifest(assembly: Assembly, bench: Bench, responses: list[StepResponse]) -> Manifest:
     problem, recipe = assembly.problem, assembly.problem.recipe
-    time, labels, tolerance = problem.table.time, problem.labels[problem.rows], tolerance_of(bench)
+    time, labels = problem.table.time, problem.labels[problem.rows]
+    tolerance = tolerance_of(bench, assembly.design.errors)
     tags = _checked_tags(assembly, responses)
     with meanwhile(partial(validation_of, assembly, tags, responses, tolerance)) as validation:
         interval = fit_interval(assembly, bench)

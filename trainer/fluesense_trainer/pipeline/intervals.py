@@ -15,6 +15,7 @@ AGE_BINS = 8
 LEAST_BIN_ROWS = 20
 FEW_ROWS = 150
 TOLERANCE = {True: 4.0, False: 0.75}  # half widths, by whether there is feedback
+LEAST_UNSEEN_SHARE = 0.5  # of the half width in unseen rows, since trees and nets flatter their own
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class TrainedInterval:
     share: float  # of the design's `spread`, while no analyser is held
 
 
-def tolerance_of(bench: Bench) -> float:
-    """The error from which an estimate is wrong."""
-    return TOLERANCE[bench.problem.recipe.feedback] * bench.clear_width
+def tolerance_of(bench: Bench, errors: np.ndarray | None) -> float:
+    """The error from which an estimate is wrong. `errors` are the design's, in rows that it had not seen."""
+    least = 0.0 if errors is None else LEAST_UNSEEN_SHARE * covering(errors)
+    return max(TOLERANCE[bench.problem.recipe.feedback] * bench.clear_width, least)
 
 
 def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
@@ -36,7 +38,9 @@ def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
         errors = (labels - results.value) / (results.upper - results.value)
         errors[: len(errors) * 3 // 4] = np.nan
     errors, feedback = errors[np.isfinite(errors)], problem.recipe.feedback
-    share = _with_drift(errors) if problem.in_time and not feedback else covering(errors)
+    share = covering(errors)
+    if problem.in_time:
+        share = share * _for_few_rows(errors) if feedback else _with_drift(errors)
     width = design.spread * share
     for name in bench.analysers if problem.is_series else ():
         longest = max(min(2 * problem.spec(name).max_hold_scans, len(labels) // 20), 1)
@@ -45,6 +49,11 @@ def fit_interval(assembly: Assembly, bench: Bench) -> TrainedInterval:
         held = bench.replay(readings | {name: np.where(ages > 0, np.nan, readings[name])})
         width += real(name).age().through(*_widening(ages, labels - held.value, bench.clear_width))
     return TrainedInterval(width, share)
+
+
+def _for_few_rows(errors: np.ndarray) -> float:
+    """A short record shows little of how a plant changes, and the gateway widens an interval slowly."""
+    return (1 + FEW_ROWS / independent_rows(errors, in_time=True)) ** 0.5
 
 
 def _with_drift(errors: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from fluesense_trainer.methods.auto.bank import bank_of, telling_inputs, without
 from fluesense_trainer.methods.auto.candidates import Features
 from fluesense_trainer.methods.auto.contest import Contest, Stacked, network_of
 from fluesense_trainer.methods.auto.needless import needless_inputs
-from fluesense_trainer.methods.auto.relations import watched_inputs, with_relations
+from fluesense_trainer.methods.auto.relations import with_relations
 from fluesense_trainer.methods.auto.spread import disagreement, spread_of
 from fluesense_trainer.methods.auto.steps import SEARCHING
 from fluesense_trainer.methods.auto.transform import Transform, choose_transform, in_readings, powers_for
@@ -41,13 +41,11 @@ def design_from_inputs(problem: Problem, sources: Sources) -> Design:
         transform = choose_transform(levels, sources.all)
         contest = _dynamic_contest(levels, transform, sources)
     else:
-        related = watched_inputs(levels, dropped)
-        dropped = {name: why for name, why in dropped.items() if name not in related}
         names = [name for name in problem.inputs if name not in dropped]
         contest, transform = _without_gross_errors(_static_contest(levels, names), names), Transform()
         gross = len(levels.rows) - len(contest.task.rows)
         for _ in range(MOST_ROUNDS):
-            if not (needless := needless_inputs(contest, names, related)):
+            if not (needless := needless_inputs(contest, names)):
                 break
             dropped, names = dropped | needless, [name for name in names if name not in needless]
             contest = _static_contest(contest.task, names)

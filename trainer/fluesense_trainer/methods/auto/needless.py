@@ -1,7 +1,5 @@
 """Finds the inputs that a static model does as well without."""
 
-from collections.abc import Set
-
 import numpy as np
 
 from fluesense._scan import Evaluator
@@ -19,7 +17,7 @@ AGAINST = Template("in these data it acts against its stated effect", key="dropp
 IDLE = Template("it does not lower the error on unseen rows", key="dropped.idle")
 
 
-def needless_inputs(contest: Contest, names: list[str], spared: Set[str]) -> dict[str, str]:
+def needless_inputs(contest: Contest, names: list[str]) -> dict[str, str]:
     """Each such input, and why.
 
     An input is taken away by putting in its place what its closest remaining one says of it. That is its
@@ -59,7 +57,7 @@ def needless_inputs(contest: Contest, names: list[str], spared: Set[str]) -> dic
     # Of twins, the one listed later is the first to be tried.
     later_twins = [each for each in reversed(kept) if (np.abs(correlations[each, :each]) > TWINS).any()]
     for column in dict.fromkeys([*later_twins, *np.argsort(costs, kind="stable").tolist()]):
-        if len(kept) > 1 and names[column] not in spared:
+        if len(kept) > 1:
             loss = loss_with(without(column))
             # Many weak inputs may matter together, though none does alone.
             if loss < current + allowance and loss < least + 2 * allowance:

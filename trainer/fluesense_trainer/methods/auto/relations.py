@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluesense.messages import Message
 from fluesense_trainer.identify.collinear import CANCELS
 from fluesense_trainer.identify.task import Task
 from fluesense_trainer.methods.auto.candidates import Features
@@ -19,20 +18,11 @@ TIGHT = 0.1  # the deviation of a combination of standardised inputs
 EDGE_QUANTILES = (0.99, 0.999)
 
 
-def watched_inputs(task: Task, dropped: dict[str, str]) -> set[str]:
-    """The inputs whose gains cancel, where a model may have them: one that fails breaks their relation."""
-    if len(task.rows) <= LEAST_ROWS:
-        return set()
-    cancelling = {
-        name: why for name, why in dropped.items() if isinstance(why, Message) and why.template == CANCELS
-    }
-    return {*cancelling, *(why.values["other"] for why in cancelling.values())}
-
-
 def with_relations(design: Design, task: Task) -> Design:
     """Such a row is outside the envelope, by its Mahalanobis distance along the tight combinations."""
     used = tags_of(design.features)
-    names = [name for name in task.problem.inputs if name in used]
+    cancelling = {name for name, why in design.dropped.items() if getattr(why, "template", None) == CANCELS}
+    names = [name for name in task.problem.inputs if name in used | cancelling]
     if len(task.rows) <= LEAST_ROWS or not used:
         return design
     inputs = Features.of(task, [tag(name) for name in names])
