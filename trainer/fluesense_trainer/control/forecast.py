@@ -1,4 +1,4 @@
-"""The inlet and the gas flow over each span of the plan: as read where they have been, and else foretold from the
+"""The inlet and the gas flow over each span of the plan: as read so far, and else foretold from the
 recent moves of all the inputs, by reduced-rank regression."""
 
 from collections.abc import Mapping, Sequence

@@ -120,7 +120,7 @@ def _later(windows: list[Window], scans: int) -> list[Window]:
 
 
 def _hints(plant: PlantModel, model: SideModel) -> list[Signal]:
-    """Whatever is upstream of the reagents. A tag that answers the dose would feed the advice back to itself."""
+    """Whatever is upstream of the reagents. A tag that answers the dose would feed the advice back."""
     problem, sources, dosing = plant.problem, plant.sources, plant.problem.recipe.dosing
     assert dosing
     downstream = {*dosing.sides, *dosing.outlets, *plant.followers(model.roles.flow)}

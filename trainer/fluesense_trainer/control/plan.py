@@ -80,7 +80,7 @@ class Plan:
 
     @property
     def roles(self) -> dict[str, dict[str, object]]:
-        """What the advice changes in its tags: a side's own cost only that side, and the outlets and the stack
+        """What advice changes in its tags: a side's own cost only that side, and the outlets and the stack
         stand in for each other."""
         if not self.advises or not self.recipe or not self.common or not self.common.stack:
             return {}
@@ -115,7 +115,7 @@ class Plan:
 
 
 def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
-    """A history under advice is no baseline, so an `earlier` model's baseline of travel and swings is kept."""
+    """A history under advice is no baseline, so an `earlier` model's travel and swings are kept."""
     earlier = earlier if earlier and earlier.own_travel else None
     recipe = plant.problem.recipe
     if not (dosing := recipe.dosing):
@@ -131,14 +131,14 @@ def plan_dosing(plant: PlantModel, earlier: Advice | None = None) -> Plan:
     tested = [name for name in whys if recipe.feedback and _step_test_helps(plant, name, bool(plan.refusals))]
     if first := next(iter(whys), None):
         whys |= {name: _("{other} gets none", other=first) for name in dosing.sides if name not in whys}
-    refusals = {name: NO_ADVICE(reagent=name, why=why) for name, why in whys.items()}
+    refusals: dict[str, str] = {name: NO_ADVICE(reagent=name, why=why) for name, why in whys.items()}
     for refusal in refusals.values():
         log.warning("%s", refusal)
     return replace(plan, refusals=refusals, needs_steps=tested)
 
 
 def _step_test_helps(plant: PlantModel, name: str, rehearsed: bool) -> bool:
-    """A flow that is no side's never moved. With no mass balance, a failed rehearsal may rest on a wrong gain."""
+    """A flow that is no side's never moved. With no balance, a failed rehearsal may have a wrong gain."""
     side = plant.sides.get(name)
     return not side or side.needs_steps or (rehearsed and not side.roles.inlet)
 

@@ -1,4 +1,4 @@
-"""The advice in closed loop, through the disturbances of the history, on the plants that the history allows."""
+"""The advice in closed loop, through the history's disturbances, on the plants that it allows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

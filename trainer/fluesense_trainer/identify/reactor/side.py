@@ -35,7 +35,7 @@ class SideModel:
 
     @property
     def removed_per_flow(self) -> float:
-        """At the usual gas flow. Where all sides have the same reagent, it is inverse to their share of the gas."""
+        """At the usual gas flow. With one reagent for all sides, it is inverse to their share of gas."""
         assert self.fit
         form = self.fit.form
         return form.removed_per_flow if isinstance(form, MassBalance) else abs(self.fit.reactor(1).feed)
@@ -76,7 +76,8 @@ def balanced_side(problem: Problem, sources: Sources, roles: Roles) -> SideModel
     form = MassBalance.of(history, bool(roles.temperature))
     if not (form.inlet > form.outlet > 0 and 0 < form.removed_per_flow < 1e20) or _is_open(history):
         why = _(
-            "what {inlet} shows more than {outlet} is not what {flow} removed; check that inlet is the analyser "
+            "what {inlet} shows more than {outlet} is not what {flow} removed; "
+            "check that inlet is the analyser "
             "ahead of this reactor, in the outlet's unit, and that gas_flow is the flow of gas",
             inlet=roles.inlet,
             outlet=roles.outlet,
