@@ -10,11 +10,17 @@ from fluesense.model.advice import Advice, Control
 from fluesense.model.manifest import Manifest, Tag
 from fluesense.model.network import Network
 from fluesense.model.program import Program
+from fluesense.model.validation import Validation
 
 REASONS: tuple[str, ...]
 QUALITIES: tuple[str, ...]
 FAULT_KINDS: tuple[str, ...]
 ADVICE_STATES: tuple[str, ...]
+ALARM_DEVIATIONS: float
+MAX_INSTRUMENTS: int
+MEAN_TICKS: Sequence[float]
+SCALES: int
+TICK_S: float
 LONGEST_ROUND_S: float
 FAST_DRIFT_S: float
 SLOW_DRIFT_S: float
@@ -93,6 +99,12 @@ class Checks:
     def __init__(self, tags: Sequence[Tag], warm_up_scans: int, max_gap_scans: int) -> None: ...
     def run(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 
+class Bank:
+    def __init__(self, validation: Validation, names: Sequence[str], period_s: float) -> None: ...
+    def survey(
+        self, readings: np.ndarray, expected: np.ndarray, running: np.ndarray, every: int
+    ) -> list[np.ndarray]: ...
+
 def prediction_errors(
     reactor_fields: Mapping[str, float], history: np.ndarray, horizons: np.ndarray, every: int, settling: int
 ) -> tuple[np.ndarray, np.ndarray]: ...
@@ -164,6 +176,8 @@ class Core:
     inherited: dict[str, list[bytearray]]
     lasting: list[bytearray]
     suspects: tuple[Fault, ...]
+    doubts: tuple[Fault, ...]
+    bridge_scans: dict[str, int]
     readings: Sequence[float]
     checked_tags: tuple[str, ...]
     reagents: tuple[str, ...]

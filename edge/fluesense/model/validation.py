@@ -29,7 +29,7 @@ class Witness(Part):
     """One instrument, and its parity residual: the reading less what the others say of it."""
 
     tag: str
-    # It gives the reading's level, or the last reading moved on by its own change, or the terms of a mass balance.
+    # It gives the reading's level, the last reading moved on by its own change, or a mass balance's terms.
     form: Literal["level", "change", "balance"]
     reactor: Reactor | None = None
     effect: Annotated[float, Field(gt=0)] = 1.0  # of a balance's feed on the outlet

@@ -1,4 +1,4 @@
-"""What says how each instrument should read: the reactor where there is one, else the estimate or its peers."""
+"""What says how each instrument should read: the reactor if there is one, else the estimate or its peers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

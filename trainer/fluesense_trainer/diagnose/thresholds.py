@@ -26,8 +26,8 @@ def rare_level(values: np.ndarray, ticks: float, tests: int) -> np.ndarray:
 
 
 def covariances(departures: np.ndarray, allowed: np.ndarray, ticks: float, floors: np.ndarray) -> np.ndarray:
-    """Scales x residuals x residuals, widened until the departures beyond what is `allowed` them (a variance) are
-    as rare at ALARM_DEVIATIONS as a false alarm may be."""
+    """Scales x residuals x residuals, widened until the departures beyond what is `allowed` them (a
+    variance) are as rare at ALARM_DEVIATIONS as a false alarm may be."""
     beyond = np.sqrt((departures**2 - ALARM_DEVIATIONS**2 * allowed).clip(0))
     spreads = np.sqrt(np.nan_to_num(departures**2).sum(axis=0) / np.isfinite(departures).sum(axis=0).clip(1))
     deviations = np.maximum(rare_level(beyond, ticks, departures.shape[2]) / ALARM_DEVIATIONS, spreads)

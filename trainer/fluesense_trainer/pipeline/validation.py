@@ -1,4 +1,4 @@
-"""Learns the gateway's diagnosis: each instrument's residual, its spread in health, and each fault's signature."""
+"""Learns the gateway's diagnosis: the residuals, their spread in health, and each fault's signature."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -177,7 +177,7 @@ def _relations(assembly: Assembly, tags: Sequence[Tag]) -> dict[str, Relation]:
 def _signatures(
     problem: Problem, surveyor: Surveyor, blank: Validation, responses: Sequence[StepResponse]
 ) -> np.ndarray:
-    """Instruments x residuals, from errors staged in a stretch of the history. The estimate's are its gains."""
+    """Instruments x residuals, from errors staged in a stretch of history. The estimate's are its gains."""
     assert problem.recipe.period
     counts = np.cumsum(np.append(0, problem.clear))
     start = int(np.argmax(counts[STAGED_ROWS:] - counts[:-STAGED_ROWS]))
