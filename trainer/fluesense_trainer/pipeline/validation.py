@@ -52,11 +52,11 @@ class Surveyor:
         return (
             readings.copy(),
             said.reshape(len(said), len(self.relations), -1).copy(),
-            np.uint8(problem.running[which]),
+            problem.running[which].astype(np.uint8),
         )
 
     def blank(self, readings: np.ndarray, scales: int, analysers: set[str]) -> Validation:
-        units = np.eye(len(self.relations)).tolist()
+        units = tuple(map(tuple, np.eye(len(self.relations)).tolist()))
         witnesses = tuple(
             Witness(
                 tag=name,
@@ -129,7 +129,7 @@ def validation_of(
         witnesses=tuple(witnesses),
         program=surveyor.program,
         covariances=spread.tolist(),
-        changes=[each.tolist() for each in plant_changes(relations, signatures)],
+        changes=tuple(tuple(each.tolist()) for each in plant_changes(relations, signatures)),
         switches=tuple(name for name in problem.switches if name in by_name),
         holds_falls=bool(recipe.dosing or recipe.absorber),
         fills_gaps=True,
