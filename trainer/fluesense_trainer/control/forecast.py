@@ -33,7 +33,7 @@ class Series:
 @dataclass(frozen=True)
 class Forecaster:
     problem: Problem
-    hints: Mapping[Signal, Signal]  # what may foretell: each is NaN while its instrument has failed
+    hints: Sequence[Signal]  # what may foretell: each is NaN while its instrument has failed
     horizon: int
     fills: Mapping[str, Signal]
 

@@ -81,7 +81,7 @@ def design_loop(plant: PlantModel, model: SideModel) -> Loop:
     windows = [(-dead, -dead), *((before + 1, last) for before, last in pairwise(edges))]
 
     gas = steady(problem, sources, roles.gas) * (1 / usual(problem, roles.gas)) if roles.gas else constant(1)
-    forecaster = Forecaster(problem, dict.fromkeys(_hints(plant, model)), horizon, sources.fills)
+    forecaster = Forecaster(problem, _hints(plant, model), horizon, sources.fills)
     inlets = forecaster.means(Series(model.inlet, history.inlet, _later(windows, inlet_dead)))
     flows = forecaster.means(Series(gas, history.gas, windows)) if roles.gas else [gas] * len(windows)
     heat = constant(0)

@@ -107,7 +107,9 @@ class Stage:
         target = np.column_stack(
             [self.problem.readings(self.problem.recipe.target)[self.rows], self.setpoints]
         )
-        found = rehearse(self.advice, controls, plants, np.float32(target), np.uint8(self.restarts), period_s)
+        found = rehearse(
+            self.advice, controls, plants, target.astype(np.float32), self.restarts.astype(np.uint8), period_s
+        )
         return self._outcome(*found)
 
     def _outcome(self, target: np.ndarray, demands: np.ndarray, flows: np.ndarray) -> Outcome:

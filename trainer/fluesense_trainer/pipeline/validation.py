@@ -46,7 +46,9 @@ class Surveyor:
     def signals(self) -> list[Signal]:
         return said_by(self.relations)
 
-    def rows(self, problem: Problem, which: slice, signals: Sequence[Signal]) -> tuple[np.ndarray, ...]:
+    def rows(
+        self, problem: Problem, which: slice, signals: Sequence[Signal]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = problem.evaluate([*map(real, self.relations), *signals], self.fills)[which]
         readings, said = np.split(values, [len(self.relations)], axis=1)
         return (

@@ -87,6 +87,7 @@ class MassBalance:
     def reactor(self, values: Mapping[str, float], step_s: float) -> Reactor:
         headroom, waste = exp(values["log_headroom"]), exp(values["log_waste"])
         shaped = Reactor(
+            linear=False,
             inlet=self.inlet,
             stored=log(1 + 1 / headroom),
             feed=self.removed_per_flow * (1 + waste),
