@@ -1,6 +1,7 @@
 # The law of dosing: the filter, then a plan for each side, under one working set point.
 
 cdef double TRIM_S = 4 * 3600
+cdef double LARGEST_TRIMMED = 1.5  # of the history's RMS; an upset is no offset
 
 cpdef enum AdviceState:
     FREE, RATE_LIMITED, LEAST_OUTPUT, MOST_OUTPUT, CEILING, SATURATED, SUPPLY_CAPPED, NOT_FOLLOWED, SLIP_LIMITED
@@ -203,7 +204,7 @@ cdef class Controller:
             held |= (<Side>self.sides[place]).state == CEILING
         self.watchdog.step(error / self.swings)
         if isfinite(error) and not held:
-            error = between(error, -LARGEST_ERROR * self.swings, LARGEST_ERROR * self.swings)
+            error = between(error, -LARGEST_TRIMMED * self.swings, LARGEST_TRIMMED * self.swings)
             self.now.trim = between(self.now.trim - self.trim_rate * error, -self.swings / 2, self.swings / 2)
 
     cdef void give(self, int place, double flow) noexcept nogil:

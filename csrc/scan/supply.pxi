@@ -21,7 +21,7 @@ cdef struct SupplyState:
 
 
 cdef inline void listen(Echo* echo, double asked, double got, double noise, const double* rates) noexcept nogil:
-    """Only moves count, since a flow that is near the advice may be the PLC's own, and one that is far from it
+    """Moves count most, since a flow that is near the advice may be the PLC's own, and one that is somewhat off
     may be following through a meter that has drifted. Moves within the noise change no verdict."""
     cdef int i
     if not isfinite(asked - got):
@@ -39,6 +39,7 @@ cdef inline void listen(Echo* echo, double asked, double got, double noise, cons
         echo.answers = echo.left - noise <= NO_LONGER_ANSWERS * echo.moved
     else:
         echo.answers = echo.left < ANSWERS * echo.moved
+    echo.answers &= fabs(echo.gap[1]) <= MOST_OFFSET * fabs(got) + noise
 
 
 cdef inline double rate_of(double period_s, double lag_s) noexcept nogil:

@@ -11,7 +11,7 @@ from fluesense.model.advice import Advice, Reagent, plausible_setpoints
 from fluesense.model.program import Program
 from fluesense_trainer.control.benefit import Benefit, expected_benefit
 from fluesense_trainer.control.loop import Loop, design_loop
-from fluesense_trainer.control.price import choose_prices, travel_of, travel_over
+from fluesense_trainer.control.price import choose_prices, travel_of
 from fluesense_trainer.control.rehearsal import Stage
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reactor.side import lags_s
@@ -206,7 +206,7 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
     stage = Stage(problem, loops, common.model_copy(update=learnt), plant.sources.fills)
     own = np.array([*travels.values()])
     prices, outcomes = choose_prices(stage, recipe.dosing.travel * own, by_demand)
-    ratios = travel_over(outcomes[0], own, by_demand, recipe.period)
+    ratios = travel_of(outcomes[0], by_demand, recipe.period)[:, 0] / own[:, 0]
     push = sum(each.weight * abs(each.model.push) for each in loops)
     benefits = {
         name: expected_benefit(stage, outcomes, push, float(each))

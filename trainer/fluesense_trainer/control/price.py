@@ -10,6 +10,7 @@ CLOSE_ENOUGH, MOST_TRIALS = 0.03, 6
 PRICE_RANGE = 300  # either way from the first guess
 DEARER, FRAGILE = 3, 1.15  # the price rises while a slower plant swings so much more
 JITTER_S = 20  # quicker moves do not reach a valve that sticks, and in a flow they are its meter's noise
+JITTER_SPENT = 1.15
 
 
 def travel_of(outcome: Outcome, by_demand: np.ndarray, period_s: float) -> np.ndarray:
@@ -22,9 +23,9 @@ def travel_of(outcome: Outcome, by_demand: np.ndarray, period_s: float) -> np.nd
 
 
 def travel_over(outcome: Outcome, travels: np.ndarray, by_demand: np.ndarray, period_s: float) -> np.ndarray:
-    """For each side, the larger ratio: a PID's jitter must not buy moves that the valve really makes."""
+    """For each side, the larger ratio: a PID's jitter may buy only a few moves that the valve really makes."""
     ratios = np.maximum(travel_of(outcome, by_demand, period_s), 1e-30) / np.maximum(travels, 1e-30)
-    return ratios.max(axis=1)
+    return (ratios / [1, JITTER_SPENT]).max(axis=1)
 
 
 def choose_prices(

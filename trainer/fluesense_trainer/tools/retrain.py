@@ -57,7 +57,11 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     objections = list(summary.objections)
     was, now = champion.manifest.advice, challenger.manifest.advice
     if was and was.advises and not (now and now.advises):
-        objections.append(_("It gives no dosing advice. Record a step test, or train with probe = true."))
+        objections.append(
+            _("It gives no dosing advice. Record a step test, or train with probe = true.")
+            if not summary.dosing or summary.dosing.step_test
+            else summary.dosing.text
+        )
     elif comparison.verdict != "better":
         objections.append(
             _("It is worse.") if comparison.verdict == "worse" else _("It is not clearly better.")

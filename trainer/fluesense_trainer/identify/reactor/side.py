@@ -18,7 +18,7 @@ from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.signals import Signal, constant, tag
 
 BALANCE_S = 1800  # over which what is stored no longer counts
-MOST_IMBALANCE = 0.2  # the spread of what a unit of reagent removed, as a share
+IMBALANCES = 0.08, 0.2  # always and never borne: the spread of what a unit of reagent removed, as a share
 MOST_DEAD_DOUBT = 0.25  # of the time that the loop takes to answer
 SWAPPED = 0.9  # times the error, with another side's flow in its place
 
@@ -167,8 +167,14 @@ def lags_s(found: Fit) -> float:
 
 
 def _is_open(history: SideHistory) -> bool:
+    """A true inlet closes the balance better than a constant does, unless it hardly moves."""
+    with_constant = _imbalance(history, float(np.nanmedian(history.inlet)))
+    return bool(_imbalance(history, history.inlet) > np.clip(with_constant, *IMBALANCES))
+
+
+def _imbalance(history: SideHistory, inlet: np.ndarray | float) -> float:
     rate = rate_of(BALANCE_S / history.step_s)
-    removed = lagged(joined_up((history.inlet - history.reading) * history.gas), rate)
+    removed = lagged(joined_up((inlet - history.reading) * history.gas), rate)
     ratios = (removed / lagged(joined_up(history.flow), rate).clip(1e-30))[np.isfinite(history.flow)]
     low, middle, high = np.quantile(ratios, [0.16, 0.5, 0.84])
-    return bool(high - low > 2 * MOST_IMBALANCE * middle)
+    return float((high - low) / (2 * max(middle, 1e-30)))
