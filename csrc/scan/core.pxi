@@ -91,6 +91,11 @@ cdef class Core:
         return self.diagnosis.memories if self.diagnosis else []
 
     @property
+    def catalysts(self):
+        """The memories of what the slip has shown of each catalyst."""
+        return [each.memory for each in self.dosing.slips.filter_list if each] if self.dosing.advised else []
+
+    @property
     def drift(self):
         """The recent error over the error at training; NaN without feedback, and until there is one."""
         return self.interval.record.drift if self.interval.confirmation.compared else NAN
@@ -110,8 +115,13 @@ cdef class Core:
     @property
     def advice_states(self):
         """By reagent: what bounds its advice, or why there is none."""
-        sides = self.dosing.sides()
-        return {name: ADVICE_STATES[(<Side>sides[name]).state if name in sides else OFF_UNTRAINED] for name in self.reagents}
+        states = {name: self.dosing.slips.state_of(side) for side, name in enumerate(self.dosing.sides())}
+        return {name: ADVICE_STATES[states.get(name, OFF_UNTRAINED)] for name in self.reagents}
+
+    @property
+    def slips(self):
+        """By reagent, while it is known: its side's slip, and the ends of the 90% interval."""
+        return self.dosing.slips.estimates() if self.dosing.advised else {}
 
     @property
     def following(self):
@@ -134,7 +144,8 @@ cdef class Core:
     @property
     def suspects(self):
         """The instruments that are not believed."""
-        return tuple(self.diagnosis.faults(self.checked_tags, SUSPECT)) if self.diagnosis else ()
+        faults = self.diagnosis.faults(self.checked_tags, SUSPECT) if self.diagnosis else []
+        return tuple(faults + (self.dosing.slips.faults() if self.dosing.advised else []))
 
     @property
     def doubts(self):
@@ -167,6 +178,8 @@ cdef class Core:
     def acknowledge(self):
         """Trusts every suspect or doubted instrument again."""
         cdef int i
+        if self.dosing.advised:
+            self.dosing.slips.trust()
         for i in range(self.diagnosis.count if self.diagnosis else 0):
             if self.diagnosis.instruments[i].state != TRUSTED:
                 self.diagnosis.trust(i)

@@ -15,10 +15,11 @@ cdef class Dosing:
     cdef int flow_places[MAX_REAGENTS]
     cdef int count, advised, setpoint_place, setpoint_tag
     cdef int64_t probe_scans
-    cdef double lowest_setpoint, highest_setpoint, setpoint
+    cdef double lowest_setpoint, highest_setpoint, setpoint, permitted
     cdef bint accepted
     cdef Evaluator supervision
     cdef Limit limit
+    cdef Slips slips
     cdef float[::1] supervised  # the set point, the reading to believe, and the tracked states
     cdef object advice
 
@@ -45,6 +46,8 @@ cdef class Dosing:
         self.setpoint_tag = tags.index(advice.setpoint) if advice.setpoint in tags else -1
         self.supplies = self.controller.supplies
         self.taught = [*self.controller.taught, self.supervision.memory, *[each.memory for each in self.program_list]]
+        self.slips = Slips(self.controller, advice, manifest.period_s)
+        self.taught += self.slips.memories
         if advice.limit:
             self.limit = Limit(advice.limit, advice.limit_scans, manifest.horizon_scans)
             self.taught.append(self.limit.memory)
@@ -67,9 +70,10 @@ cdef class Dosing:
                 allowed, result.bits = OFF_SETPOINT, result.bits | INPUT_INVALID
                 result.fault_tag, result.fault_kind = self.setpoint_tag, INVALID
         if self.limit is not None:
-            self.setpoint = fmin(self.setpoint, self.limit.highest(
+            self.permitted = self.limit.highest(
                 NAN if result.bits & INHIBITED else self.supervised[1], result.value, allowed == FREE
-            ))
+            )
+            self.setpoint = fmin(self.setpoint, self.permitted)
         return allowed
 
     cdef inline void step(self, float* known, const Checked* scan, bint restart, Result* result) noexcept nogil:
@@ -85,11 +89,12 @@ cdef class Dosing:
             known[self.setpoint_place] = (self.setpoint + self.controller.now.trim) * (1 + self.probe(self.reagent_of[side]))
             (<Evaluator>self.programs[side]).step(known, restart, <float*>(<Side>self.controller.sides[side]).terms)
         self.controller.estimate(self.supervised[1], restart or result.bits & INHIBITED)
+        self.setpoint += self.slips.step(result.grade == GOOD, scan.lost_sides, self.setpoint, self.permitted)
         for side in range(self.advised):
             reagent = self.reagent_of[side]
             state = OFF_SIDE if allowed == FREE and scan.lost_sides >> reagent & 1 else allowed
             self.controller.advise(side, known[self.setpoint_place + 1 + reagent], state)
-            state = (<Side>self.controller.sides[side]).state
+            state = self.slips.state_of(side)
             result.advices[reagent] = (<Side>self.controller.sides[side]).advice
             result.bits |= REAGENT_SATURATED if (<Side>self.controller.sides[side]).pipeline.saturated else 0
             result.bits |= ADVICE_LIMITED if FREE < state < OFF_QUALITY and state != NOT_FOLLOWED else 0
@@ -126,4 +131,4 @@ cdef class Dosing:
                 states[f"strength:{reagent.input}"] = exp(condition_of(&estimator.kalman, place).strength)
             if estimator.has_stack:
                 states[f"bias:{reagent.outlet}"] = side.bias * (1 - estimator.offset() / self.setpoint)
-        return {name: state for name, state in states.items() if isfinite(state)}
+        return {name: state for name, state in (states | self.slips.tracked()).items() if isfinite(state)}

@@ -10,6 +10,7 @@ from fluesense.model.advice import Advice, Control
 from fluesense.model.manifest import Manifest, Tag
 from fluesense.model.network import Network
 from fluesense.model.program import Program
+from fluesense.model.slip import Slip
 from fluesense.model.validation import Validation
 
 REASONS: tuple[str, ...]
@@ -164,6 +165,24 @@ class Absorber:
         ph: float = ...,
     ) -> Output: ...
 
+class SlipFilter:
+    estimate: tuple[float, float, float]
+    activity: float
+    fault: str | None
+    def __init__(self, slip: Slip, period_s: float) -> None: ...
+    def step(self, modelled: float, reading: float) -> None: ...
+    def trust(self) -> None: ...
+
+def shared_duty(shares: Sequence[Mapping[str, float]], setpoint: float, highest: float) -> list[float]: ...
+def duties_in(
+    advice: Advice,
+    controls: Sequence[Control],
+    terms: Sequence[np.ndarray],
+    target: np.ndarray,
+    restarts: np.ndarray,
+    period_s: float,
+) -> np.ndarray: ...
+
 class Core:
     absorber: Absorber | None
     derivation: Evaluator
@@ -184,6 +203,8 @@ class Core:
     drift: float
     warm_up_left: int
     tracked: dict[str, float]
+    slips: dict[str, tuple[float, float, float]]
+    catalysts: list[bytearray]
     advice_states: dict[str, str]
     following: dict[str, bool]
     working_setpoint: float

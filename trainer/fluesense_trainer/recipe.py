@@ -153,6 +153,9 @@ class Dosing(Section):
             raise ValueError(faults.OVER_LIMIT(setpoint=self.setpoint, limit=self.limit))
         if self.slip_limit and not self.limit:
             raise ValueError(faults.SLIP_WITHOUT_LIMIT())
+        unmeasured = [name for name, side in self.sides.items() if not (side.slip and side.inlet)]
+        if self.slip_limit and unmeasured:
+            raise ValueError(faults.SLIP_UNMEASURED(name=unmeasured[0]))
         return self
 
 

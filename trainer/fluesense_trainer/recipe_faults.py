@@ -11,6 +11,10 @@ NO_OUTLET = Template("inputs.{name} needs outlet, the analyser behind that side'
 KEY_MISSING = Template("{key} is missing; add it")
 OVER_LIMIT = Template("setpoint = {setpoint:g} is above limit = {limit:g}; lower it")
 SLIP_WITHOUT_LIMIT = Template("slip_limit raises the set point as far as limit allows; add limit")
+SLIP_UNMEASURED = Template(
+    "slip_limit needs both slip and inlet for {name}, since NOx alone cannot tell how large the slip is; "
+    "slip may be an analyser, or a tag that holds tests by hand"
+)
 TWO_ROLES = Template("[dosing] gives {name!r} two roles; demand and slip each need a tag of their own")
 NO_INPUT = Template("list at least one input besides the target")
 LISTED_TWICE = Template("inputs lists {name!r} twice; remove one")

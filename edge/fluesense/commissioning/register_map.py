@@ -5,12 +5,13 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from fluesense._scan import REASONS
-from fluesense.drivers.block import BLOCK, BlockMember
+from fluesense._scan import ADVICE_STATES, REASONS
+from fluesense.drivers.block import BLOCK, SECOND_BLOCK, BlockMember
 from fluesense.durations import format_duration
 from fluesense.messages import Template, _
 from fluesense.model.manifest import Manifest
 from fluesense.model.sensor import Sensor
+from fluesense.site.details import slip_tags_of
 from fluesense.site.fit import unit_of
 from fluesense.site.schema import Site
 from fluesense.spreadsheet import as_text
@@ -91,16 +92,24 @@ def registers_of(site: Site, name: str, sensor: Sensor) -> Iterator[Register]:
     manifest, entry, reagents = sensor.manifest, site.sensors[name], sensor.reagents
     facts = {
         "reasons": ", ".join(REASONS),
+        "states": ", ".join(ADVICE_STATES),
         "period": format_duration(manifest.period_s or 0.0),
         "timeout": format_duration(timeout_s(manifest)),
         "model_id": sensor.model_id,
         "int_scale": entry.int_scale,
     }
-    for where, (block, reagent), member in product(
-        destinations(site, name), enumerate(reagents or [""]), BLOCK
-    ):
+    blocks = product([BLOCK, *[SECOND_BLOCK] * entry.second_block], reagents or [""])
+    members = [
+        (block, reagent, member) for block, (layout, reagent) in enumerate(blocks) for member in layout
+    ]
+    for where, (block, reagent, member) in product(destinations(site, name), members):
         if place := where.locate(block, member):
-            tag = dict.fromkeys(("value", "lower", "upper"), manifest.target) | {"advice": reagent}
+            tag = dict.fromkeys(("value", "lower", "upper", "hour_mean"), manifest.target) | {
+                "advice": reagent
+            }
+            tag |= dict.fromkeys(
+                ("slip", "slip_lower", "slip_upper"), slip_tags_of(manifest).get(reagent, "")
+            )
             flow = entry.site_tag(reagent) if len(reagents) > 1 else _("reagent")
             yield Register(
                 sensor=name,

@@ -42,3 +42,23 @@ BLOCK = [
     ),
     BlockMember(15, "heartbeat_again", "uint16", Template("differs from the first in a torn copy")),
 ]
+
+# It has the first block's shape, so that whatever carries one carries the other.
+SECOND_BLOCK = [
+    BlockMember(0, "slip", "float32", Template("ammonia slip on the side of {reagent}; 0 while it is bad")),
+    BlockMember(2, "slip_lower", "float32", Template("lower end of its 90% interval")),
+    BlockMember(4, "slip_upper", "float32", Template("upper bound")),
+    BlockMember(6, "slip_quality", "uint16", Template("0 bad, 1 uncertain, 2 good")),
+    BlockMember(7, "advice_state", "uint16", Template("counted from 0: {states}")),
+    BlockMember(8, "second_heartbeat", "uint16", BLOCK[5].meaning),
+    BlockMember(9, "second_model_id", "uint16", BLOCK[6].meaning),
+    BlockMember(
+        10, "hour_mean", "float32", Template("mean of the target's real readings in this clock hour")
+    ),
+    BlockMember(12, "hour_mean_usable", "uint16", Template("1 while there is such a mean, else 0")),
+    BlockMember(
+        13, "activity_int", "int16", Template("activity x 1000, against training's; -32768 if unknown")
+    ),
+    BlockMember(14, "slip_int", "int16", Template("slip x 100; -32768 when unusable or too large")),
+    BlockMember(15, "second_heartbeat_again", "uint16", BLOCK[11].meaning),
+]

@@ -3,7 +3,9 @@
 import logging
 
 from fluesense._scan import ORDERS, Bit, Block, Output, Timer
+from fluesense.drivers.block import Order
 from fluesense.drivers.channel import Parcel
+from fluesense.gateway.second_block import SecondBlocks
 from fluesense.messages import Message, _
 from fluesense.model.sensor import Sensor
 from fluesense.site.fit import block_count
@@ -22,10 +24,11 @@ class Publisher:
         self.name = name
         self.entry = site.sensors[name]
         self.shadow = self.entry.shadow
-        self.served_order = ORDERS[site.served_order(name)]
-        self.written_order = ORDERS[site.written_order(name)]
+        self.served_order = site.served_order(name)
+        self.written_order = site.written_order(name)
         self.block = Block(self.entry.int_scale, sensor.model_id)
         self.blocks = [self.block]  # one for each reagent; they differ only in their advice
+        self.second = SecondBlocks() if self.entry.second_block else None
         self.expires = float("inf")  # the first block is bad already
         self.stopped = False
         self.may_be_good_in_plc = bool(self.entry.write) and not self.shadow
@@ -87,6 +90,8 @@ class Publisher:
             grade = block.encode(output, self.model_id, late * OVERRUN | self.shadow * SHADOW)
         if self.sensor.reagents:
             self.sides.note(self.block.own_output)
+        if self.second:
+            self.second.note(self.sensor, self.sides.states, grade)
         self.expires = 2 * deadline - started
         self.time_s, self.scan_s = time_s, now - started
         self.counts[grade] += 1
@@ -109,5 +114,7 @@ class Publisher:
         registers = self._registers(self.written_order, withdrawal)
         return Parcel(self.name, registers, None if withdrawal else self.expires)
 
-    def _registers(self, order: int, withdrawal: int) -> bytes:
-        return b"".join([block.registers(order, withdrawal) for block in self.blocks])
+    def _registers(self, order: Order, withdrawal: int) -> bytes:
+        first = [block.registers(ORDERS[order], withdrawal) for block in self.blocks]
+        second = self.second.registers(len(first), order, bool(withdrawal)) if self.second else b""
+        return b"".join([*first, second])

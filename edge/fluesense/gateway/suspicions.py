@@ -43,6 +43,9 @@ def hand_over(suspects: Iterable[Suspect], sensor: Sensor, entry: SensorEntry) -
     kinds = {each.site_tag: each.kind for each in suspects if each.kind in FAULT_KINDS}
     faults = [Fault(tag, kind) for tag in sensor.checked_tags if (kind := kinds.get(entry.site_tag(tag)))]
     own, taken = (*sensor.suspects, *sensor.doubts), []
+    # A slip analyser is judged anew, since starting afresh for it would cost the advice.
+    slips = {each.slip for each in sensor.manifest.advice.reagents} if sensor.manifest.advice else set()
+    faults = [fault for fault in faults if fault.tag not in slips]
     for fault in faults:
         if fault.tag in (each.tag for each in own):
             continue

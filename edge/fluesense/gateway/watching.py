@@ -65,9 +65,11 @@ class _Watch:
         if details.limit is not None:
             estimate = output.value if output.grade else nan
             outlook = self._hour.note(time_s, publisher.period_s, details.limit, output.reading, estimate)
+        if publisher.second:
+            publisher.second.hour_mean = outlook.hour.mean if outlook else nan
         told, advices, outlets = reading(details.following), output.advices, outlets_of(sensor.manifest)
         sides = {}
-        for reagent, (state, shown) in publisher.sides.states.items():
+        for reagent, (state, shown, *__) in publisher.sides.states.items():
             doser = _doser(publisher, advices.get(reagent), shown if isnan(told) else told)
             before = self._sides.get(reagent)
             changed = before and (before.doser in SERVING) != (doser in SERVING)

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from fluesense._scan import MAX_REAGENTS, MAX_SPANS
 from fluesense.messages import _
 from fluesense.model.program import MAX_DELAY_SCANS, Delay, Part, Program
+from fluesense.model.slip import Slip
 
 T = TypeVar("T")
 Positive = Annotated[float, Field(gt=0)]
@@ -103,6 +104,7 @@ class Reagent(Part):
     outlet: str | None = None  # its own analyser, ahead of the target
     demand: str | None = None
     slip: str | None = None
+    slip_model: Slip | None = None  # None where no measurement gave the slip a scale
     control: Control | None = None  # None where training refused to advise: the block then shows the flow
 
 
@@ -112,6 +114,7 @@ class Advice(Part):
     setpoints: tuple[float, float] | None = None  # the least and the most that such a tag may ask for
     limit: float | None = None  # on the target's mean over `limit_scans`
     limit_scans: Delay = 0
+    slip_limit: Positive | None = None  # it acts only with a `limit`, and a slip model for every side
     gas_flow: str | None = None
     probe_scans: Delay = 0  # how long each test move lasts; 0 for none
     blind_scans: Annotated[int, Field(ge=0, le=10**9)] = 10**9  # for which a side is dosed with no reading

@@ -127,6 +127,7 @@ class Sensor(Core):
         and an absorber keeps its motors' timers and what it has learnt of its pumps."""
         lasting = [
             *(self.lasting if self.suspects or self.doubts else ()),
+            *self.catalysts,
             *(self.absorber.lasting if self.absorber else ()),
         ]
         kept = [bytes(memory) for memory in lasting]

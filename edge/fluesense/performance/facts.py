@@ -16,6 +16,7 @@ from fluesense.local_time import HOUR_S, QUARTER_S, clock_time
 from fluesense.messages import _
 from fluesense.model.sensor import Sensor
 from fluesense.performance.absorber import AbsorberFacts, absorber_of
+from fluesense.performance.catalyst import CatalystFacts, catalyst_of
 from fluesense.performance.compliance import Compliance, compliance_of
 from fluesense.performance.dosing import DosingFacts, dosing_of
 from fluesense.performance.period import Period, period_of
@@ -49,6 +50,7 @@ class SensorFacts:
     compliance: Compliance | None = None
     dosing: DosingFacts | None = None
     absorber: AbsorberFacts | None = None
+    catalyst: CatalystFacts | None = None
 
     @property
     def unit(self) -> str:
@@ -145,6 +147,10 @@ def report_of(site: Site, since: str | None, until: str | None, asked: Asked) ->
             name: _facts(role, quarters.get(name), lines[name], hours.get(name, []))
             for name, role in roles.items()
         }
+        for name, role in roles.items():
+            if sensors[name].dosing:
+                model_id = load(site.model_path(name)).model_id
+                sensors[name].catalyst = catalyst_of(quarters[name], role.reagents, role.advice, model_id)
         changes = [
             change
             for change in Journal.load(site.data_folder).changes

@@ -9,6 +9,7 @@ from fluesense.figures.numbers import beside, length, moment, number, share
 from fluesense.local_time import HOUR_S, clock_time
 from fluesense.messages import Language, _, joined
 from fluesense.performance.absorber import AbsorberFacts
+from fluesense.performance.catalyst_page import catalyst_section
 from fluesense.performance.charts import daily_shares, hourly_means
 from fluesense.performance.compliance import Compliance, Stretch
 from fluesense.performance.dosing import MASS_RATIO, DosingFacts
@@ -70,6 +71,8 @@ def _section(facts: SensorFacts) -> Iterator[Html]:
     if facts.dosing:
         yield from _usage(facts, facts.dosing)
         yield from _comparison(facts, facts.dosing)
+    if facts.catalyst:
+        yield from catalyst_section(facts.catalyst, facts.named)
     if facts.absorber:
         yield from _power(facts, facts.absorber)
     if len(facts.days) > 1:

@@ -86,6 +86,9 @@ def _terms(frame: Frame, roles: Mapping[str, Roles]) -> Iterator[tuple[str, np.n
         "flow": columns.flow,
         "surplus": columns.flow - columns.advice,
         "inlet": np.where(columns.held, np.nan, inlets),
+        "slip": frame.state("slip"),
+        "activity": frame.state("activity"),
+        "model": columns.model_id.astype(np.float32),
         "tags": frame.readings,
     }
     for name, values in numbers.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from fluesense.errors import InputError, nearest
 from fluesense.messages import _, joined
+from fluesense.model.advice import Advice
 from fluesense.model.manifest import Manifest
 from fluesense.site.details import limit_of, other_limit_span_s, pumps_of
 from fluesense.site.fit import descriptions_of, recipe_tags, unit_of
@@ -38,6 +39,7 @@ class Roles:
     period_s: float
     pumps: dict[str, float] = field(default_factory=dict)  # an absorber's, in kW; they lead `reagents`
     usual_kw: tuple[tuple[float, float], ...] = ()
+    advice: Advice | None = None
 
 
 def roles_of(site: Site, manifests: Mapping[str, Manifest], asked: Asked) -> dict[str, Roles]:
@@ -102,6 +104,7 @@ def _roles(site: Site, name: str, manifest: Manifest, asked: Asked) -> Roles:
         },
         descriptions=descriptions_of(site, name, manifest),
         period_s=manifest.period_s or 0.0,
+        advice=advice,
     )
     if not (absorber := manifest.absorber):
         return roles

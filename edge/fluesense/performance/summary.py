@@ -9,6 +9,7 @@ from fluesense.figures.timeline import Lost
 from fluesense.local_time import HOUR_S
 from fluesense.messages import Message, _
 from fluesense.performance.absorber import AbsorberFacts
+from fluesense.performance.catalyst_page import catalyst_outlook
 from fluesense.performance.facts import Report, SensorFacts
 from fluesense.status.remedies import remedy_for
 
@@ -168,6 +169,8 @@ def _tasks_of(facts: SensorFacts) -> Iterator[tuple[tuple[int, float], str, Mess
             hours=unexplained,
         )
         yield (unexplained, 0), sentence, sentence
+    if outlook := facts.catalyst and catalyst_outlook(facts.catalyst):
+        yield (0, 1), outlook, outlook
     if facts.retraining_due:
         yield (0, 0), facts.roles.target, _("The error has grown since training. Retraining is due.")
 

@@ -34,6 +34,12 @@ def outlets_of(manifest: Manifest) -> dict[str, str]:
     return {each.input: each.outlet for each in reagents if each.outlet}
 
 
+def slip_tags_of(manifest: Manifest) -> dict[str, str]:
+    """By reagent, the tag that has given its slip a scale."""
+    reagents = manifest.advice.reagents if manifest.advice else ()
+    return {each.input: each.slip for each in reagents if each.slip and each.slip_model}
+
+
 def pumps_of(manifest: Manifest) -> dict[str, float]:
     """Each one's power in kW."""
     return {pump.tag: pump.kw for pump in manifest.absorber.pumps} if manifest.absorber else {}

@@ -81,7 +81,7 @@ def check_fit(site: Site, name: str, manifest: Manifest, model: Path) -> None:
                 )
             )
         try:
-            site.check_room(name, block_count(manifest))
+            site.check_room(name, block_count(manifest) * (1 + entry.second_block))
         except ValueError as error:
             reagents = ", ".join(reagents_of(manifest))
             raise InputError(

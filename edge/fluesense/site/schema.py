@@ -55,6 +55,7 @@ class SensorEntry(Section):
     following: str | None = None
     tags: dict[str, str] = {}
     shadow: bool = False
+    second_block: bool = False  # one for each reagent, straight after the first blocks
     order: AnyOrder | None = None
     int_scale: Annotated[float, Field(gt=0)] = 10.0
 

@@ -18,6 +18,8 @@ class SideState(NamedTuple):
 
     advice: str  # one of ADVICE_STATES: what bounds the advice, or why there is none
     following: float  # 1 or 0, as the plant shows; NaN if it cannot
+    slip: float = nan  # in its tag's unit, where that has given it a scale
+    activity: float = nan  # of the catalyst, over that in the model's training
 
 
 class Sides:
@@ -33,8 +35,13 @@ class Sides:
             self.states = {tag: SideState("free", followed[tag]) for tag in sensor.reagents}
         else:
             following = sensor.following  # a supply that falls short is no fault of the PLC's
+            tracked = sensor.tracked
             self.states = {
-                tag: SideState(state, following[tag] or state == "supply_capped")
+                tag: SideState(
+                    state,
+                    following[tag] or state == "supply_capped",
+                    *(tracked.get(f"{kind}:{tag}", nan) for kind in ("slip", "activity")),
+                )
                 for tag, state in sensor.advice_states.items()
             }
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fluesense.figures.outlook import Outlook
-from fluesense.site.details import outlets_of
+from fluesense.site.details import outlets_of, slip_tags_of
 from fluesense.site.fit import unit_of
 from fluesense.site.schema import Site
 from fluesense.status.feed import SERVING, SensorState
@@ -54,6 +54,7 @@ def highest_sides(state: SensorState) -> list[str]:
 def reagents_of(site: Site, state: SensorState) -> list[dict[str, Any]]:
     manifest, site_tag = state.sensor.manifest, site.sensors[state.name].site_tag
     advices, flows, outlets = state.own.advices, state.own.flows, outlets_of(manifest)
+    slips, slip_tags = state.sensor.slips, slip_tags_of(manifest)
     return [
         {
             "input": site_tag(name),
@@ -61,6 +62,8 @@ def reagents_of(site: Site, state: SensorState) -> list[dict[str, Any]]:
             "advice": advices.get(name),
             "flow": flows.get(name),
             "outlet_tag": site_tag(outlets[name]) if name in outlets else None,
+            "slip": slips.get(name),  # with the ends of its interval
+            "slip_unit": unit_of(site, state.name, manifest, slip_tags[name]) if name in slip_tags else None,
             "pump": pump_of(state, name),
             "outlet_doubted": name in outlets and state.doubts(outlets[name]),
             **{key: getattr(state.side(name), key) for key in ("outlet", "doser", "since_s", "state")},

@@ -80,6 +80,13 @@ class Metrics:
         yield _family(
             "in_service", "1 while its advice is usable and followed.", ["sensor", "reagent"], serving
         )
+        slips = {
+            (s.name, site.sensors[s.name].site_tag(reagent), part): number
+            for s in sensors
+            for reagent, slip in s.sensor.slips.items()
+            for part, number in zip(("value", "lower", "upper"), slip, strict=True)
+        }
+        yield _family("slip", "Ammonia slip, with its 90% interval.", ["sensor", "reagent", "part"], slips)
         faults = {
             (s.name, *located(site, s.name, at.tag), at.kind): 1 for s in sensors if (at := s.output.fault)
         }

@@ -13,7 +13,7 @@ REMEDIES = {
     **dict.fromkeys(("invalid", "spike", "input_invalid"), _CHECK_INSTRUMENT),
     **dict.fromkeys(("missing", "input_missing"), Template("check the instrument and its wiring")),
     **dict.fromkeys(("held", "analyser_held"), Template("check the analyser and its purge signal")),
-    **dict.fromkeys(("saturated", "reagent_saturated", "ceiling"), _CHECK_REACTOR),
+    **dict.fromkeys(("saturated", "reagent_saturated", "ceiling", "slip_exceeded"), _CHECK_REACTOR),
     "link": _CHECK_LINK,
     "write": Template("check that the PLC accepts the block at its address"),
     "device_stopped": Template("check that the PLC's program is running"),

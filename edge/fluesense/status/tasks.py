@@ -21,6 +21,7 @@ STATE_WORDS = {
     "supply_capped": Template("{reagents}: the supply does not deliver what is asked"),
     "most_output": Template("{reagents}: the advice is at the top of its range"),
     "ceiling": Template("{reagents}: the advice is at its ceiling"),
+    "slip_exceeded": Template("{reagents}: slip is over its limit, since the emission limit comes first"),
     "off_setpoint": Template("{reagents}: no advice, since the set point is implausible"),
     "off_worse": Template("{reagents}: no advice, since it did worse than the plant's own control"),
     "not_followed": Template("{reagents}: the flow is not following the advice"),

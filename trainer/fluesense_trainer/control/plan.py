@@ -13,6 +13,7 @@ from fluesense_trainer.control.benefit import Benefit, expected_benefit
 from fluesense_trainer.control.loop import Loop, design_loop
 from fluesense_trainer.control.price import choose_prices, travel_of
 from fluesense_trainer.control.rehearsal import Stage
+from fluesense_trainer.control.slip import with_slip
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.identify.reactor.side import lags_s
 from fluesense_trainer.identify.reactor.stack import fit_stack
@@ -60,6 +61,7 @@ class Plan:
     refusals: dict[str, str] = field(default_factory=dict)  # a sentence each
     needs_steps: list[str] = field(default_factory=list)  # those refused for which a step test would help
     tracked: dict[str, Signal] = field(default_factory=dict)
+    slip_remarks: list[str] = field(default_factory=list)
 
     @property
     def advises(self) -> bool:
@@ -217,7 +219,8 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
     priced = {
         name: replace(loop, price=float(each)) for name, loop, each in zip(names, loops, prices, strict=True)
     }
-    return replace(plan, common=stage.advice, loops=priced, benefits=benefits)
+    common, slip_remarks = with_slip(stage)
+    return replace(plan, common=common, loops=priced, benefits=benefits, slip_remarks=slip_remarks)
 
 
 def _refusal(plant: PlantModel, name: str) -> str | None:

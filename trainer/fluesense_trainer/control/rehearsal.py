@@ -85,7 +85,7 @@ class Stage:
         )
 
     @cached_property
-    def _terms(self) -> list[np.ndarray]:
+    def terms(self) -> list[np.ndarray]:
         later = np.full((len(self.problem.table), LATER_COLUMNS), np.nan)
         later[:, 1] = self.setpoints.mean()
         after = self.problem.after_network(later)
@@ -118,7 +118,7 @@ class Stage:
 
     def _plant(self, place: int, doubt: int) -> Rehearsal:
         """The slower one has the larger gain too, which is the pair that makes a loop swing."""
-        loop, terms = self.loops[place], self._terms[place].copy()
+        loop, terms = self.loops[place], self.terms[place].copy()
         fit, period_s, known = loop.fit, loop.model.history.step_s, loop.model.roles.demand
         dead_doubt = max(2 * fit.deviations.get("dead_s", 0), DEAD_DOUBT * fit.values["dead_s"], period_s)
         gain_doubt = max(2 * fit.deviations.get("log_gain", 0), GAIN_DOUBT)

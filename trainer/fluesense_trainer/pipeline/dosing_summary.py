@@ -119,7 +119,7 @@ def dosing_summary(trained: Trained) -> DosingSummary | None:
     setpoint = dosing.setpoint if isinstance(dosing.setpoint, str) else f"{dosing.setpoint:g}"
     how = AHEAD(tags=joined(ahead)) if ahead else FEEDBACK_ALONE()
     text = ADVISES(reagent=reagents, target=problem.recipe.target, setpoint=setpoint, how=how)
-    remarks = list(_remarks(reagents, problem.recipe.target, plan.benefits))
+    remarks = list(_remarks(reagents, problem.recipe.target, plan.benefits)) + plan.slip_remarks
     return DosingSummary(first, True, text, test, ahead, remarks, plan.benefits)
 
 

@@ -165,7 +165,7 @@ class OpcUaWrite(WriteKeys):
         if self.node:
             index = self.index + block * BLOCK_REGISTERS + member.offset
             return f"{self.node}[{index}]", ""
-        node = self.nodes[block].get(member.name)
+        node = self.nodes[block].get(next(each.name for each in BLOCK if each.offset == member.offset))
         return (str(node), "") if node else None
 
     @property

@@ -22,8 +22,9 @@ export function showHour(card, { hour, limit, limit_span_s, setpoint, working_se
   const facts = known && say("hour_facts", ...ends, minutes(known.left_s, Math.ceil), minutes(known.valid_s, Math.floor));
   write(card.part("hour-facts"), limit === null ? say("set_limit") : facts ?? "");
   write(card.part("limit-span"), limit_span_s ? say("limit_span", duration(limit_span_s)) : "");
-  const lowered = Number.isFinite(working_setpoint) && working_setpoint < setpoint && amount(working_setpoint) !== amount(setpoint);
-  write(card.part("setpoints"), lost || setpoint === null ? "" : say(lowered ? "setpoint_working" : "setpoint_is", amount(setpoint), amount(working_setpoint)));
+  const moved = Number.isFinite(working_setpoint) && amount(working_setpoint) !== amount(setpoint);
+  const words = !moved ? "setpoint_is" : working_setpoint < setpoint ? "setpoint_working" : "setpoint_raised";
+  write(card.part("setpoints"), lost || setpoint === null ? "" : say(words, amount(setpoint), amount(working_setpoint)));
 }
 
 function doserCell({ doser, since_s, state }, sensor, nowS) {
@@ -39,12 +40,15 @@ export function showSides(card, sensor, lost, nowS) {
   const { reagents, descriptions, hour } = sensor, probes = reagents.some((side) => side.outlet_tag);
   const cell = (className, number, unit, title = "") =>
     make("td", { className, title }, lost ? "—" : amount(number), make("small", {}, unit));
-  const headings = ["", ...probes ? ["side_outlet"] : [], "side_flow", sensor.shadow ? "would_advise" : "advice", "side_doser"];
+  const slips = reagents.some((side) => typeof side.slip_unit === "string");
+  const slipCell = ({ slip, slip_unit }) => cell("slip", slip?.[0] ?? null, slip_unit ?? "", slip ? say("slip_between", amount(slip[1]), amount(slip[2])) : "");
+  const headings = ["", ...probes ? ["side_outlet"] : [], ...slips ? ["side_slip"] : [], "side_flow", sensor.shadow ? "would_advise" : "advice", "side_doser"];
   fill(card.part("sides"), [
     make("tr", {}, ...headings.map((key) => make("th", {}, say(key)))),
     ...reagents.map((side) => make("tr", { className: !lost && hour?.sides.includes(side.input) ? "high" : "" },
       make("td", { className: "side" }, side.input, make("small", {}, descriptions[side.input] ?? "")),
       ...probes ? [cell(side.outlet_doubted ? "outlet doubted" : "outlet", side.outlet, sensor.unit, described(side.outlet_tag ?? "", descriptions))] : [],
+      ...slips ? [slipCell(side)] : [],
       cell("flow", side.flow, side.unit),
       cell("advice", side.advice, side.unit),
       lost ? make("td", {}, chip("unknown", say("unknown"), "b")) : doserCell(side, sensor, nowS))),
