@@ -23,7 +23,7 @@ def travel_of(outcome: Outcome, by_demand: np.ndarray, period_s: float) -> np.nd
 
 
 def travel_over(outcome: Outcome, travels: np.ndarray, by_demand: np.ndarray, period_s: float) -> np.ndarray:
-    """For each side, the larger ratio: a PID's jitter may buy only a few moves that the valve really makes."""
+    """For each side, the larger ratio, since little of a PID's jitter may reach a sticky valve."""
     ratios = np.maximum(travel_of(outcome, by_demand, period_s), 1e-30) / np.maximum(travels, 1e-30)
     return (ratios / [1, JITTER_SPENT]).max(axis=1)
 
