@@ -33,7 +33,7 @@ class Series:
 @dataclass(frozen=True)
 class Forecaster:
     problem: Problem
-    hints: Sequence[Signal]  # what may foretell: each is NaN while its instrument has failed
+    hints: Sequence[Signal]  # what may foretell; each has its stand-in, since their weights may cancel
     horizon: int
     fills: Mapping[str, Signal]
 

@@ -18,7 +18,7 @@ from fluesense_trainer.identify.reactor.supply import supply_lag_s, supply_lag_w
 from fluesense_trainer.prepare.limits import white_noise
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.recipe import Side
-from fluesense_trainer.signals import NOTHING, SETPOINT, Signal, constant, real
+from fluesense_trainer.signals import NOTHING, SETPOINT, Signal, constant, real, tag
 
 SPANS, PAST_SPANS = 12, 5
 HORIZON_LAGS, LEAST_HORIZON_S = 2.5, 400  # the plan looks so far beyond the loop's lags
@@ -125,7 +125,7 @@ def _hints(plant: PlantModel, model: SideModel) -> list[Signal]:
     assert dosing
     downstream = {*dosing.sides, *dosing.outlets, *plant.followers(model.roles.flow)}
     names = [name for name in problem.inputs if name not in downstream]
-    hints = [sources.bridges[name].filled if name in sources.bridges else real(name) for name in names]
+    hints = [sources.bridges[name].filled if name in sources.bridges else tag(name) for name in names]
     return hints + [each.signal for name, each in sources.forecasts.items() if name in names]
 
 
