@@ -23,7 +23,7 @@ class SecondBlocks:
     def note(self, sensor: Sensor, states: dict[str, SideState], grade: int) -> None:
         """`grade` is the first block's, which the slip's never exceeds."""
         slips = sensor.slips
-        sides = [(slips.get(name, ()), state) for name, state in states.items()]
+        sides = [(tuple(slips.get(name, ())), state) for name, state in states.items()]
         self._scan = (self._scan[0] + 1) % 2**16, sensor.model_id, self.hour_mean, grade, sides
 
     def registers(self, count: int, order: Order, withdrawn: bool) -> bytes:
