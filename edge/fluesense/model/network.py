@@ -15,7 +15,6 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # its older telemetry, on Windows, ignores the variable
 
 INPUT, OUTPUT = "features", "estimate"
-RUN_OPTIONS = onnxruntime.RunOptions()
 
 
 class Network:
@@ -40,7 +39,8 @@ class Network:
         binding = self._session.io_binding()
         binding.bind_input(INPUT, "cpu", 0, np.float32, self.input.shape, self.input.ctypes.data)
         binding.bind_output(OUTPUT, "cpu", 0, np.float32, self.output.shape, self.output.ctypes.data)
-        self.run = partial(self._session.run_with_iobinding, binding, RUN_OPTIONS)
+        # No run options: given any, onnxruntime 1.32 raises and catches an exception in each call, at 24 µs.
+        self.run = partial(self._session.run_with_iobinding, binding)
 
     def run_on(self, rows: np.ndarray) -> np.ndarray:
         """The bits that `run` would give for each row."""
