@@ -94,28 +94,19 @@ cdef class Diagnosis:
         cdef const Instrument* it = &self.instruments[i]
         return it.state == SUSPECT or it.state == DOUBTED and it.error < 0 and self.holds_falls
 
-    cdef inline bint is_quiet(self) noexcept nogil:
-        cdef int i
-        for i in range(self.count):
-            if self.instruments[i].state != TRUSTED:
-                return False
-        return self.session.switched >= SWITCH_TICKS
-
-    cdef inline bint take(self, float* measured, const Checked* scan) noexcept nogil:
-        """Before each scan: keeps the readings, and takes out those not to be learnt. Gives whether an analyser
-        scans, so that its reading has become the mean of its probes."""
-        cdef bint scanned, any_scans = False
+    cdef inline void take(self, float* measured, const Checked* scan) noexcept nogil:
+        """Before each scan: keeps the readings, and takes out those not to be learnt. The reading of an analyser
+        that scans becomes the mean of its probes."""
+        cdef bint scanned
         cdef int i, place
         for i in range(self.count):
             if self.scanners[i]:
                 place, scanned = self.bank.standards[i].place, (<Scanner>self.scanners[i]).round.length
                 measured[place] = (<Scanner>self.scanners[i]).whole(measured[place], scan.grade != BAD)
-                any_scans |= (<Scanner>self.scanners[i]).round.length > 0
                 if (<Scanner>self.scanners[i]).round.length and not scanned:
                     self.forgive_rounds((<Scanner>self.scanners[i]).reach())
         memcpy(&self.row[0], measured, 4 * self.checks.width)
         self.withhold(measured, 0)
-        return any_scans
 
     cdef inline void withhold(self, float* measured, int64_t ago) noexcept nogil:
         cdef int i

@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, exp, fabs, floor, fmax, fmin, hypot, isfinite, isnan, log, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from collections import namedtuple
 
@@ -41,6 +41,9 @@ include "evidence.pxi"
 include "motion.pxi"
 include "bank.pxi"
 include "diagnosis.pxi"
+include "gaps.pxi"
+include "inference.pxi"
+include "sequence.pxi"
 include "core.pxi"
 include "registers.pxi"
 include "block.pxi"

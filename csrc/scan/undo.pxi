@@ -42,24 +42,32 @@ cdef class UndoLog:
     cdef inline Checked* checked(self, int64_t scan) noexcept nogil:
         return self.checks + scan % (2 * CHECKPOINT_SCANS)
 
-    cdef inline void keep(self, int64_t scan, int first, int end) noexcept nogil:
-        """Copies some of the memories, if a copy is due before this scan."""
+    cdef inline void open_entry(self, const Checked* scan, const float* row) noexcept nogil:
+        """The newest scan: its checks, the advice before it, and its readings."""
+        self.checked(self.scans[0])[0] = scan[0]
+        memcpy(self.row(self.scans[0]), row, 4 * self.width)
+
+    cdef inline void close_entry(self) noexcept nogil:
+        self.scans[0] += 1
+
+    cdef inline void keep(self, int64_t scan) noexcept nogil:
+        """Copies the memories, if a copy is due before this scan."""
         if not scan % CHECKPOINT_SCANS:
-            self.exchange(scan, first, end, False)
+            self.exchange(scan, False)
 
     cdef int64_t go_back(self, int64_t scans) noexcept nogil:
         """Restores the newest copy from before that many scans ago, or else the older. Gives its scan."""
         cdef int64_t now = self.scans[0], newest = now - now % CHECKPOINT_SCANS
         cdef int64_t start = newest if now - scans >= newest else max(newest - CHECKPOINT_SCANS, 0)
-        self.exchange(start, 0, self.taught_count, True)
+        self.exchange(start, True)
         return start
 
-    cdef void exchange(self, int64_t scan, int first, int end, bint restore) noexcept nogil:
+    cdef void exchange(self, int64_t scan, bint restore) noexcept nogil:
         cdef char* copy = self.copies + scan // CHECKPOINT_SCANS % 2 * self.copy_size
         cdef int i
-        for i in range(end):
+        for i in range(self.taught_count):
             if restore:
                 memcpy(self.taught[i].start, copy, self.taught[i].size)
-            elif i >= first:
+            else:
                 memcpy(copy, self.taught[i].start, self.taught[i].size)
             copy += self.taught[i].size
