@@ -2,14 +2,18 @@
 
 cdef double LEAST_REST_TICKS = 24
 cdef double UNEXPLAINED_SHARE = 0.15  # of a large departure's score, since no signature is exact
-cdef double LIVELY_RANGE = 2.5  # further from its usual reading, as at the floor of an overdose, an analyser may rest
 cdef int ABRUPT_SCALES = 2
+
+
+# By row and instrument; `departures`, and the variances that are `allowed` them, by row, scale and instrument.
+Survey = namedtuple("Survey", "residuals departures allowed swings noise_swings stills scores")
 
 
 cdef struct Standard:  # fluesense.model.validation.Witness
     int place
     double median, usual, residual_noise, threshold, least, rest
     bint analyser, jumps, vital, outlet
+    Band band
 
 
 cdef struct Contest:
@@ -27,7 +31,7 @@ cdef struct Contest:
 cdef class Bank:
     cdef readonly bytearray memory
     cdef bytearray table
-    cdef const double[:, ::1] signatures, changes
+    cdef const double[:, ::1] signatures, changes, model_errors
     cdef const double[:, :, ::1] covariances
     cdef Witness* witnesses
     cdef Standard* standards
@@ -43,6 +47,7 @@ cdef class Bank:
         self.signatures = np.array([each.signature for each in witnesses], float)
         self.changes = np.array([*validation.changes, [0] * self.count], float)
         self.covariances, self.ticks = np.array(validation.covariances, float), fmin(period_s / TICK_S, 1)
+        self.model_errors = np.array(validation.model_errors, float)
         self.table = bytearray(self.count * (sizeof(Witness) + sizeof(Standard)))
         self.memory = bytearray(self.count * (sizeof(Residual) + sizeof(Motion)))
         self.witnesses, self.residuals = <Witness*>address(self.table), <Residual*>address(self.memory)
@@ -58,14 +63,14 @@ cdef class Bank:
             self.standards[i] = Standard(
                 names.index(each.tag), each.median, each.usual, each.residual_noise, each.threshold, each.least or 0,
                 each.rest_ticks or INFINITY, each.analyser, each.jumps, each.vital, each.outlet,
+                band_of(&QUICK_BAND_TICKS[0] if each.outlet and each.quiet else &BAND_TICKS[0], each.quiet, self.ticks),
             )
             self.residuals[i].level, self.residuals[i].stored = each.usual, NAN
             self.residuals[i].noise, self.motions[i].noise = Noise(each.residual_noise, NAN, NAN), Noise(each.noise, NAN, NAN)
 
     cdef inline void track(self, int i, float raw, double x, const Expected* said) noexcept nogil:
-        track_motion(&self.motions[i], raw, x, self.rates, self.ticks)
-        if self.standards[i].analyser and self.standards[i].median and fabs(log(x / self.standards[i].median)) > log(LIVELY_RANGE):
-            self.motions[i].still = fmax(self.motions[i].still - self.ticks, 0)
+        cdef const Standard* standard = &self.standards[i]
+        track_motion(&self.motions[i], &standard.band, raw, isfinite(x + raw), x / standard.median, self.ticks)
         track_residual(&self.witnesses[i], &self.residuals[i], x, said, self.rates)
 
     cdef inline void start_afresh(self, int i) noexcept nogil:
@@ -75,7 +80,7 @@ cdef class Bank:
         """For what its witness has moved, and for more noise than in training."""
         cdef const Residual* now = &self.residuals[i]
         cdef double noise = fmax(now.noise.deviation ** 2 - self.standards[i].residual_noise ** 2, 0)
-        return (MODEL_ERROR * departure(now.witness_means, scale)) ** 2 + 2 * noise * self.rates[scale]
+        return (self.model_errors[scale, i] * departure(now.witness_means, scale)) ** 2 + 2 * noise * self.rates[scale]
 
     cdef inline double quick_deviations(self, int i) noexcept nogil:
         """Its own residual's departure on the quickest scale."""
@@ -98,19 +103,31 @@ cdef class Bank:
         cdef double least = self.standards[i].rest / 2 if self.standards[i].analyser else LEAST_REST_TICKS
         return now.present and self.motions[i].still > least and fabs(own) < fabs(size) / 2
 
+    cdef inline double effect(self, int suspect, int i) noexcept nogil:
+        """Of a suspect's error on a residual. The estimate does without a suspect."""
+        return self.signatures[suspect, i] if i == suspect or self.witnesses[i].form != CHANGE else 0
+
     cdef double whitened(self, Whitening* white, int scale, const bint* suspect, double* departures) noexcept nogil:
         """Fills in the departures on that scale, without what the suspects explain. Gives the score of them all."""
         cdef double scales[MAX_INSTRUMENTS]
         cdef double more[MAX_INSTRUMENTS]
         cdef double found[MAX_INSTRUMENTS]
-        cdef int i
+        cdef double direction[MAX_INSTRUMENTS]
+        cdef int i, other
         for i in range(self.count):
             scales[i] = self.residuals[i].scale if self.residuals[i].present else NAN
             more[i], found[i] = self.more_variance(i, scale), departure(self.residuals[i].means, scale)
+        for i in range(self.count):
+            for other in range(self.count if suspect[i] else 0):
+                if self.effect(i, other) and scale < ABRUPT_SCALES:  # a signature holds only once an error has settled
+                    scales[other] = NAN
+                more[other] += (MOST_MODEL_ERROR * self.effect(i, other) * found[i]) ** 2 if self.residuals[i].present else 0
         begin_whitening(white, &self.covariances[scale, 0, 0], scales, more, self.count)
         for i in range(self.count):
             if suspect[i]:
-                account_for(white, &self.signatures[i, 0])
+                for other in range(self.count):
+                    direction[other] = self.effect(i, other)
+                account_for(white, direction)
         return whiten(white, found, departures) / 2
 
     cdef Explanation explain_by(self, int i, Whitening* white, int scale, const double* departures, bint* stuck) noexcept nogil:
@@ -185,15 +202,20 @@ cdef class Bank:
         whiten(&white, found, departures)
         return explain(&white, &self.signatures[i, 0], departures)
 
+    cdef inline Explanation at_usual_reading(self, int i, Explanation error) noexcept nogil:
+        """Most errors of an analyser are a share of its reading, so a low reading hides them."""
+        cdef double reading = self.motions[i].last, share = fmax(reading, reading - error.size) / self.standards[i].median
+        share = between(share, LEAST_SHARE, 1) if self.standards[i].analyser else 1
+        return Explanation(error.score, error.size / share, error.doubt / share)
+
     def survey(self, const float[:, ::1] readings, const float[:, :, ::1] expected, const uint8_t[::1] running, int every):
-        """For training. Of each row: the residuals, their departures, what is added to those variances, and the
-        ticks of stillness; and of every so many, each instrument's best score."""
+        """For training: see Survey. Only every so many rows are scored."""
         cdef Py_ssize_t rows = readings.shape[0], row
         if (readings.shape[1], expected.shape[0], expected.shape[1], running.shape[0]) != (self.count, rows, self.count, rows) or 4 * expected.shape[2] != sizeof(Expected):
             raise ValueError("the rows do not fit the witnesses")
         wide, deep = (rows, self.count), (rows, self.scales, self.count)
-        arrays = [np.full(shape, np.nan, np.float32) for shape in (wide, deep, deep, wide, wide)]
-        cdef float[:, ::1] levels = arrays[0], stills = arrays[3], scores = arrays[4]
+        arrays = [np.full(shape, np.nan, np.float32) for shape in (wide, deep, deep, wide, wide, wide, wide)]
+        cdef float[:, ::1] levels = arrays[0], swings = arrays[3], noises = arrays[4], stills = arrays[5], scores = arrays[6]
         cdef float[:, :, ::1] found = arrays[1], more = arrays[2]
         cdef Whitening white
         cdef double departures[MAX_INSTRUMENTS]
@@ -205,6 +227,8 @@ cdef class Bank:
                 for i in range(self.count):
                     self.track(i, readings[row, i], readings[row, i] if running[row] else NAN, <const Expected*>&expected[row, i, 0])
                     stills[row, i] = self.motions[i].still if running[row] else NAN
+                    swings[row, i] = self.motions[i].swing
+                    noises[row, i] = self.standards[i].band.noise_swing * self.motions[i].noise.deviation
                     if not running[row]:
                         self.start_afresh(i)
                     for scale in range(self.scales if self.residuals[i].present else 0):
@@ -215,4 +239,4 @@ cdef class Bank:
                     self.whitened(&white, scale, nobody, departures)
                     for i in range(self.count):
                         scores[row, i] = fmax(scores[row, i], explain(&white, &self.signatures[i, 0], departures).score)
-        return arrays
+        return Survey(*arrays)

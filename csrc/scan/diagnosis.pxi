@@ -5,6 +5,7 @@ cdef double SWITCH_TICKS = 60  # for which a switch of equipment explains a chan
 cdef double RUN_DOWN_TICKS = 360  # a verdict so shortly before a shutdown was of that
 cdef double RECOVERED = 0.4  # of the error at its largest
 cdef double NEAR_DEVIATIONS = 3
+cdef double RELAPSE = 4, LONGEST_PROBATION = 360, FORGIVING_TICKS = 720  # as in the damping of flapping routes (RFC 2439)
 
 
 cdef enum FaultState:
@@ -34,6 +35,7 @@ cdef struct Instrument:
     int32_t kind
     bint stepped_back
     double held  # ticks for which the finding has
+    double probation  # ticks for which it must have recovered; it grows with each relapse, and fades
     double error  # at its largest since the verdict
     int64_t onset  # scans ago
     int64_t resting  # scans until its witness has forgotten a pause, or another's verdict
@@ -153,6 +155,7 @@ cdef class Diagnosis:
             it, place = &self.instruments[i], self.bank.standards[i].place
             self.bank.track(i, raw[place], row[place], <Expected*>&self.said[0] + i)
             it.onset += it.state != TRUSTED
+            it.probation *= 1 - (it.state != SUSPECT) * self.bank.ticks / FORGIVING_TICKS
             it.resting = 2 if paused else it.resting - (it.resting > 0)
             if it.resting and it.state == TRUSTED:
                 self.bank.start_afresh(i)
@@ -180,7 +183,7 @@ cdef class Diagnosis:
             it, finding = &self.instruments[i], self.finding(i, &contest)
             it.finding, it.held = finding, it.held + self.session.unjudged if finding == it.finding else 0
             change = TRANSITIONS[<int>it.state][<int>finding]
-            if change.to == it.state or it.held < change.ticks:
+            if change.to == it.state or it.held < fmax(change.ticks, it.probation * (it.state == SUSPECT)):
                 continue
             if change.to == TRUSTED:
                 self.trust(i)
@@ -247,8 +250,10 @@ cdef class Diagnosis:
         cdef double before[MAX_INSTRUMENTS]
         cdef double usual[MAX_INSTRUMENTS]
         cdef int other, scale = 0, last = self.bank.scales - 1
+        if it.kind == DRIFT and self.stands_too_long(i):
+            it.kind = STUCK
         if it.kind == STUCK:
-            self.bank.motions[i].still = fmin(self.bank.motions[i].still, 4 * self.longest_rest(i))
+            self.bank.motions[i].still = fmin(self.bank.motions[i].still, 2 * self.longest_rest(i))
             return self.bank.motions[i].still < self.longest_rest(i) / 3
         for other in range(self.count):
             before[other], usual[other] = self.bank.residuals[other].means[QUICK_MEAN + 2], self.bank.standards[other].usual
@@ -261,12 +266,16 @@ cdef class Diagnosis:
         cdef Explanation level = self.bank.error_of(i, QUICK_MEAN + 1, usual, last)
         if not isfinite(error.doubt):
             return it.finding == CLEAR
+        if it.state == DOUBTED and error.size > 0:  # it is no longer a fall
+            return True
+        error, level = self.bank.at_usual_reading(i, error), self.bank.at_usual_reading(i, level)
         if fabs(error.size) - error.doubt > fabs(it.error) and not it.stepped_back:
             it.error = error.size
         if fabs(step.size) > fmax(NEAR_DEVIATIONS * step.doubt, RECOVERED * fabs(it.error)):
             it.stepped_back = step.size * it.error < 0
+        cdef double least = self.bank.standards[i].least / 2
         cdef double near = NEAR_DEVIATIONS * error.doubt, enough = RECOVERED * fabs(it.error)
-        if fabs(error.size) < (between(near, enough, 2 * enough) if it.stepped_back else enough if near < fabs(it.error) else 0):
+        if fabs(error.size) < (between(near, enough, 2 * enough) if it.stepped_back else fmin(enough, fmax(near, least)) if near < fabs(it.error) else 0):
             return True
         return isfinite(level.doubt) and fabs(level.size) < fmin(NEAR_DEVIATIONS * level.doubt, RECOVERED * fabs(level.size - error.size))
 
@@ -287,6 +296,8 @@ cdef class Diagnosis:
         if it.kind == STUCK:
             it.onset = max(it.onset, <int64_t>(self.bank.motions[i].still / self.bank.ticks))
             self.bank.motions[i].still = fmax(self.bank.motions[i].still, 2 * self.longest_rest(i))
+        if state == SUSPECT:
+            it.probation = between(RELAPSE * it.probation, TRANSITIONS[<int>SUSPECT][<int>CLEAR].ticks, LONGEST_PROBATION)
         it.state, it.stepped_back = state, False
         for other in range(self.count):
             if other != i and state == SUSPECT and self.instruments[other].state == DOUBTED:
@@ -296,8 +307,8 @@ cdef class Diagnosis:
     cdef void inherit(self, int i, int kind) noexcept nogil:
         """An old fault, of which only training knows the level before."""
         cdef int other
-        self.instruments[i] = Instrument(DOUBTED if kind == UNEXPLAINED else SUSPECT, ALONE, kind, False, 0, -1e-30, 2**30, 0)
-        self.bank.motions[i].still = 4 * self.longest_rest(i) if kind == STUCK else 0
+        self.instruments[i] = Instrument(DOUBTED if kind == UNEXPLAINED else SUSPECT, ALONE, kind, False, 0, 0, -1e-30, 2**30, 0)
+        self.bank.motions[i].still = 2 * self.longest_rest(i) if kind == STUCK else 0
         for other in range(self.count):
             self.references[i * self.count + other] = self.bank.standards[other].usual
 

@@ -2,9 +2,9 @@
 # Gertler, Fault Detection and Diagnosis in Engineering Systems). Each time scale has the covariance that the healthy
 # plant showed on it, so the model's small errors cannot add up to certainty. A score is a natural logarithm of odds.
 
-cdef double MODEL_ERROR = 0.2  # the share of a witness's move that may be wrong
 cdef double ALARM_DEVIATIONS = 5  # training scales each covariance so that health is seldom further out
 cdef double ALARM_SCORE = ALARM_DEVIATIONS * ALARM_DEVIATIONS / 2
+cdef double MOST_MODEL_ERROR = 1 / ALARM_DEVIATIONS  # of a witness's move, so that all of it is an alarm, and no less
 cdef double MARGIN = 4.6  # odds of 100 to 1 rule a rival out
 
 

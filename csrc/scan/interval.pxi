@@ -63,7 +63,7 @@ cdef class Interval:
     cdef inline void compare(self, double reading, const Forecast* due) noexcept nogil:
         cdef Record* record = self.record
         cdef Confirmation* confirmation = self.confirmation
-        cdef double error = fabs(reading - due.value), tolerance = self.tolerance * fmax(record.scale, 1)
+        cdef double error = fabs(reading - due.value), tolerance = fmax(self.tolerance * fmax(record.scale, 1), 2 * due.half_width)
         if not isfinite(error):
             return
         record.scale *= 1 + ADAPTATION * ((error > due.half_width) - MISS_RATE)

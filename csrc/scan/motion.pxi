@@ -1,42 +1,70 @@
-# How one reading moves, whatever the others do: whether by more than its noise, and whether faster than a plant can.
+# How one reading moves, whatever the others do: whether as a live one does, and whether faster than a plant can.
 
-cdef double STILL_VARIANCE = 2.5, MOVED = 30  # the reference and the threshold of Page's CUSUM for movement
+# Two lags pass what is slower than they are, and two what is quicker. An outlet's swings within a minute or so are
+# too quick for any control to calm, and a plugged probe does not show them. In the other band a slow ramp counts too.
+cdef double[4] QUICK_BAND_TICKS = [3, 3, 3, 6]
+cdef double[4] BAND_TICKS = [3, 3, 12, INFINITY]
+cdef double NOISE_SWINGS = 1.7  # a reading with no swings of its own moves if they are so many times its noise's
+cdef int LONGEST_MISS = 2  # scans; over a longer gap even a sluggish reading has moved
 cdef double AT_ONCE = 0.3  # the most that a reading moves beside a step, as a share of it
 cdef double THROUGH_ONE_LAG = 0.75  # or after it, as test gas comes through an analyser's own lag
 cdef double TEST_GAS_SHARE = 0.2  # of the reading, which it then changes in the first scan
 
 
+cdef struct Band:
+    double rates[4]
+    double noise_swing  # the mean size of white noise in it, for each deviation
+    double quiet  # a live reading's swings are seldom smaller for long; or 0
+
+
 cdef struct Motion:
     Noise noise
-    double smooth, anchor, cusum
-    double still  # ticks of nothing but noise; a move halves it, since noise fakes one now and then
-    int64_t count  # of the readings in `anchor`
+    double last, swing
+    double lags[4]
+    double still  # about the ticks for which it has shown nothing but noise
     int64_t unseen  # scans from the last real reading but one
     int64_t absent
     float raw
     float steps[3]  # the newest first, with spikes
 
 
-cdef inline void track_motion(Motion* now, float raw, double x, const double* rates, double ticks) noexcept nogil:
-    """`x` is NaN unless the reading is real, and a scan lasts `ticks`."""
-    cdef double rate = rates[<int>QUICK_MEAN], away
+cdef inline double band_pass(const Band* band, double* lags, double x) noexcept nogil:
+    cdef int i
+    for i in range(4):
+        lags[i] += band.rates[i] * (x - lags[i])
+        x = lags[i] if i < 2 else x - lags[i]
+    return x
+
+
+cdef Band band_of(const double* lag_ticks, double quiet, double ticks) noexcept nogil:
+    cdef Band band
+    cdef double[4] lags = [0, 0, 0, 0]
+    cdef double energy = 0
+    cdef int i
+    for i in range(4):
+        band.rates[i] = 1 - exp(-ticks / lag_ticks[i])
+    for i in range(<int>(100 / ticks)):
+        energy += band_pass(&band, lags, not i) ** 2
+    band.noise_swing, band.quiet = 0.8 * sqrt(energy), quiet
+    return band
+
+
+cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_real, double share, double ticks) noexcept nogil:
+    """By Page's CUSUM. A scan lasts `ticks`, and the reading is that `share` of the usual one, as its swings are."""
+    cdef double noise, least
+    cdef int i
     now.steps[2], now.steps[1], now.steps[0], now.raw = now.steps[1], now.steps[0], raw - now.raw, raw
     now.absent += 1
-    if isnan(x):
-        now.noise.last = NAN
+    if not is_real:
+        now.noise.last = now.swing = NAN
         return
-    now.unseen, now.absent = max(now.absent, now.unseen - 1), 0
-    measure_noise(&now.noise, x, rates[<int>MEANS])
-    if not now.count:
-        now.smooth = now.anchor = x
-    now.smooth += rate * (x - now.smooth)
-    away = (now.smooth - now.anchor) / (now.noise.deviation + 1e-30)
-    now.cusum = fmax(now.cusum + ticks * (away * away * (2 - rate) / rate - STILL_VARIANCE), 0)
-    if now.cusum > MOVED:
-        now.anchor, now.cusum, now.count, now.still = now.smooth, 0, 0, now.still / 2
-    now.count += 1
-    now.still += ticks
-    now.anchor += (x - now.anchor) / (now.count + 1)
+    for i in range(3 if now.absent > LONGEST_MISS or not now.unseen else 0):
+        now.lags[i] += raw - now.last
+    now.last, now.unseen, now.absent = raw, max(now.absent, now.unseen - 1), 0
+    measure_noise(&now.noise, raw, ticks / NOISE_TICKS)
+    now.swing, noise = fabs(band_pass(band, now.lags, raw)), band.noise_swing * now.noise.deviation
+    least = hypot(band.quiet * between(share, 0, 1) if band.quiet else NOISE_SWINGS * noise, noise)
+    now.still = fmax(now.still + 2 * ticks * (1 - now.swing / (least + 1e-30)), 0)
 
 
 cdef inline double abrupt_step(const Motion* now, bint analyser) noexcept nogil:

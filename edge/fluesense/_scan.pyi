@@ -22,6 +22,7 @@ MAX_INSTRUMENTS: int
 MEAN_TICKS: Sequence[float]
 SCALES: int
 TICK_S: float
+MOST_MODEL_ERROR: float
 LONGEST_ROUND_S: float
 FAST_DRIFT_S: float
 SLOW_DRIFT_S: float
@@ -100,11 +101,20 @@ class Checks:
     def __init__(self, tags: Sequence[Tag], warm_up_scans: int, max_gap_scans: int) -> None: ...
     def run(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 
+class Survey(NamedTuple):
+    residuals: np.ndarray
+    departures: np.ndarray
+    allowed: np.ndarray
+    swings: np.ndarray
+    noise_swings: np.ndarray
+    stills: np.ndarray
+    scores: np.ndarray
+
 class Bank:
     def __init__(self, validation: Validation, names: Sequence[str], period_s: float) -> None: ...
     def survey(
         self, readings: np.ndarray, expected: np.ndarray, running: np.ndarray, every: int
-    ) -> list[np.ndarray]: ...
+    ) -> Survey: ...
 
 def prediction_errors(
     reactor_fields: Mapping[str, float], history: np.ndarray, horizons: np.ndarray, every: int, settling: int

@@ -40,6 +40,9 @@ class Witness(Part):
     residual_noise: Annotated[float, Field(ge=0)]
     threshold: float = LEAST_THRESHOLD  # the score from which its failure is considered
     least: float = 0.0  # a smaller gradual error does no harm
+    quiet: Annotated[float, Field(ge=0)] = (
+        0.0  # a live reading's quick swings are seldom smaller; 0 if it has none
+    )
     rest_ticks: Annotated[float, Field(gt=0)] | None = None  # a live reading is never still for longer
     jumps: bool = True  # whether one step can give it away
     analyser: bool = False  # even its faults come through a lag
@@ -54,6 +57,7 @@ class Validation(Part):
     covariances: Annotated[
         tuple[tuple[Row, ...], ...], Field(min_length=1, max_length=SCALES)
     ]  # of departures
+    model_errors: tuple[Row, ...]  # by scale: the share of a witness's move that may be wrong
     changes: Annotated[tuple[Row, ...], Field(max_length=2 * MAX_INSTRUMENTS)] = ()  # the plant's signatures
     switches: tuple[
         str, ...
@@ -65,9 +69,11 @@ class Validation(Part):
     def _check_shapes(self) -> Self:
         count = len(self.witnesses)
         rows = [*(each.signature for each in self.witnesses), *self.changes, *self.covariances]
+        rows += self.model_errors
         rows += [row for each in self.covariances for row in each]
         if (
             len(self.program.outputs) != len(Expected._fields) * count
+            or len(self.model_errors) != len(self.covariances)
             or any(len(row) != count for row in rows)
             or any((each.form == "balance") != bool(each.reactor) for each in self.witnesses)
             or not (np.linalg.eigvalsh(np.array(self.covariances)) > 0).all()

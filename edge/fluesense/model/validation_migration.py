@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS, TICK_S
+from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS, MOST_MODEL_ERROR, TICK_S
 
 RELEASED_TERMS = 4  # for each witness; the first two are the expected reading and its scale
 SCALES = 3  # a stray was learnt over no longer times
@@ -39,6 +39,7 @@ def migrated_validation(fields: dict[str, Any]) -> dict[str, Any] | None:
         "program": program
         | {"steps": [*program["steps"], {"op": "sum", "numbers": [0]}], "outputs": np.ravel(said).tolist()},
         "covariances": [np.diag((np.array(each) / ALARM_DEVIATIONS) ** 2).tolist() for each in strays],
+        "model_errors": [[MOST_MODEL_ERROR] * len(witnesses)] * SCALES,
         "changes": [unit for unit, each in zip(units, new, strict=True) if each["analyser"] or each["vital"]],
         "holds_falls": bool(fields.get("advice")),
         "fills_gaps": old.get("fills_gaps", False),

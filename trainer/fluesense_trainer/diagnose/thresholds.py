@@ -4,12 +4,15 @@ import warnings
 
 import numpy as np
 
-from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS
+from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS, MOST_MODEL_ERROR
 
 FALSE_ALARMS_A_WEEK = 0.25  # over all of a sensor's instruments
 BLOCK_TICKS, BLOCKS_A_WEEK, LEAST_BLOCKS = 360, 168, 30
 TAIL = 0.2  # the share of the blocks that shows it
 LEAST_SHRINKAGE = 0.03  # of the correlations, which a finite history overstates
+LARGEST_MOVES, LEAST_MODEL_ERROR = 0.02, 0.05  # the share of the rows that shows it, and what it never beats
+QUIET_TICKS, QUIETEST = 90, 0.02  # a stretch, and the share of them that count as the quietest
+DULL = 0.4  # of their swings: what is left by good control, or by a minute of damping in the analyser
 
 
 def rare_level(values: np.ndarray, ticks: float, tests: int) -> np.ndarray:
@@ -40,3 +43,24 @@ def covariances(departures: np.ndarray, allowed: np.ndarray, ticks: float, floor
         correlations = (1 - shrinkage) * correlations + shrinkage * np.eye(len(deviation))
         found.append(correlations * np.outer(deviation, deviation))
     return np.array(found)
+
+
+def model_errors(departures: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Scales x residuals: twice the share by which each witness erred in its largest moves."""
+    known = np.isfinite(departures + moves)
+    departures, moves = np.where(known, departures, 0), np.where(known, moves, 0)
+    largest = moves >= np.quantile(moves, 1 - LARGEST_MOVES, axis=0)
+    squares = [np.sum(largest * each.astype(float) ** 2, axis=0) + 1e-30 for each in (departures, moves)]
+    return (2 * np.sqrt(squares[0] / squares[1])).clip(LEAST_MODEL_ERROR, MOST_MODEL_ERROR)
+
+
+def quiet_swings(swings: np.ndarray, noise: np.ndarray, ticks: float) -> float:
+    """Below what one reading's own swings seldom stay. 0 if they are lost in its noise."""
+    known, length = np.isfinite(swings), round(QUIET_TICKS / ticks)
+    if not (count := known.sum() // length):
+        return 0.0
+    swings, noise = (
+        each[known][: count * length].reshape(count, -1).mean(axis=1) for each in (swings, noise)
+    )
+    own = np.sqrt(max(np.quantile(swings**2 - noise**2, QUIETEST), 0))
+    return float(DULL * own) if own > np.median(noise) else 0.0

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluesense._scan import MAX_INSTRUMENTS, MEAN_TICKS, SCALES, TICK_S, Bank
+from fluesense._scan import MAX_INSTRUMENTS, MEAN_TICKS, MOST_MODEL_ERROR, SCALES, TICK_S, Bank
 from fluesense.model.manifest import Tag
 from fluesense.model.program import Program
 from fluesense.model.validation import LEAST_THRESHOLD, Validation, Witness
 from fluesense_trainer.diagnose.hypotheses import plant_changes
 from fluesense_trainer.diagnose.relations import Relation, from_estimate, relations_of, unwitnessed
-from fluesense_trainer.diagnose.thresholds import covariances, rare_level
+from fluesense_trainer.diagnose.thresholds import covariances, model_errors, quiet_swings, rare_level
 from fluesense_trainer.identify.bridges import Bridge
 from fluesense_trainer.identify.peers import peer_model
 from fluesense_trainer.pipeline.assemble import Assembly
@@ -27,8 +27,8 @@ MOST_ROWS, STAGED_ROWS, SCORED_EVERY = 60_000, 1500, 12
 SLOW_MEANS_IN_HISTORY = 4  # a time scale of which the history holds fewer is not used
 STAGED_ERROR = 0.2  # of a tag's deviation
 LEAST_ERROR = 0.1  # of the usual reading, for an analyser or a meter
-CALMER = 2  # under advice an outlet may rest so much longer than it did
-LONGEST_REST_TICKS = 180  # an input that rests for longer is not watched for that
+CALMER = 2  # a live reading may rest so much longer than the history says
+SHORTEST_REST_TICKS, LONGEST_REST_TICKS = 48, 360  # an input that rests for longer is not watched for that
 OTHER_RECORDS = (
     2  # times the deviations: with no dosing and no purges, a record may be of any kind, with any upsets
 )
@@ -57,7 +57,7 @@ class Surveyor:
             problem.running[which].astype(np.uint8),
         )
 
-    def blank(self, readings: np.ndarray, scales: int, analysers: set[str]) -> Validation:
+    def blank(self, readings: np.ndarray, scales: int, analysers: set[str], outlets: set[str]) -> Validation:
         units = tuple(map(tuple, np.eye(len(self.relations)).tolist()))
         witnesses = tuple(
             Witness(
@@ -70,10 +70,15 @@ class Surveyor:
                 analyser=name in analysers,
                 noise=white_noise(values),
                 residual_noise=1e30,
+                quiet=name in analysers,
+                outlet=name in outlets,
             )
             for (name, each), signature, values in zip(self.relations.items(), units, readings.T, strict=True)
         )
-        return Validation(witnesses=witnesses, program=self.program, covariances=(units,) * scales)
+        ones = ((1.0,) * len(units),) * scales  # so that what a departure is allowed is its witness's move
+        return Validation(
+            witnesses=witnesses, program=self.program, covariances=(units,) * scales, model_errors=ones
+        )
 
 
 def said_by(relations: dict[str, Relation]) -> list[Signal]:
@@ -105,42 +110,50 @@ def validation_of(
         list(relations),
     )
     analysers = {name for name in names if problem.spec(name).max_hold_scans}
+    outlets = {recipe.target, *(recipe.dosing.outlets if recipe.dosing else ())}
     scales = max(sum(SLOW_MEANS_IN_HISTORY * each < live.running.sum() * ticks for each in MEAN_TICKS[2:]), 1)
-    blank = surveyor.blank(rows[0], min(scales, SCALES), analysers)
-    levels, departures, allowed, stills, __ = Bank(blank, names, recipe.period).survey(*rows, 0)
+    blank = surveyor.blank(rows[0], min(scales, SCALES), analysers, outlets)
+    first = Bank(blank, names, recipe.period).survey(*rows, 0)
 
     is_plant = bool(recipe.dosing or recipe.absorber or any(recipe.tag(name).flags for name in names))
     margin = 1 if is_plant else OTHER_RECORDS
     floors = np.array([1e-3 * (np.nanstd(each) or 1) for each in rows[0].T])
-    spread = covariances(departures, allowed, ticks, floors) * margin**2
+    errors = np.minimum(model_errors(first.departures, np.sqrt(first.allowed)) * margin, MOST_MODEL_ERROR)
+    spread = covariances(first.departures, first.allowed * errors**2, ticks, floors) * margin**2
     signatures = _signatures(problem, surveyor, blank, responses)
-    rests = rare_level(stills, ticks, len(names)) * margin
     by_name = {each.name: each for each in tags}
     witnesses = [
         each.model_copy(
-            update=_role(assembly, by_name[each.tag], relations[each.tag], float(rest), tolerance)
+            update=_role(assembly, by_name[each.tag], tolerance)
             | {
                 "signature": tuple(signature.tolist()),
                 "usual": float(np.nanmean(level)) if np.isfinite(level).any() else 0.0,
                 "residual_noise": _bend_noise(level),
+                "quiet": quiet_swings(swings, noise, ticks) / margin if each.analyser else 0.0,
             }
         )
-        for each, signature, level, rest in zip(blank.witnesses, signatures, levels.T, rests, strict=True)
+        for each, signature, level, swings, noise in zip(
+            blank.witnesses, signatures, first.residuals.T, first.swings.T, first.noise_swings.T, strict=True
+        )
     ]
     learnt = Validation(
         witnesses=tuple(witnesses),
         program=surveyor.program,
         covariances=spread.tolist(),
+        model_errors=errors.tolist(),
         changes=tuple(tuple(each.tolist()) for each in plant_changes(relations, signatures)),
         switches=tuple(name for name in problem.switches if name in by_name),
         holds_falls=bool(recipe.dosing or recipe.absorber),
         fills_gaps=True,
     )
-    scores = Bank(learnt, names, recipe.period).survey(*rows, SCORED_EVERY)[-1]
-    thresholds = np.maximum(rare_level(np.sqrt(scores), ticks, len(names)) ** 2, LEAST_THRESHOLD)
+    second = Bank(learnt, names, recipe.period).survey(*rows, SCORED_EVERY)
+    rests = rare_level(second.stills, ticks, len(names)) * margin
+    thresholds = np.maximum(rare_level(np.sqrt(second.scores), ticks, len(names)) ** 2, LEAST_THRESHOLD)
     witnesses = [
-        each.model_copy(update={"threshold": float(level)})
-        for each, level in zip(witnesses, thresholds, strict=True)
+        each.model_copy(
+            update={"threshold": float(level), "rest_ticks": _rest(each, relations[each.tag], float(rest))}
+        )
+        for each, level, rest in zip(witnesses, thresholds, rests, strict=True)
     ]
     return learnt.model_copy(update={"witnesses": tuple(witnesses)})
 
@@ -195,7 +208,8 @@ def _signatures(
         rows = surveyor.rows(moved, slice(None), said_by(staged))
         return (
             Bank(blank, names, problem.recipe.period or 1)
-            .survey(*rows, 0)[0][STAGED_ROWS // 3 :]
+            .survey(*rows, 0)
+            .residuals[STAGED_ROWS // 3 :]
             .astype(float)
         )
 
@@ -211,25 +225,25 @@ def _signatures(
     return signatures.round(9)
 
 
-def _role(
-    assembly: Assembly, tag: Tag, relation: Relation, rest: float, tolerance: float
-) -> dict[str, object]:
+def _rest(witness: Witness, relation: Relation, seen: float) -> float | None:
+    """An input with peers is judged by them, since it may rest as long as they do."""
+    rest = max(CALMER * seen, SHORTEST_REST_TICKS)
+    watched = witness.analyser or relation.link == "none"
+    return rest if watched and rest < LONGEST_REST_TICKS * (1 + 3 * witness.analyser) else None
+
+
+def _role(assembly: Assembly, tag: Tag, tolerance: float) -> dict[str, object]:
     problem, recipe, name = assembly.problem, assembly.problem.recipe, tag.name
-    outlet = name == recipe.target or bool(recipe.dosing and name in recipe.dosing.outlets)
     vital = bool(recipe.dosing and name in (*recipe.dosing.sides, *recipe.dosing.outlets))
     analyser, least = bool(tag.max_hold_scans), LEAST_ERROR * abs(tag.median)
     if not (analyser or vital):
         least = tolerance / tag.influence.gain if tag.influence.gain else 1e30
     elif not recipe.dosing:
         least = max(least, tolerance)
-    rest *= CALMER if outlet and recipe.dosing else 1
-    restless = (analyser or relation.link == "none") and 0 < rest < LONGEST_REST_TICKS * (1 + 3 * analyser)
     return {
         "least": least,
-        "rest_ticks": rest if restless else None,
         "may_scan": analyser and may_scan(recipe, problem.table, name, problem.readings(name)),
         "vital": vital,
-        "outlet": outlet,
     }
 
 
