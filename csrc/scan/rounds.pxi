@@ -24,7 +24,7 @@ cdef struct Round:
     int64_t known_for, absent  # scans
     double wait  # the longest of late from one step to the next
     double low, high  # the readings since the last step has settled
-    int64_t stood  # for so many scans, if that has just ended its round; else 0
+    int64_t stood  # whether its round has ended on a reading that has not moved since
 
 
 @cython.final
@@ -44,6 +44,22 @@ cdef class Scanner:
         self.distances = <double*>(self.round + 1)
         self.mismatches = self.distances + self.mask + 1
 
+    def survey(self, const float[::1] readings):
+        """For a history: by lag, the mean mismatch of all its steps; 1 at a lag that cannot be a round."""
+        mismatches = np.zeros(self.longest + 1)
+        cdef double[::1] total = mismatches
+        cdef Py_ssize_t row, lag, steps = 0
+        with nogil:
+            for row in range(readings.shape[0]):
+                if self.take(readings[row]):
+                    steps += 1
+                    for lag in range(self.longest + 1):
+                        total[lag] += self.mismatch_at(lag)
+        mismatches /= max(steps, 1)
+        turned = np.maximum.accumulate(mismatches) > NO_LONGER_RECURS
+        turned[:SHORTEST_ROUND] = False
+        return np.where(turned & (steps >= LEAST_STEPS), mismatches, 1)
+
     cdef inline double* distance(self, int64_t ago) noexcept nogil:
         return &self.distances[(self.round.now - ago) & self.mask]
 
@@ -55,29 +71,42 @@ cdef class Scanner:
         """After each scan, by its witness's."""
         self.round.witness += move
 
-    cdef inline float whole(self, float x, bint usable) noexcept nogil:
-        """The reading as if it were of the whole duct."""
+    cdef inline double mismatch_at(self, int64_t lag) noexcept nogil:
+        """Of the newest step with the one so many scans before: 0 if they are alike, and at most 1."""
+        return fmin(fabs(1 - self.step_at(lag) / self.step_at(0)), 1)
+
+    cdef inline bint take(self, float x) noexcept nogil:
+        """Gives whether the reading has made a sudden step, as from one probe to the next."""
         cdef Round* round = self.round
-        cdef double step
-        round.now, round.stood = round.now + 1, 0
+        cdef double step, before
+        round.now += 1
         if isnan(x):
             self.distance(0)[0] = self.distance(max(round.length, 1))[0]
             round.absent += 1
-            return x
+            return False
         self.distance(0)[0] = self.distance(1)[0] if x == round.last else x - round.witness
         if round.absent == 1:  # a step is withheld as a spike in some rounds, and not in others
             self.distance(1)[0] = self.distance(0)[0]
             round.last, round.earlier, round.earliest = x, round.last, round.earlier
         round.since_step, round.absent = round.since_step + 1, 0
-        step = fmin(fabs(self.step_at(0)), fabs(x - round.earlier))
-        if usable and step > fmax(STEP_STRAYS * self.stray, SUDDEN * fabs(round.earlier - round.earliest)):
-            self.look_for_round()
+        step, before = fmin(fabs(self.step_at(0)), fabs(x - round.earlier)), fabs(round.earlier - round.earliest)
         round.last, round.earlier, round.earliest = x, round.last, round.earlier
+        return step > fmax(STEP_STRAYS * self.stray, SUDDEN * before)
+
+    cdef inline float whole(self, float x, bint usable) noexcept nogil:
+        """The reading as if it were of the whole duct."""
+        cdef Round* round = self.round
+        if self.take(x) and usable:
+            self.look_for_round()
+        if isnan(x):
+            return x
         if round.since_step <= round.wait / 2:
             round.low = round.high = x
         round.low, round.high = fmin(round.low, x), fmax(round.high, x)
-        if round.length and round.since_step > STOPPED_WAITS * round.wait and round.high - round.low < self.stray:
-            round.stood = round.since_step if self.reach() > PLAIN_STRAYS * self.stray else 0
+        if round.since_step <= STOPPED_WAITS * round.wait or round.high - round.low >= self.stray:
+            round.stood = False
+        elif round.length:
+            round.stood = self.reach() > PLAIN_STRAYS * self.stray
         if round.stood or round.length and round.since_step > LAPSED_ROUNDS * round.length:
             round.length, round.steps = 0, 0
             memset(self.mismatches, 0, (self.longest + 1) * sizeof(double))
@@ -86,7 +115,7 @@ cdef class Scanner:
 
     cdef void look_for_round(self) noexcept nogil:
         cdef Round* round = self.round
-        cdef double step = self.step_at(0), memory = KNOWING_MEMORY if round.length else SEEKING_MEMORY
+        cdef double memory = KNOWING_MEMORY if round.length else SEEKING_MEMORY
         cdef double kept = exp(-round.since_step / (memory * self.longest))
         cdef double mismatch, best = NO_LONGER_RECURS if round.length else RECURS
         cdef bint turned = False  # a slow move resembles itself at every short lag
@@ -94,7 +123,7 @@ cdef class Scanner:
         round.wait = fmax(fmin(round.since_step, self.longest / 2.0), WAIT_KEPT * round.wait)
         round.steps, round.since_step, round.length = kept * round.steps + 1, 0, 0
         for lag in range(1, self.longest + 1):
-            self.mismatches[lag] = kept * self.mismatches[lag] + fmin(fabs(1 - self.step_at(lag) / step), 1)
+            self.mismatches[lag] = kept * self.mismatches[lag] + self.mismatch_at(lag)
             mismatch = self.mismatches[lag] / round.steps
             turned |= mismatch > NO_LONGER_RECURS
             if turned and mismatch < best and lag >= SHORTEST_ROUND and round.steps >= LEAST_STEPS:

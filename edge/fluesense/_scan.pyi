@@ -23,7 +23,7 @@ MEAN_TICKS: Sequence[float]
 SCALES: int
 TICK_S: float
 MOST_MODEL_ERROR: float
-LONGEST_ROUND_S: float
+
 FAST_DRIFT_S: float
 SLOW_DRIFT_S: float
 MOST_STARTS: int
@@ -34,6 +34,7 @@ MAX_SPANS: int
 MODEL_ERROR: float
 SENTINEL: float
 SHORTEST_ROUND: int
+RECURS: float
 
 class Fault(NamedTuple):
     tag: str
@@ -109,6 +110,10 @@ class Survey(NamedTuple):
     noise_swings: np.ndarray
     stills: np.ndarray
     scores: np.ndarray
+
+class Scanner:
+    def __init__(self, period_s: float, stray: float) -> None: ...
+    def survey(self, readings: np.ndarray) -> np.ndarray: ...
 
 class Bank:
     def __init__(self, validation: Validation, names: Sequence[str], period_s: float) -> None: ...

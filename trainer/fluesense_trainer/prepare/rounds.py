@@ -1,14 +1,14 @@
 """An analyser that scans several probes in turn: its history, as if it had read the whole duct.
 
-The gateway does the same with its witness (csrc/scan/rounds.pxi). Training has no witness yet, so it divides
-by each probe's usual share, as in a seasonal adjustment.
+The scan core finds the round (csrc/scan/rounds.pxi). Its mean of the probes leans on a witness, which training has
+yet to learn from these very readings. So they are divided by each probe's usual share, as in a seasonal adjustment.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from fluesense._scan import LONGEST_ROUND_S, SHORTEST_ROUND
+from fluesense._scan import RECURS, SHORTEST_ROUND, Scanner
 from fluesense.messages import Template
 from fluesense_trainer.data.table import Table
 from fluesense_trainer.prepare.dirt import as_the_recipe_knows_it
@@ -18,8 +18,10 @@ from fluesense_trainer.recipe import Recipe
 LEAST_ROUNDS, BLOCK_ROUNDS = 40, 8
 SLIP_COST, LEAP_COST = 0.1, 0.6  # of a block's fit
 SAMPLE_ROWS = 16_384
-MULTIPLES, REFINEMENTS = 6, 3
-RECURS = 0.15  # the least correlation of the steps with those of a round before
+REFINEMENTS = 3
+STRAY_MOVES = 4  # with no witness, a reading's stray is taken to be so many of its RMS moves
+FAINTLY_RECURS = 0.65  # the plant's own moves then blur each step, but a history has thousands of them
+CANDIDATES, AS_MUCH = 8, 0.98
 LEAST_SPREAD = 0.03  # of the mean
 ABRUPT = 0.45  # the pattern's median step over its largest; a wave has 0.7
 
@@ -36,7 +38,7 @@ def without_rounds(recipe: Recipe, table: Table) -> Table:
     known = as_the_recipe_knows_it(recipe, table)
     for name in sorted(_analysers(recipe) & {*known.names}):
         steps = _steps(known[name])
-        if not (length := _round_of(steps, recipe.period)) or _an_input_repeats(recipe, known, length):
+        if not (length := _round_of(known[name], recipe.period)) or _an_input_repeats(recipe, known, length):
             continue
         places = _places(steps, length)
         if not _is_staircase(_pattern(steps, places, length)):
@@ -56,7 +58,7 @@ def may_scan(recipe: Recipe, table: Table, name: str, readings: np.ndarray) -> b
     """Whether the gateway may take steps that recur in these real readings for a round of probes."""
     if not recipe.period or not recipe.dosing or name not in _analysers(recipe):
         return False
-    length = _round_of(_steps(readings[-SAMPLE_ROWS:]), recipe.period)
+    length = _round_of(readings, recipe.period)
     return not (length and _an_input_repeats(recipe, table, length))
 
 
@@ -68,16 +70,18 @@ def _analysers(recipe: Recipe) -> set[str]:
 
 def _an_input_repeats(recipe: Recipe, table: Table, length: int) -> bool:
     """Then it is the plant's own cycle. A reagent only answers it."""
-    assert recipe.dosing
+    assert recipe.dosing and recipe.period
     names = {*recipe.inputs} & {*table.names} - _analysers(recipe) - {*recipe.dosing.sides}
-    return any(
-        _recurrence(np.diff(table[name][-SAMPLE_ROWS:]).astype(float), length) > RECURS for name in names
-    )
+    return any(_mismatches(table[name], recipe.period)[length] < RECURS for name in names)
+
+
+def _logarithms(readings: np.ndarray) -> np.ndarray:
+    """A probe reads a share of the mean."""
+    return np.log(np.where(readings > 0, readings, np.nan), dtype=float)
 
 
 def _steps(readings: np.ndarray) -> np.ndarray:
-    """Of the logarithm, since a probe reads a share of the mean."""
-    return np.diff(np.log(np.where(readings > 0, readings, np.nan), dtype=float), prepend=np.nan)
+    return np.diff(_logarithms(readings), prepend=np.nan)
 
 
 def _softened(steps: np.ndarray) -> np.ndarray:
@@ -88,23 +92,22 @@ def _softened(steps: np.ndarray) -> np.ndarray:
     return steps.clip(-most, most)
 
 
-def _recurrence(steps: np.ndarray, lags: np.ndarray | int) -> np.ndarray:
-    """The newest rows' autocorrelation, over multiples of each lag: a timer's steps go on recurring."""
-    newest = _softened(steps[-SAMPLE_ROWS:])
-    products = np.fft.irfft(np.abs(np.fft.rfft(newest, 2 * SAMPLE_ROWS)) ** 2)
-    peaks = products[np.multiply.outer(lags, np.arange(1, MULTIPLES + 1))].mean(axis=-1)
-    sums = np.cumsum(products)  # a smooth signal resembles itself between the peaks too
-    between = (sums[MULTIPLES * lags + lags // 2] - sums[lags // 2]) / (MULTIPLES * lags)
-    return (peaks - between) / (products[0] or 1)
+def _mismatches(readings: np.ndarray, period_s: float) -> np.ndarray:
+    """By lag in rows: how unlike the newest sudden steps are to those so much earlier, from 0 to 1."""
+    newest = np.ascontiguousarray(readings[-SAMPLE_ROWS:], np.float32)
+    moves = np.diff(newest.astype(float))
+    moves = moves[np.isfinite(moves)]
+    scanner = Scanner(period_s, STRAY_MOVES * np.sqrt(moves @ moves / max(len(moves), 1)))
+    return scanner.survey(newest)
 
 
-def _round_of(steps: np.ndarray, period_s: float) -> int:
-    """In rows, or 0."""
-    longest = min(LONGEST_ROUND_S / period_s, len(steps) / LEAST_ROUNDS, SAMPLE_ROWS / MULTIPLES)
-    lags = np.arange(SHORTEST_ROUND, int(longest) + 1)
-    recurrences = _recurrence(steps, lags)
-    best = recurrences.max(initial=0)
-    return int(lags[np.argmax(recurrences > 0.95 * best)]) if best > RECURS else 0
+def _round_of(readings: np.ndarray, period_s: float) -> int:
+    """In rows, or 0. Multiples and near misses recur too, so the shortest is taken that explains as much."""
+    mismatches = _mismatches(_logarithms(readings), period_s)[: len(readings) // LEAST_ROUNDS + 1]
+    lengths = [int(lag) for lag in np.argsort(mismatches)[:CANDIDATES] if mismatches[lag] < FAINTLY_RECURS]
+    steps = _steps(readings[-SAMPLE_ROWS:])
+    explained = {each: _pattern(steps, _places(steps, each), each).var() for each in lengths}
+    return min((each for each in lengths if explained[each] >= AS_MUCH * max(explained.values())), default=0)
 
 
 def _places(steps: np.ndarray, length: int) -> np.ndarray:
