@@ -1,7 +1,8 @@
 """An analyser that scans several probes in turn: its history, as if it had read the whole duct.
 
-The scan core finds the round (csrc/scan/rounds.pxi). Its mean of the probes leans on a witness, which training has
-yet to learn from these very readings. So they are divided by each probe's usual share, as in a seasonal adjustment.
+The scan core finds the round (csrc/scan/rounds.pxi). Its mean of the probes leans on a witness, which
+training has yet to learn from these very readings. So they are divided by each probe's usual share, as in a
+seasonal adjustment.
 """
 
 from dataclasses import replace
