@@ -11,7 +11,7 @@ from fluesense.model.advice import Control, Terms
 from fluesense.model.program import Program
 from fluesense_trainer.control.forecast import Forecaster, Series, Window
 from fluesense_trainer.identify.plant import PlantModel
-from fluesense_trainer.identify.reactor.fit import Fit
+from fluesense_trainer.identify.reactor.fit import DEAD_TIMES, Fit
 from fluesense_trainer.identify.reactor.history import HEAT_UNIT, rate_of, usual
 from fluesense_trainer.identify.reactor.side import SideModel, lags_s, steady
 from fluesense_trainer.identify.reactor.supply import supply_lag_s, supply_lag_without_demand_s
@@ -74,11 +74,12 @@ def design_loop(plant: PlantModel, model: SideModel) -> Loop:
         supply_s = supply_lag_without_demand_s(fit.history)
     else:
         supply_s = supply_lag_s(history.flow, demand, period_s)
-    dead, inlet_dead = (round(fit.values[name] / period_s) for name in ("dead_s", "inlet_dead_s"))
+    dead, pipe, inlet_dead = (round(fit.values[name] / period_s) for name in DEAD_TIMES)
     horizon = max(round(max(HORIZON_LAGS * (lags_s(fit) + supply_s), LEAST_HORIZON_S) / period_s), SPANS)
     past, spans = past_spans(dead), growing_spans(horizon)
     edges = list(accumulate([*past, *spans], initial=-dead))
-    windows = [(-dead, -dead), *((before + 1, last) for before, last in pairwise(edges))]
+    # A flow meets the gas that comes once it has passed the pipe.
+    windows = _later([(-dead, -dead), *((before + 1, last) for before, last in pairwise(edges))], pipe)
 
     gas = steady(problem, sources, roles.gas) * (1 / usual(problem, roles.gas)) if roles.gas else constant(1)
     forecaster = Forecaster(problem, _hints(plant, model), horizon, sources.fills)

@@ -3,6 +3,7 @@ Identification: prediction-error methods hold in closed loop), and their doubt b
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,8 @@ EVERY = 8  # steps from one prediction to the next
 SETTLING_STEPS = 120  # of the filter, after a break
 INDEPENDENT_SHARE = 0.03  # of the errors; neighbours in time and in horizon are much alike
 OUTLYING = 3  # deviations, from which an error counts for less and less
-FIRST_DEAD_TIMES_S = (20, 60, 110, 170, 250, 350)
+DEAD_TIMES = "dead_s", "pipe_dead_s", "inlet_dead_s"
+FIRST_DEAD_TIMES_S, FIRST_PIPE_SHARES = (20, 60, 110, 170, 250, 350), (0.1, 0.5)
 LONGEST_SHIFT_S = 120  # between the inlet's reading and the outlet's
 ROUGH_STEPS = 6000  # suffice to come near
 PREDICTIONS_A_PARAMETER = 5
@@ -60,10 +62,10 @@ class Predictor:
     def errors(self, values: Mapping[str, float]) -> np.ndarray:
         """Predictions x horizons."""
         reactor = self.form.reactor(values, self.step_s).model_copy(update={"activity_noise": 0})
-        dead, inlet_dead = values["dead_s"] / self.step_s, values["inlet_dead_s"] / self.step_s
+        dead, pipe, inlet = (values[name] / self.step_s for name in DEAD_TIMES)
         fed = np.where(self.broken, np.nan, later(lagged(self.flow, reactor.grid_rate), dead))
-        columns = later(self.inlet, dead - inlet_dead), later(self.gas, dead), self.heat, fed, self.reading
-        rows = np.stack(columns, axis=1, dtype=np.float32)
+        columns = later(self.inlet, dead - pipe - inlet), later(self.gas, dead - pipe), self.heat, fed
+        rows = np.stack([*columns, self.reading], axis=1, dtype=np.float32)
         return prediction_errors(reactor.model_dump(), rows, self.horizons, EVERY, SETTLING_STEPS)[0]
 
 
@@ -83,7 +85,11 @@ def fit(form: Form, history: SideHistory) -> Fit | None:
         return None
     rough = Predictor(form, history.sample(ROUGH_STEPS))
     if "dead_s" in free:  # the error has one clear minimum over it, but is flat far from there
-        starts = [(np.array(free) == "dead_s") * (each - means) / deviations for each in FIRST_DEAD_TIMES_S]
+        starts = [
+            np.select([np.equal(free, name) for name in DEAD_TIMES[:2]], [dead, share * dead], means)
+            for dead, share in product(FIRST_DEAD_TIMES_S, FIRST_PIPE_SHARES)
+        ]
+        starts = [(each - means) / deviations for each in starts]
         scores = min(starts, key=lambda each: np.abs(rough.errors(values_at(each))).sum())
     lowest = np.maximum((least - means) / deviations, -FARTHEST)
     for predictor, iterations in ((rough, 4), (rough, 6), (whole, 4)):  # each from the errors' newest scale

@@ -32,7 +32,8 @@ NOISE_PRIORS = {
 }
 # Wide enough for SCR, which stores much and wastes little, and for ozone, which does the reverse.
 BALANCE_PRIORS = NOISE_PRIORS | {
-    "dead_s": Prior(90, 90, 0),
+    "dead_s": Prior(110, 100, 0),  # from the reagent's meter to the reading
+    "pipe_dead_s": Prior(20, 50, 0),  # the part of it ahead of the reactor, which the gas does not share
     "inlet_dead_s": Prior(80, 40, 0),
     "log_store_lag_s": Prior(log(50), 1.5),
     "log_grid_lag_s": Prior(log(25), 1.5),
@@ -125,6 +126,7 @@ class LinearResponse:
         response, period_s = self.response, self.period_s
         held = {
             "dead_s": response.dead * period_s,
+            "pipe_dead_s": 0.0,
             "inlet_dead_s": response.dead * period_s,
             "log_store_lag_s": log(response.slow_lag * period_s),
             "log_gain": 0.0,
