@@ -1,7 +1,7 @@
 """The scan core: everything between a PLC's registers and a sensor's block, but the network."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, exp, fabs, floor, fmax, fmin, hypot, isfinite, isnan, log, sqrt
+from libc.math cimport INFINITY, NAN, erfc, exp, fabs, floor, fmax, fmin, hypot, isfinite, isnan, log, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 

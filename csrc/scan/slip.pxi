@@ -5,9 +5,10 @@ cdef enum:
     SLIP_PASSING, SLIP_ZERO, SLIP_STATES
 
 cdef double FIRST_ACTIVITY_DOUBT = 0.04, DAILY_ACTIVITY_DOUBT = 0.006
-cdef double DEVIATIONS_90 = 1.645
+cdef double DEVIATIONS_90 = 1.645, ROOT_PI = 1.7724538509
 cdef double GLANCE_S = 60, TEST_LAG_S = 900, DRIFT_S = 3600  # over which readings are averaged
 cdef double DROPPED = 0.2, RETURNED = 0.5  # of the estimate
+cdef double TAKEN_FOR_ZERO = 0.4  # of the zero's deviation: the model's error at a small slip, which looks the same
 cdef double DRIFTED = 3, AGREED = 1  # deviations
 
 
@@ -26,7 +27,7 @@ cdef struct SlipModel:  # fluesense.model.slip.Slip
 cdef struct SlipMemory:
     double activity, activity_variance  # of its logarithm
     double modelled  # the logarithm of the slip that training would have had at this duty
-    double lately  # its mean, for a test by hand
+    double lately  # its mean
     double last, glanced, gap  # the reading; its short mean; its long mean from the model, in deviations
     double silent_s  # since it last changed
     bint started, dropped, drifted
@@ -52,8 +53,9 @@ cdef inline double modelled_slip(const SlipModel* model, Duty duty) noexcept nog
 
 
 cdef inline double above_zero(double level, double variance) noexcept nogil:
-    """Nearly the mean of a noisy reading that stops at zero."""
-    return (level + sqrt(level * level + 0.3 * variance)) / 2
+    """The mean of a noisy reading that stops at zero: a censored normal variable."""
+    cdef double reach = sqrt(2 * variance), ratio = level / reach
+    return (level * erfc(-ratio) + reach * exp(-ratio * ratio) / ROOT_PI) / 2
 
 
 @cython.final
@@ -105,11 +107,13 @@ cdef class SlipFilter:
     cdef inline double doubt(self) noexcept nogil:
         """Of the slip's logarithm. Readings take away as much of the activity's doubt as of the passing error."""
         cdef double lasting = self.model.slopes.units ** 2 * self.now.activity_variance / self.model.passing ** 2
-        return sqrt(variance_of(&self.kalman, SLIP_PASSING)[0] * (1 + lasting) + self.model.unseen ** 2)
+        cdef double low = log(1 + TAKEN_FOR_ZERO * self.model.zero / exp(self.now.modelled + self.shift()))
+        return sqrt(variance_of(&self.kalman, SLIP_PASSING)[0] * (1 + lasting) + self.model.unseen ** 2 + low * low)
 
     cdef void follow(self, double modelled, double reading) noexcept nogil:
         """A reading that repeats the last one tells nothing new, be it frozen or a test that the tag still holds."""
         cdef SlipMemory* now = self.now
+        cdef bint is_news = reading != now.last or reading == 0  # leaving out zeros would bias a small slip
         cdef int i
         if not now.started:
             now.modelled = now.lately = modelled
@@ -129,9 +133,9 @@ cdef class SlipFilter:
         if self.model.manual:
             if reading != now.last and reading > 0:
                 self.learn_test(reading)
-        elif self.is_believed(reading) and reading != now.last:
+        elif self.is_believed(reading) and is_news:
             self.learn(reading, between(now.silent_s, self.period_s, GLANCE_S))
-        if reading != now.last:
+        if is_news:
             now.last, now.silent_s = reading, 0
 
     cdef inline double expected(self) noexcept nogil:
@@ -162,12 +166,14 @@ cdef class SlipFilter:
         cdef SlipModel* model = &self.model
         cdef double variance = model.noise ** 2 / over_s, slip = exp(self.now.modelled + self.shift())
         cdef double shown = slip + self.kalman.state[<int>SLIP_ZERO], most = DRIFTED * sqrt(variance + slip * slip)
-        cdef double expected = self.expected()
-        cdef double[2] slopes = [expected, 1]  # a slope that moved with the noise would seem to tell the two apart
+        # The slopes are those of the last quarter of an hour. The model errs in its quick swings, and slopes that
+        # swung with it would seem to tell the passing error from the zero (errors in variables).
+        cdef double level = exp(self.now.lately - model.slopes.units * self.now.activity)
+        cdef double[2] slopes = [level, 1]
         correct(&self.kalman, slopes, between(reading - above_zero(shown, variance), -most, most), variance)
-        cdef double passing = (model.passing * expected) ** 2, zero = model.zero ** 2, before = self.now.activity
+        cdef double passing = (model.passing * level) ** 2, zero = model.zero ** 2, before = self.now.activity
         self.learn_activity(
-            reading - above_zero(expected, variance + zero), -model.slopes.units * expected, variance + zero + passing,
+            reading - above_zero(self.expected(), variance + zero), -model.slopes.units * level, variance + zero + passing,
             variance + 2 * (zero * model.zero_s + passing * model.passing_s) / over_s,
         )
         self.kalman.state[<int>SLIP_PASSING] += model.slopes.units * (self.now.activity - before)

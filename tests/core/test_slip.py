@@ -51,23 +51,27 @@ def oracle(logs, readings):
     state, covariance, activity, variance = np.zeros(2), np.diag(deviations**2), 0, 0.04**2
 
     def shown(level, noise):
-        return (level + np.sqrt(level**2 + 0.3 * noise)) / 2
+        ratio = level / noise**0.5
+        return level * scipy.special.ndtr(ratio) + (noise / 2 / np.pi) ** 0.5 * np.exp(-(ratio**2) / 2)
 
-    for model, reading in zip(lagged(logs, rate_of(SLIP.lag_s / PERIOD_S)), readings, strict=True):
+    models = lagged(logs, rate_of(SLIP.lag_s / PERIOD_S))
+    for model, lately, reading in zip(models, lagged(models, PERIOD_S / 900), readings, strict=True):
         state, variance = fading * state, variance + 0.006**2 / DAY
         covariance = np.outer(fading, fading) * covariance + np.diag(deviations**2 * (1 - fading**2))
         if np.isfinite(reading):
-            expected = np.exp(model - by * activity)
-            level, slopes = expected * np.exp(state[0]) + state[1], np.array([expected, 1])
+            expected, usual = np.exp(np.array([model, lately]) - by * activity)
+            level, slopes = expected * np.exp(state[0]) + state[1], np.array([usual, 1])
             gain = covariance @ slopes / (slopes @ covariance @ slopes + noise)
             state = state + gain * (reading - shown(level, noise))
             covariance = covariance - np.outer(gain, slopes @ covariance)
-            slow_noise = noise + 2 * (deviations * [expected, 1]) ** 2 @ memories / PERIOD_S
-            variance = 1 / (1 / variance + (by * expected) ** 2 / slow_noise)
-            step = -variance * by * expected / slow_noise * (reading - shown(expected, noise + SLIP.zero**2))
+            slow_noise = noise + 2 * (deviations * slopes) ** 2 @ memories / PERIOD_S
+            variance = 1 / (1 / variance + (by * usual) ** 2 / slow_noise)
+            step = -variance * by * usual / slow_noise * (reading - shown(expected, noise + SLIP.zero**2))
             activity, state[0] = activity + step, state[0] + by * step
-        doubt = np.sqrt(covariance[0, 0] * (1 + by**2 * variance / SLIP.passing**2) + SLIP.unseen**2)
-        yield np.exp(model - by * activity + state[0] + 1.645 * doubt * np.array([0, -1, 1]))
+        slip = np.exp(model - by * activity + state[0])
+        unseen = SLIP.unseen**2 + np.log1p(0.4 * SLIP.zero / slip) ** 2
+        doubt = np.sqrt(covariance[0, 0] * (1 + by**2 * variance / SLIP.passing**2) + unseen)
+        yield slip * np.exp(1.645 * doubt * np.array([0, -1, 1]))
 
 
 def test_the_filter_agrees_with_numpy():
@@ -90,6 +94,13 @@ def test_a_failed_analyser_is_named_and_bridged_until_it_returns(kind, failed):
     assert set(faults[: 10 * HOUR]) == set(faults[23 * HOUR :]) == {""}
     assert estimates[11 * HOUR :, 0] == pytest.approx(true[11 * HOUR :], rel=0.25)
     assert it.activity == pytest.approx(1, abs=0.02)
+
+
+def test_swings_that_the_model_underrates_do_not_bias_the_estimate():
+    swings = 0.15 * np.sin(np.arange(DAY) / 15)
+    true, readings = read(2 * swings)
+    estimates = run(swings, readings)[1]
+    assert estimates[:, 0].mean() == pytest.approx(true.mean(), rel=0.04)
 
 
 def test_once_trusted_a_lasting_rise_is_the_catalysts():

@@ -18,7 +18,7 @@ BLOCK_S, NOISE_BLOCK_S = 300, 60
 INDEPENDENT_S = 3600  # errors within this time count as one
 PASSING_S, ZERO_S = 3600, 3 * 3600
 USUAL_PASSING, PASSING_DOUBT = 0.1, 0.4  # a share, and the deviation of its logarithm
-ONE_ZONE = 0.06  # the share by which the analyser's zone differs from the whole duct
+CALIBRATION = 0.02  # of the analyser. The wander of its zone from the whole duct is in the passing error.
 DROPPED = 0.25  # of what the model expects
 LEAST_LIKENESS, LEAST_HOURS = 0.25, 12
 TESTS_APART_S, TEST_LAG_S, LEAST_TESTS = 2 * 3600, 900, 3
@@ -82,7 +82,7 @@ def _by_analyser(
     if alive.sum() * scans * period_s < LEAST_HOURS * 3600:
         return _("it read more than zero for under {hours} hours", hours=LEAST_HOURS)
     weight = np.sqrt(min(scans * period_s / INDEPENDENT_S, 1))
-    zero, passing, floor = 0.1 * high, USUAL_PASSING, 0.0
+    zero, passing, floor = 0.1 * high, USUAL_PASSING, 0.1 * high
 
     def fitted(lag_s: float) -> tuple[float, float, np.ndarray, np.ndarray]:
         slow = lagged(duties, rate_of(lag_s / period_s))
@@ -114,7 +114,7 @@ def _by_analyser(
         zero=zero,
         zero_s=ZERO_S,
         noise=noise,
-        unseen=ONE_ZONE,
+        unseen=CALIBRATION,
     )
 
 
@@ -158,8 +158,9 @@ def _noise(readings: np.ndarray, period_s: float, high: float) -> float:
 
 
 def _shown(slips: np.ndarray, noise: float) -> np.ndarray:
-    """Nearly the mean of a noisy reading that stops at zero."""
-    return (slips + np.sqrt(slips**2 + 0.3 * noise**2)) / 2
+    """The mean of a noisy reading that stops at zero: a censored normal variable."""
+    ratios = slips / noise
+    return slips * scipy.special.ndtr(ratios) + noise * np.exp(-(ratios**2) / 2) / np.sqrt(2 * np.pi)
 
 
 def _with_level(duties: np.ndarray) -> np.ndarray:
