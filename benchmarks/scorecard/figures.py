@@ -124,9 +124,24 @@ SLIP = (
     Figure("Hours over the emission limit, less the PID's", "slip_hours_over", "worst", 0, ".0f"),
     Figure("On a fresh catalyst, slip_limit moves the mean by", "slip_fresh_shift", "worst", 0.5),
     Figure("The estimate's RMS error ÷ the mean slip", "slip_error", "worst", 0.25),
+    Figure("... on the side that slips more", "slip_error_of_larger", "worst", 0.25),
     share("Its 90% interval covers, at least", "slip_covered", "worst", 0.85),
     Figure("... and at most", "slip_covered", "worst", 0.95, ".1%"),
     Figure("The error of a fall in activity over 90 days, in points", "activity_error", "worst", 5, ".1f"),
+    Figure(
+        "Sides with a fall that is missed, or found where there is none",
+        "activity_misjudged",
+        "worst",
+        0,
+        ".0f",
+    ),
+    Figure("From five tests by hand: slip beyond its limit ÷ the PID's", "by_hand_slip", "worst"),
+    Figure("... the estimate's RMS error ÷ the mean slip", "by_hand_error", "worst"),
+    share("... its 90% interval covers", "by_hand_covered", "worst"),
+    Figure("A slip analyser's fault of 12 hours: minutes not named", "slip_unnamed_min", "worst", form=".0f"),
+    Figure(
+        "... minutes of advice lost, or with a bit of suspicion", "slip_fault_lost_min", "worst", 0, ".0f"
+    ),
 )
 ABSORBER = (
     Figure("Saving ÷ that of the adviser that knows the plant", "saving", "worst", 0.8, more_is_better=True),

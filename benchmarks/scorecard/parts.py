@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.scorecard import absorbers, control, diagnosis, pumps, reference, rivals, slip
+from benchmarks.scorecard import absorbers, activity, control, diagnosis, pumps, reference, rivals, slip
 from benchmarks.scorecard.cases import Case, cases_of
 from benchmarks.scorecard.figures import Row
 from benchmarks.scorecard.rigs import drawn_rig, numbered_rig
@@ -48,6 +48,7 @@ PARTS = {
     ),
     "dirty": Part(diagnosis.dirty_months, SCRS, (), sample=(17,)),
     "slip": Part(slip.limited, SCRS, UREA, sample=(3, 4, 12, 14, "urea-aged", "urea-hyd120")),
+    "activity": Part(activity.followed, SCRS, (), sample=(12,)),
     "pumps": Part(pumps.advised_weeks, (), (*absorbers.DRAWN, *absorbers.REFERENCE)),
 }
 NEED_SHARED = ("greybox", "parity")

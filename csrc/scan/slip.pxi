@@ -7,9 +7,10 @@ cdef enum:
 cdef double FIRST_ACTIVITY_DOUBT = 0.04, DAILY_ACTIVITY_DOUBT = 0.006
 cdef double DEVIATIONS_90 = 1.645, ROOT_PI = 1.7724538509
 cdef double GLANCE_S = 60, TEST_LAG_S = 900, DRIFT_S = 3600  # over which readings are averaged
+cdef double STILL_S = 3600  # no slip is steady for so long
 cdef double DROPPED = 0.2, RETURNED = 0.5  # of the estimate
 cdef double TAKEN_FOR_ZERO = 0.4  # of the zero's deviation: the model's error at a small slip, which looks the same
-cdef double DRIFTED = 3, AGREED = 1  # deviations
+cdef double DRIFTED = 3, AGREED = 1.5  # deviations
 
 
 cdef struct Duty:  # fluesense.model.slip.Duty
@@ -30,7 +31,8 @@ cdef struct SlipMemory:
     double lately  # its mean
     double last, glanced, gap  # the reading; its short mean; its long mean from the model, in deviations
     double silent_s  # since it last changed
-    bint started, dropped, drifted
+    double anchor, still_s  # a reading, and for how long all have stayed within their noise of it
+    bint started, repeated, dropped, drifted
 
 
 cdef inline Duty duty_in(const Reactor* reactor, Gas gas, double heat) noexcept nogil:
@@ -87,7 +89,7 @@ cdef class SlipFilter:
         if now.drifted and not now.dropped and now.glanced > 0:
             now.activity = (now.modelled - log(now.glanced)) / self.model.slopes.units
             now.activity_variance = FIRST_ACTIVITY_DOUBT ** 2
-        now.dropped, now.drifted, now.gap = False, False, 0
+        now.dropped, now.drifted, now.gap, now.still_s = False, False, 0, 0
 
     def step(self, double modelled, double reading):
         self.follow(modelled, reading)
@@ -127,9 +129,10 @@ cdef class SlipFilter:
             variance_of(&self.kalman, i)[0] += self.wander[i]
         now.silent_s += self.period_s
         if isnan(reading):
-            if now.last < DROPPED * self.expected() and not self.model.manual:  # the checks withhold a flat reading
+            if now.repeated and not self.model.manual:  # the checks withhold a flat reading
                 self.is_believed(now.last)
             return
+        now.repeated = reading == now.last
         if self.model.manual:
             if reading != now.last and reading > 0:
                 self.learn_test(reading)
@@ -146,10 +149,17 @@ cdef class SlipFilter:
         cdef SlipMemory* now = self.now
         cdef double expected = self.expected(), noise = self.model.noise / sqrt(GLANCE_S)
         cdef double share = self.model.passing ** 2 + self.model.unseen ** 2 + self.model.slopes.units ** 2 * now.activity_variance
-        cdef double spread = sqrt(self.model.zero ** 2 + share * expected * fmax(expected, self.model.usual))
+        cdef double level = (expected + now.glanced) / 2  # so that half counts for as much as double
+        cdef double spread = sqrt(self.model.zero ** 2 + share * level * fmax(level, self.model.usual))
         cdef double shown = fmin(expected, exp(now.modelled + self.shift()) + self.kalman.state[<int>SLIP_ZERO])
         now.glanced += fmin(self.period_s / GLANCE_S, 1) * (reading - now.glanced)
-        if now.dropped:
+        if fabs(reading - now.anchor) > noise:
+            now.anchor, now.still_s = reading, 0
+        elif expected > self.model.zero:  # or else a healthy analyser may rest at zero
+            now.still_s += self.period_s
+        if now.still_s > STILL_S:
+            now.dropped = True
+        elif now.dropped:
             now.dropped = now.glanced < fmax(RETURNED * shown, noise)
         else:  # where there is little slip, a healthy analyser reads nothing too
             now.dropped = now.glanced < DROPPED * shown and shown > DRIFTED * hypot(noise, self.model.zero / 2)

@@ -96,6 +96,15 @@ def test_a_failed_analyser_is_named_and_bridged_until_it_returns(kind, failed):
     assert it.activity == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize(("slip", "frozen_at"), [(0.3, 0), (3, 3)])
+def test_an_analyser_that_stands_still_is_named_though_its_reading_is_likely(slip, frozen_at):
+    readings = read(logs := np.full(9 * HOUR, np.log(slip)))[1].clip(0)
+    readings[3 * HOUR : 6 * HOUR] = frozen_at
+    faults = run(logs, readings)[2]
+    assert set(faults[4 * HOUR + 5 : 6 * HOUR]) == {"stuck"}
+    assert set(faults[: 3 * HOUR]) == set(faults[7 * HOUR :]) == {""}
+
+
 def test_swings_that_the_model_underrates_do_not_bias_the_estimate():
     swings = 0.15 * np.sin(np.arange(DAY) / 15)
     true, readings = read(2 * swings)

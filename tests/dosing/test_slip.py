@@ -73,12 +73,14 @@ def test_a_limit_that_is_never_near_changes_nothing(trained, rows):
     assert [free.step(row).advice for row in rows] == [limited.step(row).advice for row in rows]
 
 
-@pytest.mark.parametrize(("reading", "kind"), [(0, "stuck"), (14, "drift"), (np.nan, None)])
+@pytest.mark.parametrize(("reading", "kind"), [(0, "stuck"), (2.5, "stuck"), (14, "drift"), (np.nan, None)])
 def test_a_failed_analyser_costs_neither_the_advice_nor_a_bit(trained, rows, reading, kind):
     healthy, failing = (changed(trained.content, slip_limit=None) for __ in range(2))
     for scan, row in enumerate(rows):
         wanted = healthy.step(row)
-        out = failing.step(row | {"slip": reading * (1 + scan % 2 / 100)} if scan > 4 * HOUR else row)
+        out = failing.step(
+            row | {"slip": reading * (1 + scan % 2 * (kind == "drift") / 20)} if scan > 4 * HOUR else row
+        )
         assert (out.advice, out.bits, out.quality) == (wanted.advice, wanted.bits, wanted.quality)
     assert failing.suspects == ((("slip", kind),) if kind else ())
     assert failing.tracked["slip:nh3"] == pytest.approx(rows[-1]["slip_true"], rel=0.35)

@@ -60,7 +60,7 @@ def catalyst_of(
     for name, slip, activity in zip(reagents, slips.T, activities.T, strict=True):
         if len(known := slip[np.isfinite(slip)]):
             trends.append(trend := trend_of(quarters.start_s, activity, models))
-            sides[name] = _side(known, limit, trend)
+            sides[name] = side_facts(known, limit, trend)
     if not sides:
         return None
     outgrown = None
@@ -121,7 +121,7 @@ def _least_outlet(reagent: Reagent, slip_limit: float, log_activity: np.ndarray)
     return control.weight * control.reactor.inlet * np.exp(full.inlet - units)
 
 
-def _side(slips: np.ndarray, limit: float | None, trend: Trend) -> SideFacts:
+def side_facts(slips: np.ndarray, limit: float | None, trend: Trend) -> SideFacts:
     days = dict(zip(map(_day, trend.days), np.exp(trend.levels).tolist(), strict=True))
     facts = SideFacts(float(slips.mean()), float(np.mean(slips > limit)) if limit else None, days)
     if np.isfinite(trend.doubt):
