@@ -91,7 +91,7 @@ cdef class Core(Sequence):
 
     @property
     def bridge_scans(self):
-        """By analyser that is held, unread or suspect, and that no other backs: for how long it is still bridged."""
+        """By analyser that is held, unread or suspect, and that cannot be done without: for how long it is still bridged."""
         cdef int i
         ages = {i: self.checks.watches[i].unreal for i in range(self.width) if self.checks.watches[i].unreal}
         for i in range(self.diagnosis.count if self.diagnosis else 0):
@@ -99,7 +99,8 @@ cdef class Core(Sequence):
                 ages[self.diagnosis.bank.standards[i].place] = self.diagnosis.instruments[i].onset
         return {
             self.checked_tags[i]: max(self.checks.limits[i].max_hold - age, 0)
-            for i, age in ages.items() if self.checks.limits[i].max_hold and not self.checks.limits[i].backed
+            for i, age in ages.items()
+            if self.checks.limits[i].max_hold and not (self.checks.limits[i].backed or self.checks.limits[i].optional)
         }
 
     def suspect(self, fault):

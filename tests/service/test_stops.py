@@ -141,3 +141,11 @@ def test_without_feedback_an_input_with_no_peers_is_stuck_once_it_rests_far_long
     hours = np.flatnonzero(results.bits & Bit.INSTRUMENT_SUSPECT) * 15 / 3600
     assert 20 < hours.min() < 21 and 22 < hours.max() < 22.5
     assert sensor.checked_tags[results.fault_tag[round(21.5 * 240)]] == "oxygen"
+
+
+def test_the_bridge_runs_out_in_the_scan_in_which_the_advice_ends():
+    loop, left = settled_reactor().branch(), []
+    assert not loop.sensor.bridge_scans
+    while loop.run(1, lambda row: row | {"purge_out": 1.0}).advised()[-1]:
+        left.append(loop.sensor.bridge_scans["nox_out"])
+    assert len(left) > 5 * MINUTE and left == list(range(len(left)))[::-1]

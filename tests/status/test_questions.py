@@ -236,3 +236,20 @@ def test_a_failed_analyser_has_its_countdown_its_handover_and_a_command_that_wor
     loop.start()
     loop.run(1)
     assert "acknowledge" in [event["kind"] for event in loop.events()] and not loop.card()["distrusted"]
+
+
+@pytest.mark.parametrize(("share", "believed"), [(0.5, False), (1.6, True)])
+def test_an_unexplained_change_asks_for_both_the_analyser_and_the_plant_to_be_checked(
+    tmp_path, share, believed
+):
+    loop, shares = Loop(tmp_path, "reactor", "scr"), iter(np.interp(range(18), [0, 12], [1, share]))
+    loop.run(50)
+    loop.run(3, changed=lambda row: {"nox_out": row["nox_out"] * next(shares)})
+    (task,), distrusted = loop.card()["tasks"], loop.card()["distrusted"]
+    loop.close()
+    assert task["what"] == "nox_out on plc: a change that may be the instrument's or the plant's"
+    assert "check the analyser with test gas, and the reagent's supply" in task["text"]
+    assert (
+        "The PLC has taken dosing back" in task["text"] and ("not believed" not in task["text"]) == believed
+    )
+    assert task["level"] == "warning" and "acknowledge" in task["command"] and not distrusted

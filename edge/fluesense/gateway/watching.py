@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from math import isfinite, isnan, nan
+from math import isnan, nan
 
 from fluesense._scan import Absorber
 from fluesense.figures.hours import Hour, hours_of
@@ -54,14 +54,11 @@ class _Watch:
         self._hour = HourWatch(so_far)
         self._outlets: dict[str, Recent] = {}
         self._sides: dict[str, Side] = {}
-        self._read_s: float | None = None
 
     def note(
         self, publisher: Publisher, details: Details, time_s: float, reading: Callable[[str | None], float]
     ) -> Watched:
         output, sensor, outlook = publisher.block.own_output, publisher.sensor, None
-        if isfinite(output.reading) or self._read_s is None:
-            self._read_s = time_s
         if details.limit is not None:
             estimate = output.value if output.grade else nan
             outlook = self._hour.note(time_s, publisher.period_s, details.limit, output.reading, estimate)
@@ -79,7 +76,7 @@ class _Watch:
             since_s = time_s if changed else before.since_s if before else None
             sides[reagent] = Side(doser, since_s, state, outlet, recent.level)
         self._sides = sides
-        watched = Watched(sides, outlook, time_s - self._read_s)
+        watched = Watched(sides, outlook)
         return _with_pumps(watched, sensor.absorber) if sensor.absorber else watched
 
 

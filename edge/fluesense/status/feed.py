@@ -47,7 +47,6 @@ class Watched(NamedTuple):
 
     sides: Mapping[str, Side] = MappingProxyType({})
     outlook: Outlook | None = None
-    unread_s: float = 0.0  # since the target's last real reading
     pumps: Mapping[str, Pump] = MappingProxyType({})
     planned: Output | None = None  # where it would settle with the pumps that the advice leads to
 

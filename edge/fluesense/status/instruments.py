@@ -135,19 +135,10 @@ def _advice_meanwhile(card: Card, fault: Fault) -> Iterator[Message]:
         return
     elif card.manifest.absorber:
         yield _("No stop is advised meanwhile.")
-    elif (left_s := _bridge_left_s(state, fault.tag)) is not None:
+    elif (scans := state.sensor.bridge_scans.get(fault.tag)) is not None:
         yield _(
             "Advice goes on for {minutes} min more; then the PLC takes dosing back.",
-            minutes=ceil(left_s / 60),
+            minutes=ceil(scans * (card.manifest.period_s or 0) / 60),
         )
     else:
         yield _("Advice goes on without it.")
-
-
-def _bridge_left_s(state: SensorState, tag: str) -> float | None:
-    """For how long advice goes on without that analyser, if not for ever."""
-    manifest = state.sensor.manifest
-    checks = next((each for each in manifest.checked_tags if each.name == tag == manifest.target), None)
-    if not checks or checks.backed:
-        return None
-    return max(checks.max_hold_scans * (manifest.period_s or 0) - state.watched.unread_s, 0)
