@@ -1,7 +1,10 @@
 # All residuals and hypotheses of one sensor: what the evidence says of each instrument in this scan.
 
 cdef double LEAST_REST_TICKS = 24
+cdef double STILL_PACE = 0.1  # of its witness's
+cdef double RECOVERED = 0.4  # an error of which less than this share is left has gone
 cdef double UNEXPLAINED_SHARE = 0.15  # of a large departure's score, since no signature is exact
+cdef double NEAR_DEVIATIONS = 3
 cdef int ABRUPT_SCALES = 2
 
 
@@ -70,7 +73,7 @@ cdef class Bank:
 
     cdef inline void track(self, int i, float raw, double x, const Expected* said) noexcept nogil:
         cdef const Standard* standard = &self.standards[i]
-        track_motion(&self.motions[i], &standard.band, raw, isfinite(x + raw), x / standard.median, self.ticks)
+        track_motion(&self.motions[i], &standard.band, raw, isfinite(x + raw), x / standard.median if standard.analyser else 1, self.ticks)
         track_residual(&self.witnesses[i], &self.residuals[i], x, said, self.rates)
 
     cdef inline void start_afresh(self, int i) noexcept nogil:
@@ -94,14 +97,19 @@ cdef class Bank:
         cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser)
         if not self.standards[i].jumps or not fabs(step) > largest or self.motions[i].absent:
             return False
-        return not self.residuals[i].present or self.quick_deviations(i) * step > ALARM_DEVIATIONS / 2 * fabs(step)
+        return not self.residuals[i].present or departure(self.residuals[i].means, 0) / step > RECOVERED
 
     cdef inline bint stood_through(self, int i, int scale, double size) noexcept nogil:
         """Its witness went on without it, which no change of the plant would so exactly undo."""
         cdef const Residual* now = &self.residuals[i]
         cdef double own = departure(now.means, scale) + departure(now.witness_means, scale)
-        cdef double least = self.standards[i].rest / 2 if self.standards[i].analyser else LEAST_REST_TICKS
-        return now.present and self.motions[i].still > least and fabs(own) < fabs(size) / 2
+        return now.present and self.seems_still(i) and fabs(own) < fabs(size) / 2
+
+    cdef inline bint seems_still(self, int i) noexcept nogil:
+        """An analyser has swings of its own to go by. Any other instrument moves only as its witness does."""
+        if self.standards[i].analyser:
+            return self.motions[i].still > self.standards[i].rest / 2
+        return self.motions[i].still > LEAST_REST_TICKS or self.residuals[i].own_pace < STILL_PACE * self.residuals[i].witness_pace
 
     cdef inline double effect(self, int suspect, int i) noexcept nogil:
         """Of a suspect's error on a residual. The estimate does without a suspect."""
@@ -162,7 +170,7 @@ cdef class Bank:
             for i in range(self.count if whole > ALARM_SCORE else 0):
                 by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, &stuck[i])
                 if by[i].score > self.standards[i].threshold:
-                    contest.abrupt |= scale < ABRUPT_SCALES
+                    contest.abrupt |= scale < ABRUPT_SCALES and self.standards[i].outlet
                     if by[i].score > most:
                         most, best = by[i].score, i
             if best >= 0:
@@ -201,6 +209,12 @@ cdef class Bank:
         begin_whitening(&white, &self.covariances[scale, 0, 0], scales, more, self.count)
         whiten(&white, found, departures)
         return explain(&white, &self.signatures[i, 0], departures)
+
+    cdef inline bint is_borne_out(self, int i, Explanation error) noexcept nogil:
+        """Whether the others confirm most of its fall from the usual reading, and are not sure of any rest."""
+        return error.doubt - error.size < fmin(
+            (NEAR_DEVIATIONS + 1) * error.doubt, RECOVERED * (self.standards[i].median - self.motions[i].last)
+        )
 
     cdef inline Explanation at_usual_reading(self, int i, Explanation error) noexcept nogil:
         """Most errors of an analyser are a share of its reading, so a low reading hides them."""

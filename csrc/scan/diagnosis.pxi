@@ -3,8 +3,6 @@
 cdef double JUDGING_TICKS = 6  # unless a residual is far out
 cdef double SWITCH_TICKS = 60  # for which a switch of equipment explains a change
 cdef double RUN_DOWN_TICKS = 360  # a verdict so shortly before a shutdown was of that
-cdef double RECOVERED = 0.4  # of the error at its largest
-cdef double NEAR_DEVIATIONS = 3
 cdef double RELAPSE = 4, LONGEST_PROBATION = 360, FORGIVING_TICKS = 720  # as in the damping of flapping routes (RFC 2439)
 
 
@@ -254,7 +252,7 @@ cdef class Diagnosis:
             it.kind = STUCK
         if it.kind == STUCK:
             self.bank.motions[i].still = fmin(self.bank.motions[i].still, 2 * self.longest_rest(i))
-            return self.bank.motions[i].still < self.longest_rest(i) / 3
+            return self.bank.motions[i].still < self.longest_rest(i) / 3 and not self.bank.seems_still(i)
         for other in range(self.count):
             before[other], usual[other] = self.bank.residuals[other].means[QUICK_MEAN + 2], self.bank.standards[other].usual
             if self.bank.witnesses[other].form == CHANGE:  # it has no level but that of the last hours
@@ -266,7 +264,7 @@ cdef class Diagnosis:
         cdef Explanation level = self.bank.error_of(i, QUICK_MEAN + 1, usual, last)
         if not isfinite(error.doubt):
             return it.finding == CLEAR
-        if it.state == DOUBTED and error.size > 0:  # it is no longer a fall
+        if it.state == DOUBTED and (error.size > 0 or self.bank.is_borne_out(i, level)):
             return True
         error, level = self.bank.at_usual_reading(i, error), self.bank.at_usual_reading(i, level)
         if fabs(error.size) - error.doubt > fabs(it.error) and not it.stepped_back:
@@ -323,8 +321,8 @@ cdef class Diagnosis:
         for other in range(self.count):
             if self.bank.signatures[i, other] and withheld:
                 self.bank.start_afresh(other)
-            for mean in range(QUICK_MEAN + 1, ABRUPT_SCALES + 2 if self.bank.signatures[i, other] else 0):
-                self.bank.residuals[other].means[mean] = self.bank.residuals[other].means[<int>QUICK_MEAN]
+        for mean in range(QUICK_MEAN + 1, ABRUPT_SCALES + 2):
+            self.bank.residuals[i].means[mean] = self.bank.residuals[i].means[<int>QUICK_MEAN]
         self.rest_estimate(i)
 
     cdef inline void rest_estimate(self, int i) noexcept nogil:

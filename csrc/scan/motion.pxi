@@ -5,6 +5,7 @@
 cdef double[4] QUICK_BAND_TICKS = [3, 3, 3, 6]
 cdef double[4] BAND_TICKS = [3, 3, 12, INFINITY]
 cdef double NOISE_SWINGS = 1.7  # a reading with no swings of its own moves if they are so many times its noise's
+cdef double LIVELY_SHARE = 0.67  # of its usual reading; lower, as in an overdose, an analyser swings less
 cdef int LONGEST_MISS = 2  # scans; over a longer gap even a sluggish reading has moved
 cdef double AT_ONCE = 0.3  # the most that a reading moves beside a step, as a share of it
 cdef double THROUGH_ONE_LAG = 0.75  # or after it, as test gas comes through an analyser's own lag
@@ -50,7 +51,7 @@ cdef Band band_of(const double* lag_ticks, double quiet, double ticks) noexcept 
 
 
 cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_real, double share, double ticks) noexcept nogil:
-    """By Page's CUSUM. A scan lasts `ticks`, and the reading is that `share` of the usual one, as its swings are."""
+    """By Page's CUSUM. A scan lasts `ticks`, and the reading is that `share` of the usual one."""
     cdef double noise, least
     cdef int i
     now.steps[2], now.steps[1], now.steps[0], now.raw = now.steps[1], now.steps[0], raw - now.raw, raw
@@ -63,7 +64,7 @@ cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_
     now.last, now.unseen, now.absent = raw, max(now.absent, now.unseen - 1), 0
     measure_noise(&now.noise, raw, ticks / NOISE_TICKS)
     now.swing, noise = fabs(band_pass(band, now.lags, raw)), band.noise_swing * now.noise.deviation
-    least = hypot(band.quiet * between(share, 0, 1) if band.quiet else NOISE_SWINGS * noise, noise)
+    least = hypot(band.quiet or NOISE_SWINGS * noise, noise) * between(share / LIVELY_SHARE, 0, 1)
     now.still = fmax(now.still + 2 * ticks * (1 - now.swing / (least + 1e-30)), 0)
 
 

@@ -32,6 +32,7 @@ cdef struct Residual:
     double witness_means[MEANS]
     double scale, move  # the latter is the witness's in this scan
     double stored  # of a balance
+    double own_pace, witness_pace  # the recent mean size of each one's departure
     Noise noise
     int64_t count  # of the readings in the means
     bint present
@@ -77,7 +78,7 @@ cdef inline void track_residual(
     const Witness* witness, Residual* now, double x, const Expected* said, const double* rates
 ) noexcept nogil:
     """`rates` has one for each mean, and then the noise's. After a start, a mean is that of all readings since."""
-    cdef double level = x - said.reading, rate
+    cdef double level = x - said.reading, rate, moved
     cdef int i
     if witness.form == BALANCE:
         level = balance_residual(witness, now, x, said)
@@ -94,6 +95,9 @@ cdef inline void track_residual(
         now.means[i] += rate * (level - now.means[i])
         now.witness_means[i] += rate * (now.witness - now.witness_means[i])
     measure_noise(&now.noise, level, rates[<int>MEANS])
+    rate, moved = rates[QUICK_MEAN + 1], departure(now.witness_means, QUICK_MEAN)
+    now.witness_pace += rate * (fabs(moved) - now.witness_pace)
+    now.own_pace += rate * (fabs(moved + departure(now.means, QUICK_MEAN)) - now.own_pace)
 
 
 cdef inline double departure(const double* means, int scale) noexcept nogil:

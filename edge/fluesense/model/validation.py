@@ -40,9 +40,7 @@ class Witness(Part):
     residual_noise: Annotated[float, Field(ge=0)]
     threshold: float = LEAST_THRESHOLD  # the score from which its failure is considered
     least: float = 0.0  # a smaller gradual error does no harm
-    quiet: Annotated[float, Field(ge=0)] = (
-        0.0  # a live reading's quick swings are seldom smaller; 0 if it has none
-    )
+    quiet: Annotated[float, Field(ge=0)] = 0.0  # a live reading's swings are seldom smaller; or 0
     rest_ticks: Annotated[float, Field(gt=0)] | None = None  # a live reading is never still for longer
     jumps: bool = True  # whether one step can give it away
     analyser: bool = False  # even its faults come through a lag

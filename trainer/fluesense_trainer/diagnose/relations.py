@@ -18,6 +18,9 @@ from fluesense_trainer.signals import NOTHING, VALUE, Signal, constant, real, ta
 
 PEER_LAG_SCANS = 6
 BRIDGED_SCALE = 3  # of a balance's spread, while its inlet is only estimated
+CALM_SHARE = 0.05  # it also grows with any quicker move of the gas or the inlet, whose timing is not exact
+LOW_INLETS = 0.4, 0.7  # and as the inlet falls to these shares, as when a sinter strand stops
+LARGEST_SCALE = 4  # beyond it the balance says nothing
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,11 @@ def _through(signal: Signal, rate: float) -> Signal:
     return Signal("lag", (signal,), (rate,)) + signal * 0
 
 
+def _turndown(loop: Loop) -> Signal:
+    """In less gas, an error of the flow or of the timing does more to the outlet."""
+    return constant(1) / loop.gas[1].clipped(1 / LARGEST_SCALE, 1)
+
+
 def _balance(loop: Loop) -> Relation:
     """The analyser's own lag is put on the inputs, so that its reading can be taken for the outlet."""
     roles, history = loop.model.roles, loop.model.history
@@ -91,7 +99,12 @@ def _balance(loop: Loop) -> Relation:
     flow, inlet, gas = (_through(each, reactor.probe_rate) for each in (fed, *loop.gas[:2]))
     bridged = real(roles.inlet).age().through((1, 6), (0, 1)).low_pass(dead + 1)
     gain = response_at(reactor.model_dump(), reactor.inlet, 1, 0, float(np.nanmedian(history.reading)))[0]
-    expected = Expected(flow, bridged * (BRIDGED_SCALE - 1) + 1, inlet, gas, loop.terms.heat)
+    shares = gas, inlet * (1 / reactor.inlet)
+    unrest = weighted([abs(each - each.low_pass(dead + 1)) for each in shares], [1 / CALM_SHARE] * 2)
+    starved = shares[1].through(LOW_INLETS, (2 * LARGEST_SCALE, 1))
+    estimated = bridged * (BRIDGED_SCALE - 1) + 1
+    scales = estimated, unrest, unrest.low_pass(2 * dead + 1), starved, _turndown(loop)
+    expected = Expected(flow, Signal("max", scales).within(0, LARGEST_SCALE), inlet, gas, loop.terms.heat)
     return Relation("balance", expected, reactor, -gain / reactor.feed, "reactor")
 
 
@@ -102,4 +115,4 @@ def _stack(loops: list[Loop], stack: Stack) -> Relation:
     settled = (
         mixed.age().through((1, 2), (0, 1)).low_pass(1 / stack.rate).within(-1, 0.1).delayed(stack.dead_scans)
     )
-    return Relation("level", Expected(shown + settled * constant(0)), link="duct")
+    return Relation("level", Expected(shown + settled * constant(0), _turndown(loops[0])), link="duct")
