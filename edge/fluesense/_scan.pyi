@@ -35,6 +35,7 @@ MODEL_ERROR: float
 SENTINEL: float
 SHORTEST_ROUND: int
 RECURS: float
+MARGIN: float
 
 class Fault(NamedTuple):
     tag: str

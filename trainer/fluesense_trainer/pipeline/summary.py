@@ -21,6 +21,7 @@ from fluesense_trainer.pipeline.dosing_summary import (
     dosing_summary,
     effect_summaries,
 )
+from fluesense_trainer.pipeline.drift_summary import DriftSummary, drift_summaries
 from fluesense_trainer.pipeline.importance import InputGroup, input_groups
 from fluesense_trainer.pipeline.train import Trained
 from fluesense_trainer.pipeline.trial import Scores
@@ -84,6 +85,7 @@ class Summary:
     tried_on: tuple[str, str] | None = None
     compression: CompressionCost = field(default_factory=CompressionCost)
     absorber: AbsorberSummary | None = None
+    drifts: dict[str, DriftSummary] = field(default_factory=dict)  # by instrument
 
     def as_json(self) -> dict[str, Any]:
         """Sentences are English, and `messages` has the key and the Chinese of each."""
@@ -179,6 +181,7 @@ def summarise(trained: Trained) -> Summary:
         effects=effects,
         dosing=dosing_summary(trained),
         absorber=absorber_summary(trained),
+        drifts=drift_summaries(recipe, fitted.manifest.validation),
         scores=scores,
         refitted=trained.refitted,
         rows=len(problem.table),

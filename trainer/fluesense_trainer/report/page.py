@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from fluesense.messages import Template, said
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
+from fluesense_trainer.diagnose.isolation import ERROR_SHARE
 from fluesense_trainer.methods.findings import Finding
 from fluesense_trainer.pipeline.summary import Summary
 from fluesense_trainer.pipeline.train import Trained
@@ -85,6 +86,8 @@ def render_report(trained: Trained, summary: Summary) -> str:
         staged_scores=staged.trial.scores() if staged else None,
         inputs=inputs,
         dropped=dropped,
+        drifts=_drifts(summary),
+        drift_percent=round(100 * ERROR_SHARE),
         findings=[each for each in summary.findings.values() if isinstance(each, Finding)],
         dirt=_dirt(summary, summary.rows + len(trial.truth) * (not summary.refitted)),
         notes=[note for note in summary.notes if note not in told],
@@ -159,6 +162,16 @@ def _step_response(trained: Trained, summary: Summary, name: str) -> Figure | No
     if not summary.period_s or not np.ptp(own["middle"]) or own["middle"][-1] != summary.gains[name]:
         return None
     return figures.step_response({level: own[level] for level in levels}, summary.period_s, summary.horizon_s)
+
+
+def _drifts(summary: Summary) -> dict[tuple[str, str | None], list[str]]:
+    """The instruments of which the same is said; first those whose drift would do harm unnamed."""
+    alike = defaultdict(list)
+    for verdict in ("ambiguous", "unnoticed", "named", "harmless"):
+        for name, each in summary.drifts.items():
+            if each.verdict == verdict:
+                alike[each.text, each.remedy].append(name)
+    return alike
 
 
 def _dirt(summary: Summary, record_rows: int) -> list[DirtRow]:
