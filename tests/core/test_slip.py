@@ -208,12 +208,24 @@ def test_a_tag_that_shows_no_slip_gives_no_scale(history, level):
 
 
 @pytest.mark.parametrize("loss", [0, 0.15])
-def test_the_activitys_trend_outlasts_retraining(loss):
+@pytest.mark.parametrize(("every_days", "rated"), [(7, True), (30, False)])
+def test_the_activitys_trend_outlasts_retraining(loss, every_days, rated):
     days = np.arange(90 * 96) / 96
     true = (1 - loss) ** (days / 90) * np.exp(0.01 * np.sin(days * 2))
-    trained = np.searchsorted(days, days // 30 * 30)
-    trend = trend_of(1.8e9 + 86400 * days, true / true[trained], days // 30)
+    trained = true[np.searchsorted(days, days // every_days * every_days)]
+    shifts = np.log(trained / trained[-1]) if rated else days * np.nan
+    trend = trend_of(1.8e9 + 86400 * days, true / trained, days // every_days, shifts)
     assert np.exp(90 * trend.slope) == pytest.approx(1 - loss, abs=0.02)
     assert np.exp(trend.levels[-1] - trend.levels[0]) == pytest.approx(1 - loss, abs=0.03)
     assert (trend.slope + trend.doubt < 0) == bool(loss)
-    assert trend_of(1.8e9 + 86400 * days[:960], true[:960], np.zeros(960)).doubt == np.inf
+    assert trend_of(1.8e9 + 86400 * days[:960], true[:960], np.zeros(960), np.zeros(960)).doubt == np.inf
+
+
+def test_two_models_are_rated_alike_whatever_their_usual_points():
+    by = Duty(units=4, gas=2.5, heat=-0.5, inlet=-0.4)
+    first = SLIP.model_copy(update={"slopes": by, "origin": Duty(gas=7, heat=12, inlet=5.7)})
+    level = first.level + 0.2 * by.gas - 0.5 * by.heat + 0.1 * by.inlet
+    origin = Duty(gas=7.2, heat=11.5, inlet=5.8)
+    later = first.model_copy(update={"origin": origin, "usual": 4, "level": level - by.units * np.log(0.9)})
+    assert np.exp(later.rating.over(first.rating)) == pytest.approx(0.9)
+    assert np.isnan(later.model_copy(update={"origin": Duty()}).rating.over(first.rating))

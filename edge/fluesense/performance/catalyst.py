@@ -22,7 +22,7 @@ FARTHEST_DAYS = 5 * 365
 class SideFacts:
     slip: float  # its mean
     share_over_limit: float | None  # of the quarters of an hour
-    activity: dict[str, float]  # by day, against that in the training of the period's first model
+    activity: dict[str, float]  # by day, against that in the training of the present model
     change: float | None = None  # of the activity over the period, as a share, once the data can tell
     change_range: tuple[float, float] | None = None
 
@@ -47,19 +47,18 @@ class Trend:
     levels: np.ndarray  # of each, joined across models
     slope: float  # in a day
     doubt: float  # of that; infinite while the data cannot tell
-    last: float  # on the last day, against the last model's training
+    last: float  # on the last day, against the present model's training
 
 
-def catalyst_of(
-    quarters: Quarters, reagents: list[str], advice: Advice | None, model_id: int
-) -> CatalystFacts | None:
+def catalyst_of(quarters: Quarters, reagents: list[str], advice: Advice | None) -> CatalystFacts | None:
     """None with no measured slip, since NOx alone cannot tell a weak catalyst from a weak reagent."""
     slips, models = quarters.mean("slip"), np.round(quarters.mean("model")[:, 0])
     activities = np.where(np.isfinite(slips), quarters.mean("activity"), nan)
     limit, sides, trends = advice.slip_limit if advice else None, {}, []
-    for name, slip, activity in zip(reagents, slips.T, activities.T, strict=True):
+    rated = quarters.mean("rated")
+    for name, slip, activity, shifts in zip(reagents, slips.T, activities.T, rated.T, strict=True):
         if len(known := slip[np.isfinite(slip)]):
-            trends.append(trend := trend_of(quarters.start_s, activity, models))
+            trends.append(trend := trend_of(quarters.start_s, activity, models, shifts))
             sides[name] = side_facts(known, limit, trend)
     if not sides:
         return None
@@ -67,23 +66,28 @@ def catalyst_of(
     if (
         advice
         and len(trends) == len(reagents)
-        and models[-1] == model_id
+        and np.isfinite(rated[-1]).all()
         and any(s.falls for s in sides.values())
     ):
         outgrown = outgrown_days(advice, trends)
     return CatalystFacts(sides, limit, outgrown)
 
 
-def trend_of(start_s: np.ndarray, activity: np.ndarray, models: np.ndarray) -> Trend:
-    """Each model measures from its own training, so there is one slope, and a level for each model."""
+def trend_of(start_s: np.ndarray, activity: np.ndarray, models: np.ndarray, shifts: np.ndarray) -> Trend:
+    """Each model measures from its own training, and `shifts` bring it to the present model's scale.
+
+    There is one slope. A model whose shift is NaN gets a level of its own.
+    """
     begins = np.append(True, models[1:] != models[:-1])
     spells = np.cumsum(begins) - 1
     used = (activity > 0) & (start_s >= start_s[begins][spells] + SETTLING_S)
     if not used.any():
         return Trend(np.empty(0), np.empty(0), 0.0, np.inf, nan)
-    keys, places = np.unique(np.c_[spells, start_s // DAY_S][used], axis=0, return_inverse=True)
-    logs, days = _means(places.ravel(), np.log(activity[used])), keys[:, 1] + 0.5
-    spell = np.unique(keys[:, 0], return_inverse=True)[1]
+    scales = np.where(np.isnan(shifts), spells, len(spells))
+    activity = activity * np.exp(np.nan_to_num(shifts))
+    keys, places = np.unique(np.c_[start_s // DAY_S, scales][used], axis=0, return_inverse=True)
+    logs, days = _means(places.ravel(), np.log(activity[used])), keys[:, 0] + 0.5
+    spell = np.unique(keys[:, 1], return_inverse=True)[1]
     apart, moved = days - _means(spell, days)[spell], logs - _means(spell, logs)[spell]
     spread = float(apart @ apart)
     slope = float(apart @ moved) / spread if spread else 0.0
@@ -91,7 +95,8 @@ def trend_of(start_s: np.ndarray, activity: np.ndarray, models: np.ndarray) -> T
     tells = spread and len(np.unique(days)) >= LEAST_DAYS
     starts = _means(spell, logs - slope * days)
     doubt = DEVIATIONS * error * (ALIKE_DAYS / spread) ** 0.5 if tells else np.inf
-    return Trend(days, logs - starts[spell] + starts[0], slope, doubt, float(starts[-1] + slope * days[-1]))
+    present = starts[spell[-1]]
+    return Trend(days, logs - starts[spell] + present, slope, doubt, float(present + slope * days[-1]))
 
 
 def outgrown_days(advice: Advice, trends: list[Trend]) -> tuple[str | None, str | None] | None:

@@ -149,8 +149,7 @@ def report_of(site: Site, since: str | None, until: str | None, asked: Asked) ->
         }
         for name, role in roles.items():
             if sensors[name].dosing:
-                model_id = load(site.model_path(name)).model_id
-                sensors[name].catalyst = catalyst_of(quarters[name], role.reagents, role.advice, model_id)
+                sensors[name].catalyst = catalyst_of(quarters[name], role.reagents, role.advice)
         changes = [
             change
             for change in Journal.load(site.data_folder).changes

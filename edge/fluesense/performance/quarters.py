@@ -88,6 +88,7 @@ def _terms(frame: Frame, roles: Mapping[str, Roles]) -> Iterator[tuple[str, np.n
         "inlet": np.where(columns.held, np.nan, inlets),
         "slip": frame.state("slip"),
         "activity": frame.state("activity"),
+        "rated": np.broadcast_to(_rated(frame, roles), columns.flow.shape),
         "model": columns.model_id.astype(np.float32),
         "tags": frame.readings,
     }
@@ -96,6 +97,18 @@ def _terms(frame: Frame, roles: Mapping[str, Roles]) -> Iterator[tuple[str, np.n
         values = np.where(known, values, 0)
         yield name, values * values if name.startswith("squared") else values
         yield f"{name}_s", known
+
+
+def _rated(frame: Frame, roles: Mapping[str, Roles]) -> list[float]:
+    """For each block, the logarithm of its model's activity in training over the present model's."""
+    shifts = []
+    for name, places in frame.blocks.items():
+        details, advice = frame.layout.details_of(name), roles[name].advice
+        now = dict(zip(roles[name].reagents, advice.reagents, strict=True)) if advice else {}
+        for reagent in details.reagents or [""] * len(places):
+            then, slip = details.ratings.get(reagent), now[reagent].slip_model if reagent in now else None
+            shifts.append(then.over(slip.rating) if then and slip else np.nan)
+    return shifts
 
 
 def _joined(parts: Sequence[_Part]) -> _Part:

@@ -64,6 +64,11 @@ def details_of(entry: SensorEntry, sensor: Sensor) -> Details:
         following=entry.following,
         limit=limit_of(manifest),
         states=list(SideState._fields) if sensor.reagents else [],
+        ratings={
+            entry.site_tag(each.input): each.slip_model.rating
+            for each in (advice.reagents if advice else ())
+            if each.slip_model
+        },
     )
 
 

@@ -8,6 +8,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, TypeAdapter
 
+from fluesense.model.slip import Rating
+
 LAST_TIME_S = 1e11  # in the year 5138
 Span = Annotated[float, Field(ge=0, le=LAST_TIME_S)]
 
@@ -43,6 +45,7 @@ class Details:
     following: str | None = None
     limit: float | None = None  # on the target's mean over a clock hour
     states: list[str] = field(default_factory=list)  # what is recorded of each reagent, besides its block
+    ratings: dict[str, Rating] = field(default_factory=dict)  # by reagent: what its activity is against
 
     @property
     def infers_following(self) -> bool:

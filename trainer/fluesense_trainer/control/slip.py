@@ -6,11 +6,12 @@ import numpy as np
 
 from fluesense._scan import duties_in
 from fluesense.messages import _, joined
-from fluesense.model.advice import Advice, Reagent
-from fluesense.model.slip import Slip
+from fluesense.model.advice import Advice, Control, Reagent
+from fluesense.model.slip import Duty, Slip
 from fluesense_trainer.control.rehearsal import Stage
-from fluesense_trainer.identify.reactor.history import near
+from fluesense_trainer.identify.reactor.history import HEAT_UNIT, near, usual
 from fluesense_trainer.identify.reactor.slip import fit_slip
+from fluesense_trainer.prepare.problem import Problem
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ def with_slip(stage: Stage) -> tuple[Advice, list[str]]:
         found: Slip | str | None = None
         if reagent.slip and duties is not None and balanced[place]:
             found = fit_slip(duties[:, place], problem.readings(reagent.slip), period_s)
+        if isinstance(found, Slip):
+            found = found.model_copy(update={"origin": _origin(problem, stage.controls[place])})
         reagents.append(reagent.model_copy(update={"slip_model": found if isinstance(found, Slip) else None}))
         remarks += [_remark(reagent, found)] if balanced[place] else []
     unscaled = [each.input for each in reagents if not each.slip_model]
@@ -39,6 +42,16 @@ def with_slip(stage: Stage) -> tuple[Advice, list[str]]:
         log.warning("%s", remarks[-1])
     limit = None if unscaled else dosing.slip_limit
     return advice.model_copy(update={"reagents": tuple(reagents), "slip_limit": limit}), remarks
+
+
+def _origin(problem: Problem, control: Control) -> Duty:
+    dosing = problem.recipe.dosing
+    assert dosing
+    return Duty(
+        gas=np.log(usual(problem, dosing.gas_flow, 1)),
+        heat=usual(problem, dosing.gas_temp, 0) / HEAT_UNIT,
+        inlet=np.log(control.reactor.inlet),
+    )
 
 
 def _duties(stage: Stage, period_s: float) -> np.ndarray:
