@@ -79,7 +79,7 @@ def test_the_tutorial_ends_with_a_good_value_and_its_site_can_be_examined(tmp_pa
     assert "fluesense_quality" in (tmp_path / "recent.csv").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["tutorial", "dosing", "fgd", "slip", "troubleshooting"])
+@pytest.mark.parametrize("name", ["tutorial", "commissioning", "dosing", "fgd", "slip", "troubleshooting"])
 def test_a_translation_has_the_same_commands_files_and_names_in_tables(name):
     def skeleton(text):
         code = [re.sub(r" +#.*| --language zh", "", each) for each in blocks(text, "(?:sh|toml)")]

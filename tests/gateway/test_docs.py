@@ -10,7 +10,9 @@ from fluesense.site import schema
 from tests.models import make_model
 from tests.support import ROOT, invoke
 
-SITE, OPERATION = ((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ("site", "operation"))
+SITE, COMMISSIONING, OPERATION = (
+    (ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ("site", "commissioning", "operation")
+)
 
 
 def blocks(page, language):
@@ -36,9 +38,10 @@ def test_the_commands_run_on_the_example(tmp_path, device, monkeypatch):
     (tmp_path / "site.toml").write_text(here(blocks(SITE, "toml")[0]))
     for weight, name in enumerate(("outlet.onnx", "new.onnx")):
         make_model(tmp_path / name, {"load": 1, "o2": weight}, target="nox_out", period_s=0.01)
-    for line in "".join(blocks(OPERATION, "sh")).splitlines():
+    for line in "".join(blocks(COMMISSIONING + OPERATION, "sh")).splitlines():
         _, command, *arguments = shlex.split(here(line))
-        if command != "train":  # it needs days of history; test_end_to_end.py gives it an export
+        # These need days of history, which they get in the tutorial.
+        if command not in ("inspect", "train", "verify"):
             invoke(command, *arguments, *["--seconds", 2] * (command == "run"))
     assert "nox_out" in (tmp_path / "month.csv").read_text(encoding="utf-8")
     assert (tmp_path / "map.csv").exists()
