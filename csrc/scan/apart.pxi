@@ -1,4 +1,4 @@
-# The filter and the planner, each apart from the rest of the law, so that the tests can hold them to an oracle.
+# Parts of the law and of the diagnosis, each apart from the rest, so that the tests can hold them to an oracle.
 
 def filtered(advice, controls, const float[:, :, ::1] terms, const double[::1] target, double period_s):
     """Through rows x sides x terms. Gives each row's state and covariance, one after the other."""
@@ -36,3 +36,32 @@ def least_in_box(const double[:, ::1] curvature, const double[::1] slope, const 
     cdef double[::1] x = start, slope_there = slope + np.dot(curvature, start)
     solve_in_box(count, &curvature[0, 0], &slope_there[0], &low[0], &high[0], &x[0])
     return start
+
+
+def weighed(Bank bank, int scale, suspects):
+    """After a survey: the score of all departures, each instrument's score, size and doubt, and the plant's score."""
+    cdef Whitening white
+    cdef double departures[MAX_INSTRUMENTS]
+    cdef bint suspect[MAX_INSTRUMENTS]
+    cdef Explanation by
+    cdef int i
+    if not 0 <= scale < bank.scales:
+        raise ValueError("the bank has no such scale")
+    for i in range(bank.count):
+        suspect[i] = i in suspects
+    whole, found = bank.whitened(&white, scale, suspect, departures), []
+    for i in range(bank.count):
+        by = explain(&white, &bank.signatures[i, 0], departures)
+        found.append((by.score, by.size, by.doubt))
+    return whole, found, explain_by_plant(&white, &bank.changes[0, 0], bank.change_count, bank.count, departures)
+
+
+def judged(findings, double ticks, double probation):
+    """An instrument's state after each of these findings, which are so many ticks apart."""
+    cdef Instrument it
+    memset(&it, 0, sizeof(it))
+    it.probation, states = probation, []
+    for finding in findings:
+        it.state = next_state(&it, range(GROSS + 1)[finding], ticks)
+        states.append(it.state)
+    return states

@@ -44,6 +44,13 @@ cdef struct Session:
     int64_t switch_place
 
 
+cdef inline FaultState next_state(Instrument* it, Finding finding, double ticks) noexcept nogil:
+    """Notes a finding that comes so many ticks after the last."""
+    cdef Transition change = TRANSITIONS[<int>it.state][<int>finding]
+    it.finding, it.held = finding, it.held + ticks if finding == it.finding else 0
+    return it.state if it.held < fmax(change.ticks, it.probation * (it.state == SUSPECT)) else change.to
+
+
 @cython.final
 cdef class Diagnosis:
     """It sees each scan once, as it was measured, however often an undoing goes through it."""
@@ -169,24 +176,22 @@ cdef class Diagnosis:
     cdef int64_t judge(self) noexcept nogil:
         cdef bint suspect[MAX_INSTRUMENTS]
         cdef Contest contest
-        cdef Transition change
+        cdef FaultState state
         cdef Instrument* it
-        cdef Finding finding
         cdef int64_t again = -1
         cdef int i
         for i in range(self.count):
             suspect[i] = self.instruments[i].state == SUSPECT
         self.bank.hold_contest(&contest, suspect)
         for i in range(self.count):
-            it, finding = &self.instruments[i], self.finding(i, &contest)
-            it.finding, it.held = finding, it.held + self.session.unjudged if finding == it.finding else 0
-            change = TRANSITIONS[<int>it.state][<int>finding]
-            if change.to == it.state or it.held < fmax(change.ticks, it.probation * (it.state == SUSPECT)):
+            it = &self.instruments[i]
+            state = next_state(it, self.finding(i, &contest), self.session.unjudged)
+            if state == it.state:
                 continue
-            if change.to == TRUSTED:
+            if state == TRUSTED:
                 self.trust(i)
             else:
-                self.distrust(i, change.to, &contest)
+                self.distrust(i, state, &contest)
                 again = max(again, it.onset if self.withholds(i) else 0)
         self.session.unjudged = 0
         return again

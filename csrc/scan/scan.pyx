@@ -30,7 +30,6 @@ include "slip_limit.pxi"
 include "slips.pxi"
 include "dosing.pxi"
 include "rehearsal.pxi"
-include "apart.pxi"
 include "tower.pxi"
 include "motors.pxi"
 include "pumps.pxi"
@@ -47,6 +46,7 @@ include "sequence.pxi"
 include "core.pxi"
 include "registers.pxi"
 include "block.pxi"
+include "apart.pxi"
 
 # What the trainer and the manifest must agree on.
 globals().update(
