@@ -28,7 +28,13 @@ WRONG = 15  # mg/Nm3
 
 
 def demo_keys(name):
-    return tomllib.loads((ROOT / f"trainer/fluesense_trainer/demo/{name}.toml").read_text("utf-8"))
+    """Without the unit's limits and slip analysers, which a numbered plant lacks."""
+    keys = tomllib.loads((ROOT / f"trainer/fluesense_trainer/demo/{name}.toml").read_text("utf-8"))
+    if name == "unit":
+        del keys["dosing"]["limit"], keys["dosing"]["slip_limit"]
+        for side in keys["dosing"]["inputs"].values():
+            del keys["tags"][side.pop("slip")]
+    return keys
 
 
 def trained(keys, history):

@@ -98,3 +98,5 @@ def test_the_demos_unit_is_steadier_and_better_balanced_than_under_its_cascade()
     )
     assert advised[0] < own[0]
     assert abs(advised[1] - advised[2]) < abs(own[1] - own[2])
+    slips = re.findall(r"(?:control|advice) +\S+ +(\S+) +\S+% *$", result.stdout, re.MULTILINE)
+    assert float(slips[1]) < float(slips[0]) and "Slip of A, ppm" in result.stdout

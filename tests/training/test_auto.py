@@ -1,14 +1,12 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from fluesense._scan import Bit, Grade
-from fluesense_trainer import demo
 from fluesense_trainer.pipeline.train import train
-from fluesense_trainer.recipe import load_recipe
+from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.regression.stepwise import forward
 from fluesense_trainer.simulator.plant import Plant
+from tests.service.loops import demo_keys
 from tests.training.plants import planted, recipe, replay, rms, table_of, trained, wandering
 
 
@@ -183,7 +181,7 @@ def test_too_many_inputs_to_watch_are_pointed_out(count):
 
 @pytest.mark.parametrize("design", [0, 3])
 def test_a_units_model_is_not_bent_to_an_effect_that_its_outlets_already_show(design):
-    unit = load_recipe(Path(demo.__file__).with_name("unit.toml"))
+    unit = Recipe.model_validate(demo_keys("unit"))
     result = train(unit, Plant(design, design, parts=["unit"]).history(2))
     scores = result.trial.scores()
     assert result.accepted and scores["rmse"] < 0.15 * scores["baseline_rmse"]

@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 def train_models(scene: Scene, folder: Path) -> None:
     log.info(_("simulating {history_days} days of {plant}", history_days=HISTORY_DAYS, plant=scene.plant))
     history = folder / "history.csv"
-    write_csv(history, [Plant(parts=scene.parts).history(HISTORY_DAYS)])
+    write_csv(history, [Plant(scene.design, parts=scene.parts).history(HISTORY_DAYS)])
     for name, shown in scene.sensors.items():
         log.info(_("training: {title}", title=shown.title))
         train_model(name, folder, history)
@@ -72,16 +72,24 @@ def train_model(name: str, folder: Path, history: Path) -> Summary:
 def run_live(scene: Scene, folder: Path, seconds: float, picture_path: Path) -> None:
     """The PLC's plant follows the advice; its twin meets the same loads and coal under its own control."""
     console = Console(highlight=False, markup=False)
-    plant, twin = (Plant(seed=LIVE_SEED, parts=scene.parts, step_tests=False) for __ in range(2))
+    plant, twin = (Plant(scene.design, LIVE_SEED, parts=scene.parts, step_tests=False) for __ in range(2))
     tracks = [_track(folder / f"{name}.onnx", shown) for name, shown in scene.sensors.items()]
+    tracks += [
+        Track(shown.title, "ppm", shown.address, 0, analyser, None, shown.truth)
+        for analyser, shown in scene.slips.items()
+    ]
+    slips = tuple(shown.truth for shown in scene.slips.values())
     setpoint = plant.design.scr.setpoint
     outlets = [
-        OutletLog(title, setpoint, scene.outlet, scene.sides)
+        OutletLog(title, setpoint, scene.outlet, scene.sides, slips)
         for title in (_("own control"), _("under advice"))
     ]
     hours, shown_at = 0.0, 0.0
     addresses = {name: shown.address for name, shown in scene.sensors.items()}
-    with Plc(plant) as plc, Gateway(load_site(site_file(addresses, folder, plc)), SPEED) as gateway:
+    with (
+        Plc(plant) as plc,
+        Gateway(load_site(site_file(addresses, folder, plc, bool(slips))), SPEED) as gateway,
+    ):
         echo(
             _(
                 "Simulated PLC: 127.0.0.1:{port}, at {speed} times real time",
@@ -171,11 +179,11 @@ def _track(model: Path, shown: Shown) -> Track:
     )
 
 
-def site_file(addresses: dict[str, int], folder: Path, plc: Plc) -> Path:
+def site_file(addresses: dict[str, int], folder: Path, plc: Plc, second_block: bool = False) -> Path:
     """`addresses` are those of each sensor's block in the PLC."""
     sensors = (
         f'[sensors.{name}]\nmodel = "{name}.onnx"\nserve = {place * BLOCK_REGISTERS}\n'
-        f'write = {{ device = "plc", address = {address} }}\n'
+        f'write = {{ device = "plc", address = {address} }}\n' + "second_block = true\n" * second_block
         for place, (name, address) in enumerate(addresses.items())
     )
     path = folder / "simulated-plant.toml"

@@ -9,6 +9,7 @@ import numpy as np
 from fluesense._scan import QUALITIES, Grade
 
 LIMIT = 50.0  # mg/Nm3
+SLIP_LIMIT = 3.0  # ppm
 
 
 def rms(values: np.ndarray) -> float:
@@ -61,6 +62,8 @@ class OutletLog:
     setpoint: float
     tag: str
     side_tags: tuple[str, ...]
+    slip_tags: tuple[str, ...] = ()
+    slips: list[float] = field(default_factory=list)  # on the worse side
     sides: list[list[float]] = field(default_factory=list)
     nox: list[float] = field(default_factory=list)
     ammonia: list[float] = field(default_factory=list)
@@ -68,6 +71,7 @@ class OutletLog:
     def note(self, row: dict[str, float]) -> None:
         self.nox.append(row[self.tag])
         self.sides.append([row[tag] for tag in self.side_tags])
+        self.slips.append(max((row[tag] for tag in self.slip_tags), default=math.nan))
         self.ammonia.append(row["reagent_true"])
 
     @property
@@ -77,3 +81,7 @@ class OutletLog:
     @property
     def share_above_limit(self) -> float:
         return float(np.mean(np.greater(self.nox, LIMIT)))
+
+    @property
+    def share_above_slip_limit(self) -> float:
+        return float(np.mean(np.greater(self.slips, SLIP_LIMIT)))

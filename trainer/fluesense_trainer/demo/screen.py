@@ -9,7 +9,7 @@ from rich.console import Group
 from rich.table import Table
 
 from fluesense.messages import _, joined
-from fluesense_trainer.demo.scores import LIMIT, OutletLog, Track
+from fluesense_trainer.demo.scores import LIMIT, SLIP_LIMIT, OutletLog, Track
 from fluesense_trainer.demo.wording import QUALITIES, shown
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -82,4 +82,14 @@ def tables(tracks: Sequence[Track], outlets: Sequence[OutletLog], hours: float, 
         )
         thinned = outlet.nox[:: math.ceil(len(outlet.nox) / BAR_COUNT)]
         trends.add_row(shown(outlet.title), "".join(bars[level] for level in np.digitize(thinned, levels)))
-    return Group(estimates, control, trends)
+    return Group(estimates, control, *[_slips(outlets)] if outlets[0].slip_tags else [], trends)
+
+
+def _slips(outlets: Sequence[OutletLog]) -> Table:
+    table = _table(
+        _("Slip on the worse side, ppm"), "", _("Now"), _("Mean slip"), _("Above {limit:g}", limit=SLIP_LIMIT)
+    )
+    for outlet in outlets:
+        slips = outlet.slips[-1], float(np.mean(outlet.slips))
+        table.add_row(shown(outlet.title), *map(number, slips), f"{outlet.share_above_slip_limit:.1%}")
+    return table
