@@ -137,3 +137,36 @@ def test_one_sine_is_not_accepted_for_a_gain(tmp_path):
     result = called("train", save(tmp_path, recipe, "r.toml"), "--data", data, "--out", tmp_path / "m.onnx")
     assert result.exit_code == 3 and "One sine cannot show its gain or delay" in result.output
     assert json.loads((tmp_path / "m.json").read_bytes())["unidentified"] == ["u"]
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["996 kW", "1.010 MW", "1.250 MW"], [996, 1010, 1250]),
+        (["0.996 MW", "1.010 MW", "1.250 MW"], [996, 1010, 1250]),
+        (["0.996", "1.010", "0", "0", "-1.25"], [0.996, 1.01, 0, 0, -1.25]),
+        (["996", "1.010 k", "1.250 k"], [996, 1010, 1250]),
+        (["996 kW", "1.010 kW", "1.250,5 kW"], [996, 1010, 1250.5]),
+        (["996", "997", "12.5", "1.010"], [996, 997, 12.5, 1010]),
+        (["0", "1.450", "1.460"], [0, 1450, 1460]),
+    ],
+)
+def test_a_tag_may_have_another_decimal_mark_than_its_file(tmp_path, cells, values, swapped):
+    """The cells lie between long outages, so that the file's mark is settled without them."""
+    outage = ["Bad"] * 2000
+    text = "time;other;x\n" + "".join(
+        f"{at(10 * n)};{n},5;{cell}\n" for n, cell in enumerate([*outage, *cells, *outage])
+    )
+    path = save(tmp_path, text.translate(str.maketrans(".,", ",.")) if swapped else text)
+    recipe = Recipe(target="x", inputs=["other"], time="time", period="10s", tags={"x": {"unit": "kW"}})
+    found = read_table([path], recipe, {"x": "x"})["x"]
+    np.testing.assert_allclose(found[~np.isnan(found)], values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("others", [("1", "2"), ("0.5", "0,5")])
+def test_a_tag_that_passes_a_thousand_shows_the_mark_where_the_file_does_not(tmp_path, others):
+    rows = [f"{at(10 * n)};{';'.join(others)};{cell}\n" for n, cell in enumerate(["996", "1.010", "1.250"])]
+    table = read(save(tmp_path, "time;a;b;x\n" + "".join(rows)), ["a", "b", "x"])
+    assert_values(table["x"], [996, 1010, 1250])
+    assert_values(table.values[0, :2], [float(each.replace(",", ".")) for each in others])

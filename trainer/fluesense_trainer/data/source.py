@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ from fluesense_trainer.data.flags import bad_flags
 from fluesense_trainer.data.layout import Column
 from fluesense_trainer.data.limits import check_size
 from fluesense_trainer.data.long_table import rows_by_tag
+from fluesense_trainer.data.marks import foreign_marks, mark_by_thousands, with_own_mark
 from fluesense_trainer.data.plan import SheetPlan
 from fluesense_trainer.data.quality import tag_readings
 from fluesense_trainer.data.reading import DateOrder, Reading
@@ -83,17 +85,16 @@ class LoadedSheet:
     def _load(self) -> pl.DataFrame:
         """Numbers as "3", ..., with the cells that are no number in "3 unread".
 
-        The units that follow numbers are in "3 suffix", and text is in "3 label".
+        The units that follow numbers are in "3 suffix", `foreign_marks` in "3 mark", and text in "3 label".
         """
         plan, sheet = self.plan, self.plan.sheet
         # Without times, only a label in any column tells a row of totals from a row of readings.
         numbers = plan.chosen if self.times else plan.layout.columns
         labels = {c.index for g in plan.groups for c in (g.tag, *g.labels, *g.quality.values()) if c}
         timing = {column.index for time in self.times.values() for column in time.source.columns}
-        samples = [
-            cell for column in plan.layout.columns if column.kind == "number" for cell in column.sample
-        ]
-        decimal = self._reading.decimal or decimal_mark(self.place, samples, sheet.separator)
+        samples = [column.sample for column in plan.layout.columns if column.kind == "number"]
+        decimal = self._reading.decimal or decimal_mark(self.place, [*chain(*samples)], sheet.separator)
+        decimal = mark_by_thousands(samples) if decimal == "either" else decimal
         plain = sorted({c.index for c in numbers if c.kind in ("number", "empty")} - labels)
         texts = sorted({*labels, *timing, *(column.index for column in numbers)} - set(plain))
         blocks, rows = [], 0
@@ -117,7 +118,11 @@ class LoadedSheet:
                     continue
                 read = to_numbers(text, decimal)
                 kept.append(read.values if text is cells else cells.fill_null(read.values))
-                beside = {"unread": read.unread, "suffix": read.suffixes}
+                beside = {
+                    "unread": read.unread,
+                    "suffix": read.suffixes,
+                    "mark": foreign_marks(text, decimal),
+                }
                 kept += [
                     each.rename(f"{cells.name} {key}") for key, each in beside.items() if each is not None
                 ]
@@ -172,11 +177,16 @@ class LoadedSheet:
             check_size(self.place, 0, len(columns) * len(by_tag))
             for column in (column for column in columns if column in self.plan.chosen):
                 cells = self._cells.drop_in_place(str(column.index))
-                unread = self._cells.get_column(f"{column.index} unread", default=None)
-                suffixes = self._cells.get_column(f"{column.index} suffix", default=None)
+                unread, suffixes, marks = (
+                    self._cells.get_column(f"{column.index} {key}", default=None)
+                    for key in ("unread", "suffix", "mark")
+                )
                 self.used.add(column)
                 for tag, each in by_tag.items():
                     values, empty, missing = tag_readings(each.which, cells, unread, is_bad.get(column.index))
+                    units = None if suffixes is None else suffixes[each.which]
+                    if marks is not None:
+                        values = with_own_mark(values, marks[each.which], units)
                     channel = Channel(
                         column.name,
                         self.place,
@@ -192,9 +202,7 @@ class LoadedSheet:
                         unit, told = (self._label(group, each.which, name) for name in (UNITS, DESCRIPTION))
                         channel = replace(channel, unit=unit, description=told)
                     channel = _named(channel, column, tag, len(columns) == 1)
-                    channels.append(
-                        channel if suffixes is None else _converted(channel, suffixes[each.which])
-                    )
+                    channels.append(channel if units is None else _converted(channel, units))
         return channels
 
     def _label(self, group: Group, rows: np.ndarray | slice, header: re.Pattern[str]) -> str:
