@@ -2,6 +2,7 @@
 
 cdef double TRIM_S = 4 * 3600
 cdef double LARGEST_TRIMMED = 1.5  # of the history's RMS; an upset is no offset
+cdef double DEEPEST_CUT = 0.6  # of the flow that holds the aim; the PLC may have to take over from there
 
 cpdef enum AdviceState:
     FREE, RATE_LIMITED, LEAST_OUTPUT, MOST_OUTPUT, CEILING, SATURATED, SUPPLY_CAPPED, NOT_FOLLOWED, SLIP_LIMITED
@@ -94,16 +95,17 @@ cdef class Side:
         cdef const Gas* forecast = &terms.gas + 1 + self.past_count
         cdef double error = kalman.state[side * SIDE_STATES + PROBE_ERROR] * self.reactor.probe_fading ** self.dead
         cdef double aim = (terms.aim - offset) * self.bias, more = self.supply.now.offset
-        cdef double high = between(terms.ceiling - more, self.low, self.high)
+        cdef double high = between(terms.ceiling - fmax(more, 0), self.low, self.high)
         cdef Condition now = self.present(condition_of(kalman, side))
         cdef Schedule soon = schedule(&self.reactor, forecast[self.planner.count // 2], terms.heat)
-        cdef double least = least_outlet(&self.reactor, &soon, now) * probe_factor(&self.reactor, error)
+        cdef double factor = probe_factor(&self.reactor, error), least = least_outlet(&self.reactor, &soon, now) * factor
+        cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &soon, now, fmax(aim, least) / factor) - more
         if isnan(last):
             last = between(terms.flow - more if isnan(terms.demand) else terms.demand, self.low, self.high)
             self.planner.start(last + more)
         self.advice = self.planner.plan(&self.reactor, forecast, Outset(
             now, error, terms.heat, terms.flow, self.pipeline.grid, fmax(aim, least),
-            last + more, self.low + more, high + more, self.max_step,
+            last + more, between(low, self.low, high) + more, high + more, self.max_step,
         )) - more
         self.pipeline.saturated = least > aim
         self.state = SATURATED if least > aim else self.restraint(last, high)

@@ -77,6 +77,15 @@ cdef inline double stored_for(const Reactor* reactor, const Schedule* at, double
     return storable(reactor, -log(fmax(unused, 0.02)))
 
 
+cdef inline double flow_for(const Reactor* reactor, const Schedule* at, Condition now, double outlet) noexcept nogil:
+    """That holds this outlet at rest."""
+    if reactor.linear:
+        return (at.inlet - outlet - reactor.inlet * now.strength) / at.feed
+    now.stored = stored_for(reactor, at, now.activity, outlet)
+    cdef Balance out = balance(reactor, at, &now)
+    return (at.inlet - out.outlet + out.waste) / (at.feed * exp(now.strength))
+
+
 cdef inline Change advance(
     const Reactor* reactor, const Schedule* at, const Condition* now, double flow, double scans
 ) noexcept nogil:
