@@ -109,8 +109,7 @@ cdef class SlipFilter:
     cdef inline double doubt(self) noexcept nogil:
         """Of the slip's logarithm. Readings take away as much of the activity's doubt as of the passing error."""
         cdef double lasting = self.model.slopes.units ** 2 * self.now.activity_variance / self.model.passing ** 2
-        cdef double low = log(1 + TAKEN_FOR_ZERO * self.model.zero / exp(self.now.modelled + self.shift()))
-        return sqrt(variance_of(&self.kalman, SLIP_PASSING)[0] * (1 + lasting) + self.model.unseen ** 2 + low * low)
+        return sqrt(variance_of(&self.kalman, SLIP_PASSING)[0] * (1 + lasting) + self.model.unseen ** 2)
 
     cdef void follow(self, double modelled, double reading) noexcept nogil:
         """A reading that repeats the last one tells nothing new, be it frozen or a test that the tag still holds."""
@@ -202,9 +201,10 @@ cdef class SlipFilter:
 
     @property
     def estimate(self):
-        """The slip, and the ends of its 90% interval."""
-        cdef double middle = self.now.modelled + self.shift(), reach = DEVIATIONS_90 * self.doubt()
-        return exp(middle), exp(middle - reach), exp(middle + reach)
+        """The slip, and the ends of its 90% interval: a share of it, and an amount that the analyser's zero may hide."""
+        cdef double slip = exp(self.now.modelled + self.shift()), factor = exp(DEVIATIONS_90 * self.doubt())
+        cdef double hidden = DEVIATIONS_90 * TAKEN_FOR_ZERO * self.model.zero
+        return slip, fmax(slip - hypot(slip - slip / factor, hidden), 0), slip + hypot(slip * factor - slip, hidden)
 
     @property
     def activity(self):

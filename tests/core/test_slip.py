@@ -69,9 +69,9 @@ def oracle(logs, readings):
             step = -variance * by * usual / slow_noise * (reading - shown(expected, noise + SLIP.zero**2))
             activity, state[0] = activity + step, state[0] + by * step
         slip = np.exp(model - by * activity + state[0])
-        unseen = SLIP.unseen**2 + np.log1p(0.4 * SLIP.zero / slip) ** 2
-        doubt = np.sqrt(covariance[0, 0] * (1 + by**2 * variance / SLIP.passing**2) + unseen)
-        yield slip * np.exp(1.645 * doubt * np.array([0, -1, 1]))
+        doubt = np.sqrt(covariance[0, 0] * (1 + by**2 * variance / SLIP.passing**2) + SLIP.unseen**2)
+        ways = np.array([0, -1, 1])
+        yield slip + ways * np.hypot(slip * np.expm1(1.645 * doubt * ways), 1.645 * 0.4 * SLIP.zero)
 
 
 def test_the_filter_agrees_with_numpy():

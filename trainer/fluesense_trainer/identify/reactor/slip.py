@@ -11,7 +11,7 @@ from fluesense_trainer.identify.reactor.history import joined_up, lagged, rate_o
 from fluesense_trainer.identify.reagent.record import block_means, correlation
 
 # The slopes of a Duty's terms, and their deviations. They are those of simulated catalysts.
-SLOPES, SLOPE_DOUBTS = np.array([4.3, 2.5, -0.5, -0.5]), np.array([0.6, 0.7, 0.5, 0.7])
+SLOPES, SLOPE_DOUBTS = np.array([4.7, 2.8, -0.4, -0.7]), np.array([0.7, 0.7, 0.5, 0.5])
 LEAST_SLOPE = 2.0  # in the transfer units
 LAGS_S, USUAL_LAG_S = (30, 60, 120, 200, 320), 120
 BLOCK_S, NOISE_BLOCK_S = 300, 60
