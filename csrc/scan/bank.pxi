@@ -5,6 +5,7 @@ cdef double STILL_PACE = 0.1  # of its witness's
 cdef double RECOVERED = 0.4  # an error of which less than this share is left has gone
 cdef double UNEXPLAINED_SHARE = 0.15  # of a large departure's score, since no signature is exact
 cdef double NEAR_DEVIATIONS = 3
+cdef double STILLNESS_SCORE = 3 * MARGIN  # one pays for its free residual, and two put it clear of any rival
 cdef int ABRUPT_SCALES = 2
 
 
@@ -12,18 +13,18 @@ cdef int ABRUPT_SCALES = 2
 Survey = namedtuple("Survey", "residuals departures allowed swings noise_swings stills scores")
 
 
-cdef struct Standard:  # fluesense.model.validation.Witness
+cdef struct Standard:  # an instrument's role and its healthy statistics: see fluesense.model.validation.Witness
     int place
     double median, usual, residual_noise, threshold, least, rest
     bint analyser, jumps, vital, outlet
     Band band
 
 
-cdef struct Contest:
+cdef struct Contest:  # the outcome of one test of all hypotheses
     int scale  # on which the best instrument scores most
     int best  # that instrument, or -1 if none reaches its threshold
     bint plant  # a change of the plant explains it about as well
-    bint abrupt
+    bint abrupt  # an outlet's failure scores on a quick scale
     Explanation by[MAX_INSTRUMENTS]
     bint contends[MAX_INSTRUMENTS]
     bint stuck[MAX_INSTRUMENTS]
@@ -92,24 +93,33 @@ cdef class Bank:
             return 0
         return departure(now.means, 0) / sqrt(self.covariances[0, i, i] * fmax(now.scale, 1) ** 2 + self.more_variance(i, 0))
 
-    cdef inline bint jumped(self, int i, double largest) noexcept nogil:
+    cdef inline bint jumped(self, int i, double largest, bint is_slow) noexcept nogil:
         """By more than the `largest` step of a healthy reading, and its witness, if it has one now, did not."""
-        cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser)
+        cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser, is_slow)
         if not self.standards[i].jumps or not fabs(step) > largest or self.motions[i].absent:
             return False
         return not self.residuals[i].present or departure(self.residuals[i].means, 0) / step > RECOVERED
 
     cdef inline bint stood_through(self, int i, int scale, double size) noexcept nogil:
-        """Its witness went on without it, which no change of the plant would so exactly undo."""
+        """Its witness went on without it. A flow is always moved about, so that its stillness is enough."""
         cdef const Residual* now = &self.residuals[i]
         cdef double own = departure(now.means, scale) + departure(now.witness_means, scale)
-        return now.present and self.seems_still(i) and fabs(own) < fabs(size) / 2
+        return now.present and self.seems_still(i) and (self.is_meter(i) or fabs(own) < fabs(size) / 2)
+
+    cdef inline bint is_meter(self, int i) noexcept nogil:
+        return self.standards[i].vital and not self.standards[i].analyser
 
     cdef inline bint seems_still(self, int i) noexcept nogil:
         """An analyser has swings of its own to go by. Any other instrument moves only as its witness does."""
         if self.standards[i].analyser:
             return self.motions[i].still > self.standards[i].rest / 2
         return self.motions[i].still > LEAST_REST_TICKS or self.residuals[i].own_pace < STILL_PACE * self.residuals[i].witness_pace
+
+    cdef inline double longest_rest(self, int i) noexcept nogil:
+        return self.standards[i].rest if isfinite(self.standards[i].rest) else 2 * LEAST_REST_TICKS
+
+    cdef inline bint is_lively(self, int i) noexcept nogil:
+        return self.motions[i].still < self.longest_rest(i) / 3
 
     cdef inline double effect(self, int suspect, int i) noexcept nogil:
         """Of a suspect's error on a residual. The estimate does without a suspect."""
@@ -143,7 +153,7 @@ cdef class Bank:
         error's size."""
         cdef Explanation found = explain(white, &self.signatures[i, 0], departures)
         cdef double own[MAX_INSTRUMENTS]
-        cdef double score
+        cdef double score, by_others
         cdef int known = white.known
         stuck[0] = self.stood_through(i, scale, departure(self.residuals[i].means, scale))
         if stuck[0]:
@@ -151,8 +161,10 @@ cdef class Bank:
             own[i] = 1
             score = explain(white, own, departures).score - MARGIN
             account_for(white, own)
-            found.score = fmax(found.score, score + explain(white, &self.signatures[i, 0], departures).score)
-            white.known = known
+            by_others = explain(white, &self.signatures[i, 0], departures).score
+            found.score, white.known = fmax(found.score, score + by_others), known
+            # Its supply may hold a flow still, so a meter is stuck only if the outlet shows that the flow moved.
+            stuck[0] = not self.is_meter(i) or by_others > ALARM_SCORE
         return found
 
     cdef void hold_contest(self, Contest* contest, const bint* suspect) noexcept nogil:
@@ -182,9 +194,7 @@ cdef class Bank:
             return
         for i in range(self.count):
             contest.stuck[i] &= not suspect[i]
-            # Stillness speaks against any instrument but a meter, whose supply may hold it still.
-            if contest.stuck[i] and (self.standards[i].analyser or not self.standards[i].vital):
-                contest.by[i].score += 2 * MARGIN
+            contest.by[i].score += STILLNESS_SCORE * contest.stuck[i]
             if contest.by[i].score > top:
                 top, contest.best = contest.by[i].score, i
         contest.plant = plant > top - MARGIN or left > ALARM_SCORE + self.count / 2.0 + UNEXPLAINED_SHARE * most
@@ -209,18 +219,6 @@ cdef class Bank:
         begin_whitening(&white, &self.covariances[scale, 0, 0], scales, more, self.count)
         whiten(&white, found, departures)
         return explain(&white, &self.signatures[i, 0], departures)
-
-    cdef inline bint is_borne_out(self, int i, Explanation error) noexcept nogil:
-        """Whether the others confirm most of its fall from the usual reading, and are not sure of any rest."""
-        return error.doubt - error.size < fmin(
-            (NEAR_DEVIATIONS + 1) * error.doubt, RECOVERED * (self.standards[i].median - self.motions[i].last)
-        )
-
-    cdef inline Explanation at_usual_reading(self, int i, Explanation error) noexcept nogil:
-        """Most errors of an analyser are a share of its reading, so a low reading hides them."""
-        cdef double reading = self.motions[i].last, share = fmax(reading, reading - error.size) / self.standards[i].median
-        share = between(share, LEAST_SHARE, 1) if self.standards[i].analyser else 1
-        return Explanation(error.score, error.size / share, error.doubt / share)
 
     def survey(self, const float[:, ::1] readings, const float[:, :, ::1] expected, const uint8_t[::1] running, int every):
         """For training: see Survey. Only every so many rows are scored."""

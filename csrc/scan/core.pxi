@@ -121,6 +121,7 @@ cdef class Core(Sequence):
         for i in range(self.diagnosis.count if self.diagnosis else 0):
             if self.diagnosis.instruments[i].state != TRUSTED:
                 self.diagnosis.trust(i)
+                self.diagnosis.instruments[i].probation = 0
 
     cdef inline Output new_output(self):
         cdef Output output = Output.__new__(Output)

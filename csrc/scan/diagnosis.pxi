@@ -1,54 +1,14 @@
-# Each instrument's fault state, and what a scan does without those that are not believed.
+# From the evidence to each instrument's fault state, and what a scan does without those that are not believed.
 
 cdef double JUDGING_TICKS = 6  # unless a residual is far out
 cdef double SWITCH_TICKS = 60  # for which a switch of equipment explains a change
 cdef double RUN_DOWN_TICKS = 360  # a verdict so shortly before a shutdown was of that
-cdef double RELAPSE = 4, LONGEST_PROBATION = 360, FORGIVING_TICKS = 720  # as in the damping of flapping routes (RFC 2439)
-
-
-cdef enum FaultState:
-    TRUSTED, DOUBTED, SUSPECT
-
-cdef enum Finding:
-    CLEAR  # nothing speaks against it
-    AMONG  # its failure is one explanation of several
-    ALONE  # it is the only one
-    GROSS  # it jumped, or has stood still for longer than any live reading
-
-cdef struct Transition:
-    FaultState to
-    double ticks  # for which the finding must have held
-
-cdef Transition[3][4] TRANSITIONS = [
-    # CLEAR                   AMONG                   ALONE                    GROSS
-    [Transition(TRUSTED, 0), Transition(DOUBTED, 1), Transition(SUSPECT, 12), Transition(SUSPECT, 0)],  # TRUSTED
-    [Transition(TRUSTED, 18), Transition(DOUBTED, 0), Transition(SUSPECT, 12), Transition(SUSPECT, 0)],  # DOUBTED
-    [Transition(TRUSTED, 18), Transition(SUSPECT, 0), Transition(SUSPECT, 0), Transition(SUSPECT, 0)],  # SUSPECT
-]
-
-
-cdef struct Instrument:
-    FaultState state
-    Finding finding
-    int32_t kind
-    bint stepped_back
-    double held  # ticks for which the finding has
-    double probation  # ticks for which it must have recovered; it grows with each relapse, and fades
-    double error  # at its largest since the verdict
-    int64_t onset  # scans ago
-    int64_t resting  # scans until its witness has forgotten a pause, or another's verdict
 
 
 cdef struct Session:
     double unjudged, switched  # ticks since
     int64_t switch_place
-
-
-cdef inline FaultState next_state(Instrument* it, Finding finding, double ticks) noexcept nogil:
-    """Notes a finding that comes so many ticks after the last."""
-    cdef Transition change = TRANSITIONS[<int>it.state][<int>finding]
-    it.finding, it.held = finding, it.held + ticks if finding == it.finding else 0
-    return it.state if it.held < fmax(change.ticks, it.probation * (it.state == SUSPECT)) else change.to
+    bint guessing  # the filters were started without the target's analyser
 
 
 @cython.final
@@ -121,6 +81,14 @@ cdef class Diagnosis:
             if self.withholds(i) and ago <= self.instruments[i].onset:
                 measured[self.bank.standards[i].place] = NAN
 
+    cdef inline void start_without_target(self, float* known) noexcept nogil:
+        """Filters cannot start from no reading, and only a running estimate can clear the analyser. So they start
+        from its usual one, and nothing is good until it is trusted again."""
+        cdef int i
+        for i in range(self.count):
+            if self.bank.standards[i].place == self.target and self.withholds(i):
+                known[self.target], self.session.guessing = self.bank.standards[i].median, True
+
     cdef void forgive_rounds(self, double reach) noexcept nogil:
         """What was taken for a fault before the round was known may have been the next probe."""
         cdef int i
@@ -145,13 +113,14 @@ cdef class Diagnosis:
         return self.judge()
 
     cdef inline void track(self, const float* raw, const float* known, bint no_estimate, bint paused) noexcept nogil:
+        """The witnesses' program reads a row like `known`, but with the readings as measured at both of its ends."""
         cdef int width = self.checks.width, rest = self.row.shape[0] - 2 * width, i, place
         cdef float* row = &self.row[0]
         cdef Instrument* it
         memcpy(row + width, known + width, 4 * rest)
         memcpy(row + width + rest, row, 4 * width)
         if no_estimate:  # a witness that goes on from the last reading must then keep that of before
-            for i in range(rest - MAX_REAGENTS):
+            for i in range(rest - MAX_REAGENTS):  # all that was computed, but the advice
                 row[width + i] = NAN
             if self.target >= 0:
                 row[self.target] = NAN
@@ -185,12 +154,14 @@ cdef class Diagnosis:
         self.bank.hold_contest(&contest, suspect)
         for i in range(self.count):
             it = &self.instruments[i]
+            if suspect[i] and it.kind == DRIFT and self.stands_too_long(i):
+                it.kind = STUCK
+            if suspect[i] and it.kind == STUCK:  # or a long fault would take as long to clear
+                self.bank.motions[i].still = fmin(self.bank.motions[i].still, 2 * self.bank.longest_rest(i))
             state = next_state(it, self.finding(i, &contest), self.session.unjudged)
-            if state == it.state:
-                continue
-            if state == TRUSTED:
+            if state == TRUSTED != it.state:
                 self.trust(i)
-            else:
+            elif state != it.state:
                 self.distrust(i, state, &contest)
                 again = max(again, it.onset if self.withholds(i) else 0)
         self.session.unjudged = 0
@@ -206,7 +177,7 @@ cdef class Diagnosis:
     cdef inline bint jumped(self, int i) noexcept nogil:
         """Two instruments do not fail in the same scan; when a mill trips, several readings leap."""
         cdef int other
-        if not self.bank.jumped(i, self.largest_step(i)):
+        if not self.bank.jumped(i, self.largest_step(i), self.checks.habits[self.bank.standards[i].place].run >= 1):
             return False
         for other in range(self.count):
             if other != i and self.instruments[other].state == TRUSTED and not self.bank.motions[other].absent:
@@ -218,72 +189,44 @@ cdef class Diagnosis:
         cdef const Standard* standard = &self.bank.standards[i]
         cdef Instrument* it = &self.instruments[i]
         cdef bint switched = standard.outlet and self.session.switched < SWITCH_TICKS
-        cdef bint leads = contest.best == i and contest.contends[i] and fabs(contest.by[i].size) > standard.least
         if it.state == SUSPECT:
             return CLEAR if self.has_recovered(i) else ALONE
         if self.stands_too_long(i) or self.jumped(i) and not switched:
             return GROSS
-        if contest.best == i and not contest.plant and contest.contenders == 1 and (leads or contest.stuck[i]):
+        if contest.best == i and not contest.plant and contest.contenders == 1 and (self.may_harm(i, contest) or contest.stuck[i]):
             return ALONE
         if switched or not standard.outlet:
             return CLEAR
-        if it.state == TRUSTED:  # a slow change that the plant may have made is the plant's
-            leads = contest.best >= 0 and contest.contends[i] and fabs(contest.by[i].size) > standard.least
-            return AMONG if leads and (contest.abrupt or not contest.plant) and self.is_first_doubted(i, contest) else CLEAR
-        if self.withholds(i):
-            return CLEAR if self.has_recovered(i) else AMONG
-        if contest.best >= 0 and contest.contends[i] and not contest.plant:
-            return AMONG
-        return AMONG if fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS or self.bank.motions[i].still > standard.rest / 2 else CLEAR
+        return AMONG if (self.raises_doubt(i, contest) if it.state == TRUSTED else self.stays_in_doubt(i, contest)) else CLEAR
 
-    cdef inline bint is_first_doubted(self, int i, const Contest* contest) noexcept nogil:
-        """One outlet analyser stands for the doubt: the likeliest."""
+    cdef inline bint may_harm(self, int i, const Contest* contest) noexcept nogil:
+        """Its failure is an explanation, with an error that would matter."""
+        return contest.best >= 0 and contest.contends[i] and fabs(contest.by[i].size) > self.bank.standards[i].least
+
+    cdef inline bint raises_doubt(self, int i, const Contest* contest) noexcept nogil:
+        """A slow change that the plant may have made is the plant's, and one that a harmless error explains is that.
+        One outlet analyser stands for a doubt: the likeliest."""
         cdef int other
+        if not self.may_harm(i, contest) or contest.plant and not contest.abrupt:
+            return False
         for other in range(self.count):
             if self.instruments[other].state == DOUBTED:
                 return False
-            if self.bank.standards[other].outlet and contest.contends[other] and contest.by[other].score > contest.by[i].score:
-                return False
+            if self.bank.standards[other].outlet and contest.contends[other]:
+                if contest.by[other].score > contest.by[i].score or not self.may_harm(other, contest):
+                    return False
         return True
 
-    cdef bint has_recovered(self, int i) noexcept nogil:
-        """Its witness may wander to a wrong reading. So agreement counts only if the witness is sure enough to tell,
-        or if the reading has stepped back; or if it agrees as it did in training, and before the onset did not."""
-        cdef Instrument* it = &self.instruments[i]
-        cdef double before[MAX_INSTRUMENTS]
-        cdef double usual[MAX_INSTRUMENTS]
-        cdef int other, scale = 0, last = self.bank.scales - 1
-        if it.kind == DRIFT and self.stands_too_long(i):
-            it.kind = STUCK
-        if it.kind == STUCK:
-            self.bank.motions[i].still = fmin(self.bank.motions[i].still, 2 * self.longest_rest(i))
-            return self.bank.motions[i].still < self.longest_rest(i) / 3 and not self.bank.seems_still(i)
-        for other in range(self.count):
-            before[other], usual[other] = self.bank.residuals[other].means[QUICK_MEAN + 2], self.bank.standards[other].usual
-            if self.bank.witnesses[other].form == CHANGE:  # it has no level but that of the last hours
-                usual[other] = self.bank.residuals[other].means[MEANS - 1] if it.onset * self.bank.ticks < RUN_DOWN_TICKS else NAN
-        while scale < last and MEAN_TICKS[scale + 2] < it.onset * self.bank.ticks:
-            scale += 1
-        cdef Explanation step = self.bank.error_of(i, QUICK_MEAN, before, min(1, last))
-        cdef Explanation error = self.bank.error_of(i, QUICK_MEAN, self.references + i * self.count, scale)
-        cdef Explanation level = self.bank.error_of(i, QUICK_MEAN + 1, usual, last)
-        if not isfinite(error.doubt):
-            return it.finding == CLEAR
-        if it.state == DOUBTED and (error.size > 0 or self.bank.is_borne_out(i, level)):
+    cdef inline bint stays_in_doubt(self, int i, const Contest* contest) noexcept nogil:
+        """A rise is the plant's once the reading follows its witness again. A fall must recover."""
+        if self.withholds(i):
+            return not self.has_recovered(i)
+        if contest.best >= 0 and contest.contends[i] and not contest.plant:
             return True
-        error, level = self.bank.at_usual_reading(i, error), self.bank.at_usual_reading(i, level)
-        if fabs(error.size) - error.doubt > fabs(it.error) and not it.stepped_back:
-            it.error = error.size
-        if fabs(step.size) > fmax(NEAR_DEVIATIONS * step.doubt, RECOVERED * fabs(it.error)):
-            it.stepped_back = step.size * it.error < 0
-        cdef double least = self.bank.standards[i].least / 2
-        cdef double near = NEAR_DEVIATIONS * error.doubt, enough = RECOVERED * fabs(it.error)
-        if fabs(error.size) < (between(near, enough, 2 * enough) if it.stepped_back else fmin(enough, fmax(near, least)) if near < fabs(it.error) else 0):
-            return True
-        return isfinite(level.doubt) and fabs(level.size) < fmin(NEAR_DEVIATIONS * level.doubt, RECOVERED * fabs(level.size - error.size))
+        return fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS or self.bank.seems_still(i)
 
-    cdef inline double longest_rest(self, int i) noexcept nogil:
-        return self.bank.standards[i].rest if isfinite(self.bank.standards[i].rest) else 2 * LEAST_REST_TICKS
+    cdef inline bint has_recovered(self, int i) noexcept nogil:
+        return has_recovered(self.bank, i, &self.instruments[i], self.references + i * self.count)
 
     cdef void distrust(self, int i, FaultState state, const Contest* contest) noexcept nogil:
         cdef Instrument* it = &self.instruments[i]
@@ -298,20 +241,22 @@ cdef class Diagnosis:
                 self.references[i * self.count + other] = self.bank.residuals[other].means[min(scale + 3, MEANS - 1)] if self.bank.residuals[other].count else NAN
         if it.kind == STUCK:
             it.onset = max(it.onset, <int64_t>(self.bank.motions[i].still / self.bank.ticks))
-            self.bank.motions[i].still = fmax(self.bank.motions[i].still, 2 * self.longest_rest(i))
-        if state == SUSPECT:
-            it.probation = between(RELAPSE * it.probation, TRANSITIONS[<int>SUSPECT][<int>CLEAR].ticks, LONGEST_PROBATION)
-        it.state, it.stepped_back = state, False
+            self.bank.motions[i].still = fmax(self.bank.motions[i].still, 2 * self.bank.longest_rest(i))
+        it.fell, it.state, it.stepped_back = self.withholds(i), state, False
         for other in range(self.count):
             if other != i and state == SUSPECT and self.instruments[other].state == DOUBTED:
                 self.instruments[other].state = TRUSTED
         self.rest_estimate(i)
 
     cdef void inherit(self, int i, int kind) noexcept nogil:
-        """An old fault, of which only training knows the level before."""
+        """An old fault, of which only training knows the level before. Its error is yet to be measured, but only
+        a fall is handed on as a doubt."""
         cdef int other
-        self.instruments[i] = Instrument(DOUBTED if kind == UNEXPLAINED else SUSPECT, ALONE, kind, False, 0, 0, -1e-30, 2**30, 0)
-        self.bank.motions[i].still = 2 * self.longest_rest(i) if kind == STUCK else 0
+        self.instruments[i] = Instrument(
+            state=DOUBTED if kind == UNEXPLAINED else SUSPECT, finding=ALONE, kind=kind, fell=False, stepped_back=False,
+            held=0, probation=0, error=-1e-30, onset=2**30, resting=0,
+        )
+        self.bank.motions[i].still = 2 * self.bank.longest_rest(i) if kind == STUCK else 0
         for other in range(self.count):
             self.references[i * self.count + other] = self.bank.standards[other].usual
 
@@ -321,11 +266,14 @@ cdef class Diagnosis:
         cdef bint withheld = self.withholds(i)
         cdef int other, mean
         # A stand-in for the reagent's flow has taught the filters things that never happened.
-        self.checks.counters.restart |= standard.vital and not standard.analyser and not self.checks.limits[standard.place].sides
+        self.checks.counters.restart |= self.bank.is_meter(i) and not self.checks.limits[standard.place].sides
         self.instruments[i].state, self.instruments[i].finding, self.bank.motions[i].still = TRUSTED, CLEAR, 0
+        self.session.guessing &= standard.place != self.target
         for other in range(self.count):
             if self.bank.signatures[i, other] and withheld:
                 self.bank.start_afresh(other)
+                if other != i and not self.bank.standards[other].outlet:  # the lags in its witness still hold the fault
+                    self.instruments[other].resting = min(self.instruments[i].onset, <int64_t>(MEAN_TICKS[4] / self.bank.ticks))
         for mean in range(QUICK_MEAN + 1, ABRUPT_SCALES + 2):
             self.bank.residuals[i].means[mean] = self.bank.residuals[i].means[<int>QUICK_MEAN]
         self.rest_estimate(i)
@@ -380,7 +328,8 @@ cdef class Diagnosis:
         cdef const Limits* limits = &self.checks.limits[standard.place]
         cdef int grade = GOOD, bits = INSTRUMENT_SUSPECT | (FEEDBACK_SUSPECT if standard.outlet else 0)
         if standard.place == self.target:
-            grade, bits = max(grade_of_hold(limits, scans), <int>UNCERTAIN), bits | ANALYSER_HELD
+            grade = UNCERTAIN if self.session.guessing else max(grade_of_hold(limits, scans), <int>UNCERTAIN)
+            bits |= ANALYSER_HELD
         elif not limits.optional:
             # On INPUT_SUBSTITUTED the PLC does without its inlet analyser, for which a meter or an outlet is no cause.
             scan.unproven, bits = True, bits | (INPUT_INVALID if standard.vital else INPUT_SUBSTITUTED)

@@ -57,7 +57,7 @@ cdef class Interval:
         return self.confirmation.restarted
 
     cdef inline bint starting_up(self) noexcept nogil:
-        """It has not even begun to."""
+        """Since a shutdown, no reading has yet agreed with the model."""
         return self.confirmation.restarted and self.confirmation.wanted > 5 * self.calm
 
     cdef inline void compare(self, double reading, const Forecast* due) noexcept nogil:

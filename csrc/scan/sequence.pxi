@@ -87,6 +87,8 @@ cdef class Sequence:
         cdef int i
         memcpy(known, known + self.measured_place, 4 * self.width)
         if self.diagnosis is not None:
+            if scan.restart:
+                self.diagnosis.start_without_target(known)
             self.diagnosis.grade(scan, ago)
         if scan.far_tag >= 0 and not isnan(known[scan.far_tag]):
             blame(scan, UNCERTAIN, 0, scan.far_tag, OUTSIDE)
@@ -107,7 +109,7 @@ cdef class Sequence:
             known[self.width + i] = NAN if scan.blind else estimates[i]
         clear(result, BAD, 0)
         if self.target >= 0:
-            result.reading = known[self.target]
+            result.reading = known[self.measured_place + self.target]
             if scan.bits & INHIBITED:
                 known[self.target] = NAN
         afresh = self.starts_afresh(scan, known)
@@ -177,6 +179,7 @@ cdef class Sequence:
         cdef Py_ssize_t row
         memories = [self.checks.memory, self.checks.habit_memory, self.checks.coarse_memory, self.features.memory]
         memories += [self.members.program.memory] if self.members else []
+        memories += [self.diagnosis.memory] if self.diagnosis else []
         before = [bytes(memory) for memory in memories]
         with nogil:
             for row in range(readings.shape[0]):

@@ -133,14 +133,14 @@ def motion(witness, readings, ticks):
         return (x := x - lag(x, third)) - lag(x, fourth)
 
     rows = np.flatnonzero(np.isfinite(readings))
-    seen_steps = np.diff(readings[rows]) * (np.diff(rows) <= 2)
+    seen_steps = np.diff(readings[rows]) * (np.diff(np.diff(rows), prepend=1) < 2)
     swings = np.abs(band(np.cumsum([0, *seen_steps])))
     of_noise = (
         0.8 * np.linalg.norm(band(np.arange(100 / ticks) == 0)) * noise(readings, witness.noise, ticks)[rows]
     )
-    least = np.hypot(witness.quiet or 1.7 * of_noise, of_noise)
-    least *= np.clip(readings[rows] / witness.median / 0.67, 0, 1) if witness.analyser else 1
-    total = np.cumsum(2 * ticks * (1 - swings / least))
+    weight = np.clip(readings[rows] / witness.median / 0.67, 0, 1) if witness.analyser else 1
+    least = np.hypot(weight * (witness.quiet or 1.7 * of_noise), of_noise)
+    total = np.cumsum(2 * ticks * weight * (1 - swings / least))
     return swings, total - np.minimum(np.minimum.accumulate(total), 0)  # Lindley's form of Page's sum
 
 
@@ -151,6 +151,8 @@ def states(findings, probation_minutes):
         last, minutes = finding, minutes + 1 if finding == last else 0
         following, least = STATES[state].get(finding, (state, 0))
         if minutes >= max(least, probation_minutes * (state == "suspect")):
+            if following == "suspect" != state:  # each relapse lengthens it
+                probation_minutes = np.clip(4 * probation_minutes, 3, 60)
             state = following
         found.append(state)
     return found

@@ -10,7 +10,6 @@ from fluesense.model.validation_migration import migrated_validation
 
 # In mean absolute errors at acceptance, which is all that format 1 says of a model's accuracy.
 TOLERANCE = {True: 8.0, False: 1.5}  # by whether it has feedback
-STRAYS = {1: 7.0, 30: 11.0}  # by scans
 
 
 def from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
@@ -64,33 +63,18 @@ def _with_influence(tag: Tag, manifest: Manifest) -> Tag:
 
 
 def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
-    """The published estimate says how the reading was to move, and bridges it once it is suspect."""
-    names, lead = [tag.name for tag in manifest.tags], max(manifest.horizon_scans, 1)
-    place = names.index(manifest.target) if manifest.feedback else None
-    if (
-        place is None
-        or not manifest.expected_error
-        or not (manifest.advice or manifest.tags[place].hold_when)
-    ):
+    target = next((tag for tag in manifest.tags if tag.name == manifest.target), None)
+    if not (manifest.feedback and manifest.expected_error and target and (manifest.advice or target.hold_when)):
         return None
-    steps = (
-        Step(op="input", numbers=(place,)),
-        Step(op="input", numbers=(manifest.correction.width,)),
-        Step(op="sum", sources=(0, 1, 0), delays=(1, lead, lead), numbers=(1, 1 / lead, -1 / lead, 0)),
-        Step(op="lag", sources=(0,), delays=(0,), numbers=(1,)),
-        Step(op="first", sources=(2, 1, 3), delays=(0, lead, 1)),  # just after a start, its last reading
-        Step(op="sum", numbers=(1,)),
-    )
     witness = {
         "tag": manifest.target,
-        "spans": tuple(STRAYS),
-        "strays": tuple(manifest.expected_error * each for each in STRAYS.values()),
         "noise": manifest.expected_error / 8,
         "patience_scans": 2 * minute,
         "analyser": True,
     }
-    program = Program(width=manifest.known_width, steps=steps, outputs=(4, 5)).model_dump()
-    fields = {"period_s": manifest.period_s, "target": manifest.target, "advice": manifest.advice}
+    value = Step(op="input", numbers=(manifest.correction.width,))
+    program = Program(width=manifest.known_width, steps=(value,), outputs=(0, 0)).model_dump()
+    fields = manifest.model_dump(exclude={"features", "advice"}) | {"advice": manifest.advice}
     return Validation.model_validate(
         migrated_validation(fields | {"validation": {"witnesses": [witness], "program": program}})
     )

@@ -30,7 +30,7 @@ class Relation:
     reactor: Reactor | None = None
     effect: float = 1.0
     # "peers" only move together. The others are links of the process, each of which the plant can change.
-    link: Literal["none", "peers", "combustion", "supply", "reactor", "duct"] = "peers"
+    link: Literal["none", "peers", "combustion", "supply", "need", "reactor", "duct"] = "peers"
 
 
 def relations_of(
@@ -51,7 +51,7 @@ def relations_of(
             relation = Relation("level", relation.expected, link="reactor")
         elif name in problem.causes:
             relation = Relation(
-                "level", relation.expected, link="combustion" if name in problem.analysers else "supply"
+                "level", relation.expected, link="combustion" if name in problem.analysers else "need"
             )
         relations[name] = relation
     if of_target:
@@ -75,9 +75,8 @@ def unwitnessed() -> Relation:
 
 def from_estimate(problem: Problem) -> Expected[Signal]:
     """A method with no model of the plant apart from the analyser has only its estimate to go by."""
-    lead, reading = problem.lead, real(problem.recipe.target)
-    moved_on = reading.delayed(1) + (VALUE - reading).delayed(lead) * (1 / lead)
-    return Expected(moved_on.otherwise(VALUE.delayed(lead)))
+    due = VALUE.delayed(problem.lead)
+    return Expected(due + (real(problem.recipe.target) - due).held().delayed(1))
 
 
 def _through(signal: Signal, rate: float) -> Signal:

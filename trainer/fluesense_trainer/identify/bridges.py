@@ -20,8 +20,3 @@ class Bridge:
     def filled(self) -> Signal:
         """The reading while it is real. Where the model fails too, the last value."""
         return real(self.name).otherwise(self.model + self.offset.otherwise(constant(0))).held()
-
-    @property
-    def expected(self) -> Signal:
-        """Of this scan's reading, which it does not use."""
-        return self.model + (real(self.name) - self.model).held().delayed(1)
