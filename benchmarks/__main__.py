@@ -5,8 +5,9 @@ from multiprocessing import get_context
 
 from benchmarks.harness import options, print_head, print_row, show_part
 
-SPEED = "scan gateway thousand drivers pages status commands training kernels estimators reading workbench"
-PARTS = {name: f"speed.{name}" for name in SPEED.split()}
+SERVING = "scan unit gateway thousand drivers pages status"
+TRAINING = "commands training kernels estimators reading workbench"
+PARTS = {name: f"speed.{name}" for name in f"{SERVING} {TRAINING}".split()}
 PARTS |= {"papers": "papers.__main__", "dirt": "accuracy.dirt", "drafts": "accuracy.drafts"}
 SHOWN = 12
 

@@ -53,14 +53,21 @@ def options(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def best_seconds(
+    work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The least of several runs, since all that disturbs a run makes it slower."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def best_cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """For work that this thread does alone, and in which it never waits."""
+    return best_seconds(work, repeats, time.thread_time)
 
 
 def measured(command: Iterable[object], folder: str | None = None) -> tuple[float, float]:

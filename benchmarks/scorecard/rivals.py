@@ -122,10 +122,14 @@ class ParityDiagnosis:
         return Output()
 
 
+def parity_model(rig: UreaRig) -> object:
+    rival = shared_module("rivals", "diagnosis")
+    return rival.learn(columns(rig), rival.scr_roles("ab"[: len(rig.sides)]))
+
+
 def parity_diagnosis(rig: UreaRig, cases: Sequence[Case]) -> Iterator[Row]:
     """The plant stays under its own control. Unlike our recipe, the rival also reads the valves."""
-    rival = shared_module("rivals", "diagnosis")
-    model = remembered(lambda: rival.learn(columns(rig), rival.scr_roles("ab"[: len(rig.sides)])))
+    model = remembered(lambda: parity_model(rig))
 
     def watched(case: Case) -> Run:
         def run() -> Run:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
@@ -69,16 +69,23 @@ def run(folder: Path, arguments: str) -> None:
 
 
 def write_site(
-    path: Path, link: str, sensors: int = 1, tags: int = len(NAMES), writes: bool = False, files: int = 1
+    path: Path,
+    link: str,
+    sensors: int = 1,
+    tags: int = len(NAMES),
+    writes: bool = False,
+    files: int = 1,
+    names: Sequence[str] = NAMES,
+    blocks: int = 1,
 ) -> Path:
     lines = ["[server]", "port = 0", "[status]", "port = 0", "[devices.plc]", link, "[tags]"]
     lines += [f't{n} = {{ device = "plc", address = {2 * n}, type = "float32" }}' for n in range(tags)]
     for sensor in range(sensors):
-        pairs = ", ".join(f'{name} = "t{(sensor * len(NAMES) + n) % tags}"' for n, name in enumerate(NAMES))
+        pairs = ", ".join(f'{name} = "t{(sensor * len(names) + n) % tags}"' for n, name in enumerate(names))
         lines += [
             f"[sensors.s{sensor}]",
             f'model = "m{sensor % files or ""}.onnx"',
-            f"serve = {16 * sensor}",
+            f"serve = {16 * blocks * sensor}",
             f"tags = {{ {pairs} }}",
         ]
         lines += [f'write = {{ device = "plc", address = {BLOCK_AT + 16 * sensor} }}'] * writes
@@ -88,14 +95,19 @@ def write_site(
 
 def move_tags(plc: Client, tags: int) -> None:
     """So that no reading is frozen, and every scan does all of its work."""
-    for first in range(0, tags, 50):
-        plc.write(1, 2 * first, draw.normal(0, 0.005, min(50, tags - first)).astype(">f4").tobytes())
+    write_tags(plc, draw.normal(0, 0.005, tags))
+
+
+def write_tags(plc: Client, readings: np.ndarray) -> None:
+    for first in range(0, len(readings), 50):
+        plc.write(1, 2 * first, readings[first : first + 50].astype(">f4").tobytes())
 
 
 @contextmanager
-def started(site: Path) -> Iterator[tuple[psutil.Process, str, str]]:
+def started(site: Path, speed: float = 1) -> Iterator[tuple[psutil.Process, str, str]]:
     """`fluesense run`, with its Modbus endpoint and the address of its page."""
-    with subprocess.Popen([*FLUESENSE, "run", site], stderr=subprocess.PIPE, text=True) as gateway:
+    command = [*FLUESENSE, "run", site, "--speed", str(speed)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as gateway:
         try:
             log = ""
             while "scanning" not in log and (line := gateway.stderr.readline()):
@@ -120,33 +132,43 @@ class Load(NamedTuple):
     note: str
 
 
-def measure_load(site: Path, plc: Client, sensors: int, tags: int, period_s: float, seconds: float) -> Load:
-    """In each period every tag changes and a PLC reads every block. The page asks as a browser does."""
-    end = 16 * sensors
-    with started(site) as (gateway, endpoint, page), connect(endpoint, 10) as reader:
+def measure_load(
+    site: Path,
+    move: Callable[[], None],
+    count: int,
+    period_s: float,
+    seconds: float,
+    speed: float = 1,
+    warm_up_scans: int = WARM_UP_SCANS,
+) -> Load:
+    """In each period of the wall's clock the tags `move` and a PLC reads all `count` blocks. The page asks as
+    a browser does."""
+    end = 16 * count
+    with started(site, speed) as (gateway, endpoint, page), connect(endpoint, 10) as reader:
 
         def exercise(scans: int) -> np.ndarray:
             begun = time.monotonic()
             for tick in range(scans):
-                move_tags(plc, tags)
+                move()
                 blocks = [reader.read(1, "holding", at, min(112, end - at)) for at in range(0, end, 112)]
                 if tick % round(1 / period_s) == 0:
                     ask_as_the_page(page)
                 time.sleep(max(begun + (tick + 1) * period_s - time.monotonic(), 0))
-            return np.frombuffer(b"".join(blocks), ">u2").reshape(sensors, 16)
+            return np.frombuffer(b"".join(blocks), ">u2").reshape(count, 16)
 
-        before = exercise(WARM_UP_SCANS)
+        before = exercise(warm_up_scans)
         busy_s, begun = sum(gateway.cpu_times()[:2]), time.monotonic()
         after = exercise(round(seconds / period_s))
         percent = 100 * (sum(gateway.cpu_times()[:2]) - busy_s) / (time.monotonic() - begun)
         megabytes = gateway.memory_info().rss / 1e6
     scans = np.min(after[:, 8] - before[:, 8])
-    note = f"{np.sum(after[:, 6] > 0):,} of {sensors:,} with a value; {scans} scans each in {seconds:g} s"
+    valued, advised = np.sum(after[:, 6] > 0), np.sum(after[:, 12] == 1)
+    note = f"{valued:,} of {count:,} with a value, {advised} with advice; {scans} scans in {seconds:g} s"
     return Load(percent, megabytes, note)
 
 
 def under_load(site: Path, plc: Client, seconds: float) -> Iterator[Comparison]:
-    percent, megabytes, note = measure_load(site, plc, 64, 500, PERIOD_S, seconds)
+    percent, megabytes, note = measure_load(site, partial(move_tags, plc, 500), 64, PERIOD_S, seconds)
     what = "64 sensors on 500 tags at 10 Hz, with history, page and a reading PLC"
     yield Comparison(f"{what}: processor", percent, 15, "limit", 1, 3, "% of a core", note)
     yield Comparison(f"{what}: memory", megabytes, 150, "limit", 1, unit="MB")

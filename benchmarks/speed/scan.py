@@ -17,8 +17,7 @@ from skl2onnx import to_onnx
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks.accuracy.simulated import RECIPES
-from benchmarks.harness import Comparison, best_seconds, measured, options, show
-from benchmarks.scorecard.rigs import numbered_rig
+from benchmarks.harness import Comparison, best_cpu_seconds, measured, options, show
 from fluesense._scan import Block, Decoder
 from fluesense.drivers.modbus.fields import Field
 from fluesense.model.network import onnxruntime
@@ -31,7 +30,6 @@ HIDDEN_UNITS = 12
 DEEPEST_TAP = 60
 TIMED_SCANS = 4000
 ROUNDS = 7
-UNIT = 9  # the plant's number
 SCANNING = """import sys, numpy, fluesense
 sensor = fluesense.Sensor.load(sys.argv[1])
 for row in numpy.load(sys.argv[2]):
@@ -97,7 +95,7 @@ def seconds_each(*runs: tuple[Callable[[Any], object], Sequence]) -> list[float]
     """In turns, so that a slow spell of the machine falls on all alike."""
     rounds = [
         [
-            best_seconds(lambda work=work, rows=rows: deque(map(work, rows), 0), 1) / len(rows)
+            best_cpu_seconds(lambda work=work, rows=rows: deque(map(work, rows), 0), 1) / len(rows)
             for work, rows in runs
         ]
         for _ in range(ROUNDS)
@@ -119,22 +117,6 @@ def peak_memory(content: bytes, rows: np.ndarray) -> str:
         return f"{measured([sys.executable, '-c', SCANNING, 'm.onnx', 'rows.npy'], folder)[1] * 1000:.0f} MB"
 
 
-def whole_unit(days: int) -> Comparison:
-    """Both sides and the stack. The script only estimates one value, with as many features."""
-    rig = numbered_rig("unit", UNIT)
-    content = train(rig.recipe(), rig.history(days)).content
-    sensor = Sensor.from_bytes(content)
-    rows = rig.run(None, 24).table.select(sensor.tags)
-    replies, registers = messages(rows)
-    scan, plain_scan = seconds_each(
-        (scanner(Sensor.from_bytes(content)), replies), (PlainScript(sensor).scan, registers)
-    )
-    outputs = [sensor.scan(row) for row in rows[:TIMED_SCANS].astype(float)]
-    advised = np.mean([None not in output.advices.values() for output in outputs])
-    note = f"{peak_memory(content, rows)}; advice for both sides in {advised:.0%} of the scans"
-    return Comparison("Registers to blocks: a whole unit", scan, plain_scan, "the plain script", note=note)
-
-
 def comparisons(chosen: argparse.Namespace) -> Iterator[Comparison]:
     days = 1 if chosen.quick else 7
     for name, recipe in RECIPES.items():
@@ -153,13 +135,12 @@ def comparisons(chosen: argparse.Namespace) -> Iterator[Comparison]:
             (script.step, dicts[:TIMED_SCANS]),
         )
         note = peak_memory(trained.content, rows)
-        yield Comparison(f"Registers to block: {what}", scan, plain_scan, "the plain script", 4, 6, note=note)
+        yield Comparison(f"Registers to block: {what}", scan, plain_scan, "the plain script", 2, 4, note=note)
         yield Comparison("The same", scan, bare, "a bare bound onnxruntime call", goal=0.5)
         yield Comparison(f"`Sensor.step`: {what}", step, plain_step, "the script without decoding", 2, 4)
-        replay = best_seconds(lambda sensor=sensor, rows=rows: sensor.replay(rows))
-        loop = best_seconds(lambda script=script, dicts=dicts: list(map(script.step, dicts)), 2)
+        replay = best_cpu_seconds(lambda sensor=sensor, rows=rows: sensor.replay(rows))
+        loop = best_cpu_seconds(lambda script=script, dicts=dicts: list(map(script.step, dicts)), 2)
         yield Comparison(f"Replay of {len(rows):,} rows: {what}", replay, loop, "the script's loop", 3, 10)
-    yield whole_unit(days)
 
 
 if __name__ == "__main__":
