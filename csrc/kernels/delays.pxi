@@ -1,4 +1,19 @@
-# The rows of a regression on delayed signals.
+# Delays and lags of whole records.
+
+
+def first_order_lag(values, double rate, start):
+    """Along the first axis, from `start`, by `rate` of the way in each row. Importing scipy.signal for this
+    would add a third of a second to every command."""
+    levels = np.array(values - start, float, order="C")
+    cdef double[:, ::1] out = levels.reshape(len(levels), levels[:1].size)
+    cdef Py_ssize_t row, column
+    cdef double level
+    with nogil:
+        for column in range(out.shape[1]):
+            level = 0
+            for row in range(out.shape[0]):
+                out[row, column] = level = (1 - rate) * level + rate * out[row, column]
+    return levels + start
 
 
 def delayed_samples(
@@ -9,7 +24,7 @@ def delayed_samples(
     const Py_ssize_t[::1] earlier,
     float[:, ::1] out,
 ):
-    """out[i, j] = signals[rows[i] - delays[j], columns[j]], less the same of `earlier` if there are any.
+    """A regression's rows: out[i, j] = signals[rows[i] - delays[j], columns[j]], less the same of any `earlier`.
 
     The first row stands for all before it. A row of `out` reads one window, which stays in the cache.
     """

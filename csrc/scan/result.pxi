@@ -70,11 +70,14 @@ def result_type(int reagents):
 
 
 cdef inline void put_row(uint8_t* rows, Py_ssize_t row, const Result* result, int reagents) noexcept nogil:
-    cdef uint8_t* start = rows + row * (64 + 16 * reagents)
-    memcpy(start, result, 56)
-    memcpy(start + 56, result.flows, 8)
-    memcpy(start + 64, result.advices, 8 * reagents)
-    memcpy(start + 64 + 8 * reagents, result.flows, 8 * reagents)
+    """As `result_type` lays it out."""
+    cdef size_t to_advice = <const char*>&result.advices[1] - <const char*>result, to_flow = to_advice + sizeof(double)
+    cdef size_t of_reagents = reagents * sizeof(double)
+    cdef uint8_t* start = rows + row * (to_flow + 2 * of_reagents)
+    memcpy(start, result, to_advice)
+    memcpy(start + to_advice, result.flows, sizeof(double))
+    memcpy(start + to_flow, result.advices, of_reagents)
+    memcpy(start + to_flow + of_reagents, result.flows, of_reagents)
 
 
 cpdef tuple reason_names(int bits):

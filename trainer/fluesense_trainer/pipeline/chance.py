@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import solve_banded
 from scipy.optimize import minimize_scalar
 from scipy.special import stdtr
 
 from fluesense.messages import Template
+from fluesense_trainer._kernels import first_order_lag
 from fluesense_trainer.pipeline.trial import THE_MEAN, Trial
 
 BLOCK_ROWS = 4
@@ -49,10 +49,7 @@ def _best_smoothing(trial: Trial, truth: np.ndarray) -> np.ndarray:
 
     def smoothed(log_scans: float) -> np.ndarray:
         weight = np.exp(-log_scans)
-        start = readings[: round(1 / weight)].mean()
-        # The filter as a bidiagonal system: scipy.signal would add a third of a second to every start.
-        bands = np.repeat([[1], [weight - 1]], len(readings), axis=1)
-        return (start + solve_banded((1, 0), bands, weight * (readings - start)))[latest]
+        return first_order_lag(readings, weight, readings[: round(1 / weight)].mean())[latest]
 
     def error(log_scans: float) -> float:
         return np.nanmean((smoothed(log_scans) - truth) ** 2)

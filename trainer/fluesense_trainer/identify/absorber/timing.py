@@ -8,8 +8,8 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from scipy.signal import lfilter
 
+from fluesense_trainer._kernels import first_order_lag
 from fluesense_trainer.absorber_recipe import AbsorberRecipe
 from fluesense_trainer.identify.absorber.conditions import Condition
 from fluesense_trainer.identify.absorber.fit import Fit
@@ -95,5 +95,4 @@ def _neighbours(timing: Timing, step: float, longest: int) -> Iterator[Timing]:
 
 def _lagged(values: np.ndarray, scans: float) -> np.ndarray:
     """As `Signal.low_pass`."""
-    kept = math.exp(-1 / scans) if scans else 0.0
-    return lfilter([1 - kept], [1, -kept], values, zi=[kept * values[0]])[0]
+    return first_order_lag(values, -math.expm1(-1 / scans) if scans else 1.0, values[0])

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy  # loads a submodule when it is first used
 
+from fluesense_trainer._kernels import first_order_lag
 from fluesense_trainer.identify.reagent.record import block_means
 from fluesense_trainer.prepare.problem import Problem
 
@@ -90,7 +90,7 @@ def rate_of(lag_steps: float) -> float:
 
 
 def lagged(values: np.ndarray, rate: float) -> np.ndarray:
-    return scipy.signal.lfilter([rate], [1, rate - 1], values - values[0], axis=0) + values[0]
+    return first_order_lag(values, rate, values[0])
 
 
 def near(rows: np.ndarray, before: int, after: int) -> np.ndarray:
