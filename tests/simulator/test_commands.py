@@ -81,7 +81,7 @@ def test_the_demo_beats_the_naive_estimates_as_read_from_the_plc():
     for title in ("Inlet NOx", "Outlet NOx", "Ozone flow"):
         ours, naive = re.search(rf"{title}, \S+ .* (\S+) +(\S+) *$", result.stdout, re.MULTILINE).groups()
         assert float(ours) < float(naive)
-    assert "Caught: nox_out" in result.stdout
+    assert "Caught: nox_out" in result.stdout and "not caught" not in result.stdout
     assert len(ElementTree.parse("fluesense-demo.svg").findall(".//{*}polyline")) == 4
 
 

@@ -34,7 +34,8 @@ class AnalyserFailure:
     def news(self, time_s: float, published: Output) -> Iterator[str]:
         age_s, fault = time_s - self.at_s, published.fault
         at = f"{age_s / 60:5.1f} min  "
-        suspected = bool(published.bits & Bit.INSTRUMENT_SUSPECT)
+        # A fall that the plant may have made is unexplained, and sets only the second.
+        suspected = bool(published.bits & (Bit.INSTRUMENT_SUSPECT | Bit.FEEDBACK_SUSPECT))
         if not self.caught and suspected and fault and fault.tag == self.tag:
             self.caught = True
             yield at + _(
