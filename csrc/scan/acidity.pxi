@@ -46,10 +46,10 @@ cdef class Acidity:
         if liquor.blinded_s > LONGEST_CURE_S:
             liquor.usually, liquor.blinded_s = liquor.lately, 0
 
-    cdef inline double strain_at(self, const Situation* now, int pumps, double ph) noexcept nogil:
+    cdef inline double usage_at(self, const Situation* now, int pumps, double ph) noexcept nogil:
         cdef Situation supposed = now[0]
         supposed.ph = ph
-        return self.choice.strain(&supposed, pumps)
+        return self.choice.usage(&supposed, pumps)
 
     cdef double setpoint(self, const Situation* now) noexcept nogil:
         cdef Liquor* liquor = self.liquor
@@ -59,13 +59,13 @@ cdef class Acidity:
         cdef bint at_least = count_of(wanted) <= self.choice.least
         liquor.waited_s += self.period_s
         if liquor.waited_s >= PH_STEP_S and now.fresh:
-            if self.strain_at(now, now.running | now.free, ph) > 1:  # the pumps can do no more
+            if self.usage_at(now, now.running | now.free, ph) > 1:  # the pumps can do no more
                 steps, top = 1, self.high
             elif liquor.blinded_s or ph > top + PH_STEP / 2:
-                steps = -(self.strain_at(now, now.running | now.free, ph - PH_STEP) < ROOM_TO_CURE)
-            elif at_least and self.strain_at(now, wanted, ph - PH_STEP) < ROOM_TO_LOWER:
+                steps = -(self.usage_at(now, now.running | now.free, ph - PH_STEP) < ROOM_TO_CURE)
+            elif at_least and self.usage_at(now, wanted, ph - PH_STEP) < ROOM_TO_LOWER:
                 steps = -1
-            elif not at_least or self.strain_at(now, wanted, ph) > ROOM_TO_RAISE:
+            elif not at_least or self.usage_at(now, wanted, ph) > ROOM_TO_RAISE:
                 steps = ph < top - PH_STEP / 2
             liquor.waited_s = 0
         liquor.setpoint = between((floor(ph / PH_STEP + 0.5) + steps) / (1 / PH_STEP), self.low, self.high)

@@ -89,7 +89,7 @@ cdef class Dosing:
             known[self.setpoint_place] = (self.setpoint + self.controller.now.trim) * (1 + self.probe(self.reagent_of[side]))
             (<Evaluator>self.programs[side]).step(known, restart, <float*>(<Side>self.controller.sides[side]).terms)
         self.controller.estimate(self.supervised[1], restart or result.bits & INHIBITED)
-        self.setpoint += self.slips.step(result.grade == GOOD, scan.lost_sides, self.setpoint, self.permitted)
+        self.setpoint += self.slips.step(result, scan.lost_sides, self.setpoint, self.permitted)
         for side in range(self.advised):
             reagent = self.reagent_of[side]
             state = OFF_SIDE if allowed == FREE and scan.lost_sides >> reagent & 1 else allowed

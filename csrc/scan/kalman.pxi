@@ -3,6 +3,8 @@
 cdef enum:
     MAX_STATES = 48
 
+cdef double NINETY_PERCENT = 1.645  # deviations
+
 
 cdef struct Kalman:
     int size
@@ -45,6 +47,14 @@ cdef inline void propagate(const Kalman* kalman, int place, int first, int count
     row[place] = own
     for j in range(size):
         covariance[place * size + j] = covariance[j * size + place] = row[j]
+
+
+cdef inline void fade(const Kalman* kalman, int place, double deviation, double time_constants) noexcept nogil:
+    """One step of an Ornstein-Uhlenbeck process."""
+    cdef double kept = exp(-time_constants)
+    kalman.state[place] *= kept
+    propagate(kalman, place, place, 1, &kept)
+    variance_of(kalman, place)[0] += deviation * deviation * (1 - kept * kept)
 
 
 cdef inline void correct(const Kalman* kalman, const double* slopes, double innovation, double noise) noexcept nogil:

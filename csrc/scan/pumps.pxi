@@ -55,7 +55,7 @@ cdef class PumpChoice:
                     cost += self.start_kw * (1 + (self.motors.starts_left(i) == 1)) + SHUNNED_KW * (motor.shunned_s > 0)
         return cost
 
-    cdef inline double strain(self, const Situation* now, int pumps) noexcept nogil:
+    cdef inline double usage(self, const Situation* now, int pumps) noexcept nogil:
         """The most that the outlet may settle at, as a share of what is allowed."""
         if count_of(pumps) < self.least:
             return INFINITY
@@ -63,7 +63,7 @@ cdef class PumpChoice:
 
     cdef inline bint has_room(self, const Situation* now, int pumps) noexcept nogil:
         cdef bint spare = now.free & ~now.running & ~pumps or not now.running & ~pumps
-        return self.strain(now, pumps) < (ROOM_TO_CHOOSE if spare else ROOM_WITH_NO_SPARE)
+        return self.usage(now, pumps) < (ROOM_TO_CHOOSE if spare else ROOM_WITH_NO_SPARE)
 
     cdef inline bint keeps_reserve(self, const Situation* now, int pumps) noexcept nogil:
         """It stops at most one pump, which could be started again; a swap takes no motor's last start."""
@@ -99,10 +99,10 @@ cdef class PumpChoice:
         cdef Course* course = self.course
         cdef int better
         if (course.wanted ^ now.running) & ~now.free or (
-            now.running & ~course.wanted and not self.strain(now, course.wanted) < ROOM_TO_STOP
+            now.running & ~course.wanted and not self.usage(now, course.wanted) < ROOM_TO_STOP
         ):
             course.wanted, course.unsafe_s = now.running, UNSAFE_FOR_S
-        if self.strain(now, course.wanted) > ROOM_TO_KEEP:
+        if self.usage(now, course.wanted) > ROOM_TO_KEEP:
             course.cheaper_s, course.unsafe_s = 0, course.unsafe_s + self.period_s
             if course.unsafe_s >= UNSAFE_FOR_S:
                 better = self.cheapest_with_room(now, INFINITY)

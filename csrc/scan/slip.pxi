@@ -5,7 +5,7 @@ cdef enum:
     SLIP_PASSING, SLIP_ZERO, SLIP_STATES
 
 cdef double FIRST_ACTIVITY_DOUBT = 0.04, DAILY_ACTIVITY_DOUBT = 0.006
-cdef double DEVIATIONS_90 = 1.645, ROOT_PI = 1.7724538509
+cdef double ROOT_PI = 1.7724538509
 cdef double GLANCE_S = 60, TEST_LAG_S = 900, DRIFT_S = 3600  # over which readings are averaged
 cdef double STILL_S = 3600  # no slip is steady for so long
 cdef double DROPPED = 0.2, RETURNED = 0.5  # of the estimate
@@ -70,16 +70,12 @@ cdef class SlipFilter:
     cdef Kalman kalman
     cdef SlipMemory* now
     cdef double period_s, rate
-    cdef double fading[SLIP_STATES]
-    cdef double wander[SLIP_STATES]  # variances, in a scan
 
     def __init__(self, slip, double period_s):
         self.model, self.period_s, self.rate = slip.model_dump(), period_s, 1 - exp(-period_s / slip.lag_s)
         self.memory = bytearray(kalman_bytes(SLIP_STATES) + sizeof(SlipMemory))
         self.kalman = kalman_at(address(self.memory), SLIP_STATES)
         self.now = <SlipMemory*>(address(self.memory) + kalman_bytes(SLIP_STATES))
-        self.fading[:] = [exp(-period_s / slip.passing_s), exp(-period_s / slip.zero_s)]
-        self.wander[:] = [slip.passing ** 2 * (1 - self.fading[0] ** 2), slip.zero ** 2 * (1 - self.fading[1] ** 2)]
         self.now.activity_variance = FIRST_ACTIVITY_DOUBT ** 2
         self.forget_passing()
 
@@ -91,8 +87,8 @@ cdef class SlipFilter:
             now.activity_variance = FIRST_ACTIVITY_DOUBT ** 2
         now.dropped, now.drifted, now.gap, now.still_s = False, False, 0, 0
 
-    def step(self, double modelled, double reading):
-        self.follow(modelled, reading)
+    def step(self, double modelled, double reading, bint witnessed=True):
+        self.follow(modelled, reading, witnessed)
 
     cdef inline void forget_passing(self) noexcept nogil:
         set_state(&self.kalman, SLIP_PASSING, 0, self.model.passing)
@@ -107,80 +103,107 @@ cdef class SlipFilter:
         return exp(duty.units + (log(slip) - self.shift() - modelled_slip(&self.model, duty)) / self.model.slopes.units)
 
     cdef inline double doubt(self) noexcept nogil:
-        """Of the slip's logarithm. Readings take away as much of the activity's doubt as of the passing error."""
+        """The standard uncertainty of the slip's logarithm. `lasting` is the activity's variance over the passing
+        error's with no readings. The analyser sees only their sum, so it shrinks both alike."""
         cdef double lasting = self.model.slopes.units ** 2 * self.now.activity_variance / self.model.passing ** 2
         return sqrt(variance_of(&self.kalman, SLIP_PASSING)[0] * (1 + lasting) + self.model.unseen ** 2)
 
-    cdef void follow(self, double modelled, double reading) noexcept nogil:
+    cdef void follow(self, double modelled, double reading, bint witnessed) noexcept nogil:
         """A reading that repeats the last one tells nothing new, be it frozen or a test that the tag still holds."""
         cdef SlipMemory* now = self.now
         cdef bint is_news = reading != now.last or reading == 0  # leaving out zeros would bias a small slip
-        cdef int i
         if not now.started:
             now.modelled = now.lately = modelled
             now.last, now.glanced, now.started = reading, exp(modelled), True
         now.modelled += self.rate * (modelled - now.modelled)
         now.lately += fmin(self.period_s / TEST_LAG_S, 1) * (now.modelled - now.lately)
         now.activity_variance += DAILY_ACTIVITY_DOUBT ** 2 * self.period_s / 86400
-        for i in range(SLIP_STATES):
-            self.kalman.state[i] *= self.fading[i]
-            propagate(&self.kalman, i, i, 1, &self.fading[i])
-            variance_of(&self.kalman, i)[0] += self.wander[i]
+        fade(&self.kalman, SLIP_PASSING, self.model.passing, self.period_s / self.model.passing_s)
+        fade(&self.kalman, SLIP_ZERO, self.model.zero, self.period_s / self.model.zero_s)
         now.silent_s += self.period_s
+        cdef double over_s = between(now.silent_s, self.period_s, GLANCE_S)
         if isnan(reading):
             if now.repeated and not self.model.manual:  # the checks withhold a flat reading
-                self.is_believed(now.last)
+                self.is_believed(now.last, witnessed)
             return
         now.repeated = reading == now.last
         if self.model.manual:
             if reading != now.last and reading > 0:
                 self.learn_test(reading)
-        elif self.is_believed(reading) and is_news:
-            self.learn(reading, between(now.silent_s, self.period_s, GLANCE_S))
+        elif self.is_believed(reading, witnessed) and is_news:
+            self.learn_passing(reading, over_s)
+            if witnessed:
+                self.learn_lasting(reading, over_s)
         if is_news:
             now.last, now.silent_s = reading, 0
+
+    cdef inline void wait(self, double reading) noexcept nogil:
+        """While the side's store is unknown, an analyser can only be seen to return."""
+        if self.now.dropped and isfinite(reading):
+            self.is_believed(reading, False)
 
     cdef inline double expected(self) noexcept nogil:
         """By the model and the activity alone. The passing errors follow the analyser, and cannot judge it."""
         return exp(self.now.modelled - self.model.slopes.units * self.now.activity)
 
-    cdef inline bint is_believed(self, double reading) noexcept nogil:
+    cdef inline bint is_believed(self, double reading, bint witnessed) noexcept nogil:
+        """`witnessed` is whether the model's own instruments are sound. If not, a verdict may end, but not begin."""
         cdef SlipMemory* now = self.now
-        cdef double expected = self.expected(), noise = self.model.noise / sqrt(GLANCE_S)
-        cdef double share = self.model.passing ** 2 + self.model.unseen ** 2 + self.model.slopes.units ** 2 * now.activity_variance
-        cdef double level = (expected + now.glanced) / 2  # so that half counts for as much as double
-        cdef double spread = sqrt(self.model.zero ** 2 + share * level * fmax(level, self.model.usual))
-        cdef double shown = fmin(expected, exp(now.modelled + self.shift()) + self.kalman.state[<int>SLIP_ZERO])
+        cdef double shown = fmin(self.expected(), exp(now.modelled + self.shift()) + self.kalman.state[<int>SLIP_ZERO])
         now.glanced += fmin(self.period_s / GLANCE_S, 1) * (reading - now.glanced)
-        if fabs(reading - now.anchor) > noise:
-            now.anchor, now.still_s = reading, 0
-        elif expected > self.model.zero:  # or else a healthy analyser may rest at zero
-            now.still_s += self.period_s
-        if now.still_s > STILL_S:
-            now.dropped = True
-        elif now.dropped:
-            now.dropped = now.glanced < fmax(RETURNED * shown, noise)
-        else:  # where there is little slip, a healthy analyser reads nothing too
-            now.dropped = now.glanced < DROPPED * shown and shown > DRIFTED * hypot(noise, self.model.zero / 2)
-        if now.dropped or reading < DROPPED * shown and shown > DRIFTED * self.model.noise / sqrt(self.period_s):
+        cdef bint failed = self.stands_still(reading, witnessed) or self.has_dropped(shown)
+        now.dropped = failed and (witnessed or now.dropped)
+        if failed or reading < DROPPED * shown and shown > DRIFTED * self.model.noise / sqrt(self.period_s):
             return False
-        now.gap += fmin(self.period_s / DRIFT_S, 1) * (between((reading - expected) / spread, -2 * DRIFTED, 2 * DRIFTED) - now.gap)
+        self.follow_drift(reading, witnessed)
+        return not now.drifted
+
+    cdef inline bint stands_still(self, double reading, bint witnessed) noexcept nogil:
+        cdef SlipMemory* now = self.now
+        if fabs(reading - now.anchor) > self.model.noise / sqrt(GLANCE_S):
+            now.anchor, now.still_s = reading, 0
+        elif witnessed and self.expected() > self.model.zero:  # or else a healthy analyser may rest at zero
+            now.still_s += self.period_s
+        return now.still_s > STILL_S
+
+    cdef inline bint has_dropped(self, double shown) noexcept nogil:
+        """From what it should have shown. Where there is little slip, a healthy analyser reads nothing too."""
+        cdef double noise = self.model.noise / sqrt(GLANCE_S)
+        if self.now.dropped:
+            return self.now.glanced < fmax(RETURNED * shown, noise)
+        return self.now.glanced < DROPPED * shown and shown > DRIFTED * hypot(noise, self.model.zero / 2)
+
+    cdef inline void follow_drift(self, double reading, bint witnessed) noexcept nogil:
+        """An exponentially weighted mean of its residual, with hysteresis."""
+        cdef SlipMemory* now = self.now
+        cdef SlipModel* model = &self.model
+        cdef double share = model.passing ** 2 + model.unseen ** 2 + model.slopes.units ** 2 * now.activity_variance
+        cdef double level = (self.expected() + now.glanced) / 2  # so that half counts for as much as double
+        cdef double spread = sqrt(model.zero ** 2 + share * level * fmax(level, model.usual))
+        cdef double residual = between((reading - self.expected()) / spread, -2 * DRIFTED, 2 * DRIFTED)
+        cdef double gap = now.gap + fmin(self.period_s / DRIFT_S, 1) * (residual - now.gap)
+        if witnessed or fabs(gap) < fabs(now.gap):
+            now.gap = gap
         if not now.drifted and fabs(now.gap) > DRIFTED:
             self.forget_passing()
         now.drifted = fabs(now.gap) > (AGREED if now.drifted else DRIFTED)
-        return not now.drifted
 
-    cdef inline void learn(self, double reading, double over_s) noexcept nogil:
+    cdef inline double level(self) noexcept nogil:
+        """The slip of the last quarter of an hour, for the filters' slopes. The model errs in its quick swings, and
+        slopes that swung with it would seem to tell the passing error from the zero (errors in variables)."""
+        return exp(self.now.lately - self.model.slopes.units * self.now.activity)
+
+    cdef inline void learn_passing(self, double reading, double over_s) noexcept nogil:
+        cdef double variance = self.model.noise ** 2 / over_s, slip = exp(self.now.modelled + self.shift())
+        cdef double shown = slip + self.kalman.state[<int>SLIP_ZERO], most = DRIFTED * sqrt(variance + slip * slip)
+        cdef double[2] slopes = [self.level(), 1]
+        correct(&self.kalman, slopes, between(reading - above_zero(shown, variance), -most, most), variance)
+
+    cdef inline void learn_lasting(self, double reading, double over_s) noexcept nogil:
         """The errors within their memory count as one reading of the activity."""
         cdef SlipModel* model = &self.model
-        cdef double variance = model.noise ** 2 / over_s, slip = exp(self.now.modelled + self.shift())
-        cdef double shown = slip + self.kalman.state[<int>SLIP_ZERO], most = DRIFTED * sqrt(variance + slip * slip)
-        # The slopes are those of the last quarter of an hour. The model errs in its quick swings, and slopes that
-        # swung with it would seem to tell the passing error from the zero (errors in variables).
-        cdef double level = exp(self.now.lately - model.slopes.units * self.now.activity)
-        cdef double[2] slopes = [level, 1]
-        correct(&self.kalman, slopes, between(reading - above_zero(shown, variance), -most, most), variance)
-        cdef double passing = (model.passing * level) ** 2, zero = model.zero ** 2, before = self.now.activity
+        cdef double variance = model.noise ** 2 / over_s, level = self.level(), before = self.now.activity
+        cdef double passing = (model.passing * level) ** 2, zero = model.zero ** 2
         self.learn_activity(
             reading - above_zero(self.expected(), variance + zero), -model.slopes.units * level, variance + zero + passing,
             variance + 2 * (zero * model.zero_s + passing * model.passing_s) / over_s,
@@ -201,10 +224,14 @@ cdef class SlipFilter:
 
     @property
     def estimate(self):
-        """The slip, and the ends of its 90% interval: a share of it, and an amount that the analyser's zero may hide."""
-        cdef double slip = exp(self.now.modelled + self.shift()), factor = exp(DEVIATIONS_90 * self.doubt())
-        cdef double hidden = DEVIATIONS_90 * TAKEN_FOR_ZERO * self.model.zero
-        return slip, fmax(slip - hypot(slip - slip / factor, hidden), 0), slip + hypot(slip * factor - slip, hidden)
+        """The slip, and the ends of its 90% interval: a share of it, and an amount that the analyser's zero may hide.
+
+        An analyser that seems to drift may yet be right, so the interval takes in its reading."""
+        cdef double slip = exp(self.now.modelled + self.shift()), factor = exp(NINETY_PERCENT * self.doubt())
+        cdef double hidden = NINETY_PERCENT * TAKEN_FOR_ZERO * self.model.zero
+        cdef double lower = slip - hypot(slip - slip / factor, hidden), upper = slip + hypot(slip * factor - slip, hidden)
+        cdef double read = self.now.glanced if self.now.drifted and not self.now.dropped else slip
+        return slip, fmax(fmin(lower, read / factor), 0), fmax(upper, read * factor)
 
     @property
     def activity(self):

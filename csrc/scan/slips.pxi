@@ -36,14 +36,16 @@ cdef class Slips:
             self.limit = SlipLimit(advice.slip_limit, controller.count, period_s)
             self.memories.append(self.limit.memory)
 
-    cdef double step(self, bint good, int lost_sides, double setpoint, double permitted) noexcept nogil:
+    cdef double step(self, const Result* result, int lost_sides, double setpoint, double permitted) noexcept nogil:
         """Between the estimate and the plan. Moves each side's aim, and gives how far the set point gives way."""
         cdef Share shares[MAX_REAGENTS]
         cdef Terms* terms
         cdef double rise
+        cdef bint good
         cdef int side
         for side in range(self.controller.count):
-            self.follow(side, <Side>self.controller.sides[side], good and not lost_sides >> self.reagent_of[side] & 1)
+            good = result.grade == GOOD and not lost_sides >> self.reagent_of[side] & 1
+            self.follow(side, <Side>self.controller.sides[side], good, not result.bits & INSTRUMENT_SUSPECT)
         if self.limit is None or not self.controller.now.started:
             return 0
         for side in range(self.controller.count):
@@ -56,7 +58,7 @@ cdef class Slips:
             terms.aim += self.limit.sides[side].shift
         return rise
 
-    cdef inline void follow(self, int place, Side side, bint good) noexcept nogil:
+    cdef inline void follow(self, int place, Side side, bint good, bint witnessed) noexcept nogil:
         cdef Trend* trend = &self.trends[place]
         cdef Condition then = condition_of(&self.controller.estimator.kalman, place)
         cdef Schedule at
@@ -69,8 +71,10 @@ cdef class Slips:
             trend.known = isfinite(duty.units + duty.gas + duty.heat + duty.inlet)
             if trend.known:
                 (<SlipFilter>self.filters[place]).follow(
-                    modelled_slip(&(<SlipFilter>self.filters[place]).model, duty), side.terms.slip
+                    modelled_slip(&(<SlipFilter>self.filters[place]).model, duty), side.terms.slip, witnessed
                 )
+        elif self.filters[place]:
+            (<SlipFilter>self.filters[place]).wait(side.terms.slip)
         elif trend.known:
             at = schedule(&side.reactor, side.terms.gas, side.terms.heat)
             waste = balance(&side.reactor, &at, &then).waste / side.reactor.waste

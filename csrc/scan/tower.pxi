@@ -11,7 +11,6 @@ cdef double UPSET_DEVIATIONS = 4
 cdef double BELIEVED_DRIFTS = 3  # a tower that seems better than in training by more may have a low analyser
 cdef double CONDITIONS_DOUBT = 0.005, CHANGED_CONDITIONS_DOUBT = 0.12  # of ln NTU; and of what a supposed change adds
 cdef double PH_REACH = 0.05  # beyond the history's
-cdef double NINETY_PERCENT = 1.645  # deviations
 
 
 cdef struct Sensed:
@@ -101,13 +100,6 @@ cdef class Tower:
     cdef inline double drift(self) noexcept nogil:
         return self.kalman.state[NTU_SLOW] + self.kalman.state[NTU_FAST]
 
-    cdef inline void wander(self, int place, double deviation, double time_s) noexcept nogil:
-        """One period of an Ornstein-Uhlenbeck process."""
-        cdef double kept = exp(-self.period_s / time_s)
-        self.kalman.state[place] *= kept
-        propagate(&self.kalman, place, place, 1, &kept)
-        variance_of(&self.kalman, place)[0] += deviation * deviation * (1 - kept * kept)
-
     cdef inline double units_of(self, int pumps, double ph, double* slopes) noexcept nogil:
         """`log_units`, with the slopes of the trained state. Slopes that followed the estimate would seem to tell
         apart two pumps that have always run together (first-estimates Jacobians)."""
@@ -127,8 +119,8 @@ cdef class Tower:
         """The model is static, so the readings of a switch's transient are skipped."""
         cdef Lessons* lessons = self.lessons
         cdef int i
-        self.wander(NTU_SLOW, self.slow_drift, SLOW_DRIFT_S)
-        self.wander(NTU_FAST, self.fast_drift, FAST_DRIFT_S)
+        fade(&self.kalman, NTU_SLOW, self.slow_drift, self.period_s / SLOW_DRIFT_S)
+        fade(&self.kalman, NTU_FAST, self.fast_drift, self.period_s / FAST_DRIFT_S)
         for i in range(self.count):
             variance_of(&self.kalman, NTU_SHARES + i)[0] += SHARE_WEAR * SHARE_WEAR * self.period_s / SHARE_WEAR_S
         if running >= 0 and running != lessons.running:

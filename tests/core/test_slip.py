@@ -105,6 +105,15 @@ def test_an_analyser_that_stands_still_is_named_though_its_reading_is_likely(sli
     assert set(faults[: 3 * HOUR]) == set(faults[7 * HOUR :]) == {""}
 
 
+@pytest.mark.parametrize("factor", [0.1, 3])
+def test_an_analyser_is_not_blamed_while_the_models_own_instruments_are_suspect(factor):
+    it, readings = SlipFilter(SLIP, PERIOD_S), factor * read(logs := modelled(6))[1]
+    for each in zip(logs, readings, strict=True):
+        it.step(*each, witnessed=False)
+        assert it.fault is None
+    assert it.activity == 1
+
+
 def test_swings_that_the_model_underrates_do_not_bias_the_estimate():
     swings = 0.15 * np.sin(np.arange(DAY) / 15)
     true, readings = read(2 * swings)
@@ -116,7 +125,7 @@ def test_once_trusted_a_lasting_rise_is_the_catalysts():
     true, readings = read(logs := modelled(30))
     readings[10 * HOUR :] *= 3
     it = run(logs[: 15 * HOUR], readings[: 15 * HOUR])[0]
-    assert it.fault == "drift"
+    assert it.fault == "drift" and it.estimate[2] > 3 * true[15 * HOUR]
     it.trust()
     for each in zip(logs[15 * HOUR :], readings[15 * HOUR :], strict=True):
         it.step(*each)

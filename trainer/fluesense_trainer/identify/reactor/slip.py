@@ -21,7 +21,7 @@ USUAL_PASSING, PASSING_DOUBT = 0.1, 0.4  # a share, and the deviation of its log
 CALIBRATION = 0.02  # of the analyser. The wander of its zone from the whole duct is in the passing error.
 DROPPED = 0.25  # of what the model expects
 LEAST_LIKENESS, LEAST_HOURS = 0.25, 12
-TESTS_APART_S, TEST_LAG_S, LEAST_TESTS = 2 * 3600, 900, 3
+TESTS_APART_S, TEST_LAG_S, LEAST_TESTS = 2 * 3600, 900, 2
 TEST_ERROR = 0.15
 FULL_LOAD_SHARE = 0.05  # of the rows
 
