@@ -13,6 +13,7 @@ from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
 from fluesense_trainer.simulator.export import write_csv
 from tests.absorber.plants import FIXED_ORDER, PUMPS, Loop, history, sensor, trained
+from tests.models import make_model
 from tests.support import invoke
 
 
@@ -118,3 +119,11 @@ def test_the_command(tmp_path):
     assert f"That saves {answer['saved_kw']:,.0f} kW" in invoke("what-if", model, data, "--set", "pump_c=0")
     for typed in ("pump_c", "pump_c=off", "=1", "ph=5,6"):
         assert "write a tag and a number" in invoke("what-if", model, data, "--set", typed, status=2)
+
+
+def test_only_a_forecast_warns_that_it_may_mistake_a_cause(tmp_path):
+    (tower := tmp_path / "tower.onnx").write_bytes(trained().content)
+    make_model(forecast := tmp_path / "forecast.onnx", {"ph": 1}, period_s=30)
+    write_csv(data := tmp_path / "h.csv", [history().rows(slice(100))])
+    assert "a consequence for a cause" in invoke("what-if", forecast, data, "--set", "ph=5.6")
+    assert "a consequence for a cause" not in invoke("what-if", tower, data, "--set", "ph=5.6")

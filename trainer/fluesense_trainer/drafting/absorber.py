@@ -57,7 +57,7 @@ def draft_absorber(tags: Tags) -> AbsorberDraft | None:
     flows += [name for name in names if words.LOAD.search(labels[name]) and not _PUMP.search(labels[name])]
     measured = _powers(tags, pumps, names)
     keys: dict[str, Any] = {"inlet": inlets[0], "gas_flow": next(iter(flows), ""), "limit": USUAL_LIMIT}
-    remarks = {"limit": _("the permit's, on the hour's mean")}
+    remarks = {"limit": _("the permit's, on the hour's mean and on the target's O2 basis")}
     if not flows:
         remarks["gas_flow"] = _("name the gas flow, or else the load")
     permits = [name for name in switches if _AVAILABLE.search(labels[name])]

@@ -81,6 +81,7 @@ def _lines(export: Survey, profile: Profile, draft: Draft, language: Language) -
             "",
             _("Add the permit's limit, and any slip_limit. travel sets how much the flow may move."),
         )
+        yield "", _("limit and the target must be on the same O2 basis.")
         yield from ((toml and f"# {toml}", remark) for toml, remark in _dosing_lines(profile, draft))
     if draft.absorber:
         yield "", ""

@@ -80,6 +80,8 @@ class Answer:
             yield _(
                 "This is uncertain, as the estimate then was ({reasons}).", reasons=joined(changed.reasons)
             )
+        if not manifest.absorber:
+            yield _("This model is a forecast, and may have taken a consequence for a cause.")
         if not manifest.accepted:
             yield _("This model was not accepted in training, so what it expects is weak evidence.")
 
