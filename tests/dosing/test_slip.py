@@ -12,14 +12,19 @@ from benchmarks.scorecard import slip as scored
 from benchmarks.scorecard.rigs import drawn_rig
 from fluesense import Sensor
 from fluesense._scan import ADVICE_STATES, Bit
+from fluesense.commissioning.recorded import read_history
 from fluesense.commissioning.register_map import registers_of
 from fluesense.performance.catalyst import Trend, outgrown_days
+from fluesense.site.sides import SideState, packed
+from fluesense_trainer.data.table import Table
 from fluesense_trainer.pipeline.dosing_summary import dosing_summary
 from fluesense_trainer.pipeline.train import train
 from fluesense_trainer.recipe import Recipe
+from fluesense_trainer.tools.retrain import advice_as_it_stands
+from tests.history.recorded import good_records, record, scans_of
 from tests.status.stepped import Stepped
 from tests.support import invoke
-from tests.upkeep.operated import START_S, site_with
+from tests.upkeep.operated import START_S, Operated, site_with
 
 HOURS, HOUR = 26, 360
 
@@ -58,7 +63,7 @@ def test_the_limit_halves_the_excess_and_keeps_the_emission_limit(rig, trained):
     run, own = rig.run(recorder, HOURS).after(), rig.own(HOURS).after()
     assert scored.beyond(run) < scored.beyond(own) / 2 and run.hours.max() < 50 and run.service > 0.99
     assert scored.estimated(recorder, run.slips)["slip_error"] < 0.25
-    assert any("averaged" in each for each in dosing_summary(trained).remarks)
+    assert any("averaged" in each for each in dosing_summary(trained).slip)
 
 
 def test_where_both_limits_cannot_be_kept_the_emission_limit_wins(rig, trained):
@@ -101,6 +106,45 @@ def test_the_date_comes_sooner_for_a_catalyst_that_ages_faster(trained):
     later, sooner = (outgrown_days(advice, [each]) for each in (slow, replace(slow, slope=-3e-3)))
     assert "2027-07-01" < sooner[0] < sooner[1] < later[0] < later[1]
     assert outgrown_days(advice, [replace(slow, doubt=np.inf)]) is None
+
+
+def operate(operated, days, activity_on):
+    """Records a scan in each hour of those days. The activity is over that in the model's training."""
+    records, scans = good_records(operated.layout, 1), []
+    records["model_id"] = operated.sensor.model_id
+    for day in np.arange(days.start, days.stop, 1 / 24):
+        (scan,) = scans_of(operated.layout, records, START_S + round(day * 86400))
+        scans.append(
+            scan._replace(outputs=packed([SideState("free", 1, 2, activity_on(day))]) + records.tobytes())
+        )
+    record(operated.site.data_folder, scans, summarised=False)
+
+
+def test_retraining_on_a_tag_that_tells_nothing_keeps_the_limit_and_the_trend(tmp_path, rig, trained, rows):
+    first = Sensor.from_bytes(trained.content)
+    operated = Operated(site_with(tmp_path, trained.content, first.tags))
+    operate(operated, range(15), lambda day: 0.998**day)
+    earlier = read_history(operated.site, lambda reader: advice_as_it_stands(reader, "s", first))
+    history = rig.drawn.history(2, 9)
+    dead = Table(history.names, history.values * (np.array(history.names) != "slip"), history.time)
+    again = train(Recipe.model_validate(rig.recipe_keys(slip_limit=3)), dead, earlier)
+    second = Sensor.from_bytes(again.content)
+    assert second.manifest.advice.slip_limit == 3 and "earlier scale" in dosing_summary(again).slip[0]
+    for row in rows[: 2 * HOUR]:
+        first.step(row | {"slip": None}), second.step(row | {"slip": None})
+    by = earlier.reagents[0].slip_model.slopes.units
+    assert second.slips["nh3"][0] == pytest.approx(first.slips["nh3"][0] / 0.998 ** (15 * by), rel=0.05)
+
+    (tmp_path / "s.onnx").write_bytes(again.content)
+    operated.start()
+    operate(operated, range(15, 30), lambda day: 0.998 ** (day - 15))
+    catalyst = json.loads(invoke("report", operated.path, "--since", "30d", "--json"))["sensors"]["s"][
+        "catalyst"
+    ]
+    assert catalyst["sides"]["nh3"]["change"] == pytest.approx(0.998**29 - 1, abs=0.003)
+    assert catalyst["sides"]["nh3"]["activity"]["2026-03-03"] == pytest.approx(0.998**-12.5, abs=0.003)
+    invoke("report", operated.path, "--since", "30d", "--out", tmp_path / "r.html")
+    assert "fit both limits" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_gateway_shows_it_in_the_second_block_the_card_and_the_report(tmp_path, trained, rows):

@@ -1,6 +1,6 @@
 """The manifest's part for ammonia slip. docs/equations.md has the equations."""
 
-from math import log, nan
+from math import exp, log, nan
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -66,3 +66,15 @@ class Slip(Part):
         by, at, slip = self.slopes, self.origin, log(self.usual)
         slopes = tuple(slope / by.units for slope in (1, -by.gas, -by.heat, -by.inlet))
         return Rating((slip - self.level) / by.units, (slip, at.gas, at.heat, at.inlet), slopes)
+
+    def at_activity(self, activity: float) -> "Slip":
+        """As if it had been trained at that activity."""
+        shift = self.slopes.units * log(activity)
+        return self.model_copy(update={"level": self.level - shift, "usual": self.usual * exp(-shift)})
+
+    def measured_from(self, origin: Duty) -> "Slip":
+        """The same slip at each duty, for a model whose usual point is another."""
+        moves = {term: own - getattr(self.origin, term) for term, own in origin}
+        level = self.level + sum(slope * moves[term] for term, slope in self.slopes)
+        full_load = Duty(**{term: own - moves[term] for term, own in self.full_load})
+        return self.model_copy(update={"level": level, "full_load": full_load, "origin": origin})

@@ -90,7 +90,8 @@ def _show(out: Path, summary: "Summary") -> None:
         if summary.scores["rows"]
         else []
     )
-    advice = filter(None, (summary.dosing.text, summary.dosing.step_test)) if summary.dosing else ()
+    dosing = summary.dosing
+    advice = filter(None, (dosing.text, dosing.step_test, *dosing.slip)) if dosing else ()
     echo(verdict, *scores, *summary.objections, *summary.compression.cautions, *advice)
     if absorber := summary.absorber:
         echo(*(summary.effects[name].text for name in absorber.pumps), absorber.text, *absorber.remarks)

@@ -219,7 +219,7 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
     priced = {
         name: replace(loop, price=float(each)) for name, loop, each in zip(names, loops, prices, strict=True)
     }
-    common, slip_remarks = with_slip(stage)
+    common, slip_remarks = with_slip(stage, earlier)
     return replace(plan, common=common, loops=priced, benefits=benefits, slip_remarks=slip_remarks)
 
 

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from fluesense._scan import duties_in
-from fluesense.messages import _, joined
+from fluesense.messages import Template, _, joined
 from fluesense.model.advice import Advice, Control, Reagent
 from fluesense.model.slip import Duty, Slip
 from fluesense_trainer.control.rehearsal import Stage
@@ -16,24 +16,31 @@ from fluesense_trainer.prepare.problem import Problem
 log = logging.getLogger(__name__)
 
 SETTLING_S = 1200  # of the filter, after a start
+KEPT = Template("{tag} tells little in this history, so the slip of {reagent} keeps its earlier scale.")
 
 
-def with_slip(stage: Stage) -> tuple[Advice, list[str]]:
+def with_slip(stage: Stage, earlier: Advice | None) -> tuple[Advice, list[str]]:
     """The stage's advice with its slip models and its limit, and a sentence or two for the report."""
     problem, advice = stage.problem, stage.advice
     dosing, period_s = problem.recipe.dosing, problem.recipe.period
     assert dosing and period_s
-    balanced = [not control.reactor.linear for control in stage.controls]
     duties = _duties(stage, period_s) if any(each.slip for each in advice.reagents) else None
-    reagents, remarks = [], []
-    for place, reagent in enumerate(advice.reagents):
+    known = {(each.input, each.slip): each.slip_model for each in (earlier.reagents if earlier else ())}
+    reagents, remarks = list(advice.reagents), []
+    for place, (reagent, control) in enumerate(zip(advice.reagents, stage.controls, strict=True)):
+        if control.reactor.linear:
+            continue
         found: Slip | str | None = None
-        if reagent.slip and duties is not None and balanced[place]:
+        if reagent.slip and duties is not None:
             found = fit_slip(duties[:, place], problem.readings(reagent.slip), period_s)
+        if (kept := known.get((reagent.input, reagent.slip))) and _is_surer(kept, found):
+            found = kept.measured_from(_origin(problem, control))
+            remarks.append(KEPT(reagent=reagent.input, tag=reagent.slip))
+        else:
+            remarks.append(_remark(reagent, found))
         if isinstance(found, Slip):
-            found = found.model_copy(update={"origin": _origin(problem, stage.controls[place])})
-        reagents.append(reagent.model_copy(update={"slip_model": found if isinstance(found, Slip) else None}))
-        remarks += [_remark(reagent, found)] if balanced[place] else []
+            found = found.model_copy(update={"origin": _origin(problem, control)})
+            reagents[place] = reagent.model_copy(update={"slip_model": found})
     unscaled = [each.input for each in reagents if not each.slip_model]
     if dosing.slip_limit and unscaled:
         remarks.append(
@@ -42,6 +49,11 @@ def with_slip(stage: Stage) -> tuple[Advice, list[str]]:
         log.warning("%s", remarks[-1])
     limit = None if unscaled else dosing.slip_limit
     return advice.model_copy(update={"reagents": tuple(reagents), "slip_limit": limit}), remarks
+
+
+def _is_surer(kept: Slip, found: Slip | str | None) -> bool:
+    """A month may hold a single test by hand, or an analyser that is down."""
+    return not isinstance(found, Slip) or (kept.manual and found.manual and kept.unseen < found.unseen)
 
 
 def _origin(problem: Problem, control: Control) -> Duty:

@@ -69,6 +69,7 @@ class DosingSummary:
     feed_forward: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # the expected benefit
     benefits: dict[str, Benefit] = field(default_factory=dict)  # by reagent
+    slip: list[str] = field(default_factory=list)  # what is known of each side's
 
 
 def effect_summaries(trained: Trained) -> dict[str, EffectSummary]:
@@ -119,8 +120,8 @@ def dosing_summary(trained: Trained) -> DosingSummary | None:
     setpoint = dosing.setpoint if isinstance(dosing.setpoint, str) else f"{dosing.setpoint:g}"
     how = AHEAD(tags=joined(ahead)) if ahead else FEEDBACK_ALONE()
     text = ADVISES(reagent=reagents, target=problem.recipe.target, setpoint=setpoint, how=how)
-    remarks = list(_remarks(reagents, problem.recipe.target, plan.benefits)) + plan.slip_remarks
-    return DosingSummary(first, True, text, test, ahead, remarks, plan.benefits)
+    remarks = list(_remarks(reagents, problem.recipe.target, plan.benefits))
+    return DosingSummary(first, True, text, test, ahead, remarks, plan.benefits, plan.slip_remarks)
 
 
 def _remarks(reagents: str, target: str, benefits: dict[str, Benefit]) -> Iterator[str]:

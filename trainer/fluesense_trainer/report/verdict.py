@@ -76,7 +76,7 @@ def _dosing(summary: Summary) -> Iterator[str]:
     if absorber := summary.absorber:
         yield from (absorber.text, *absorber.remarks)
     if dosing := summary.dosing:
-        yield from (dosing.text, *dosing.remarks)
+        yield from (dosing.text, *dosing.remarks, *dosing.slip)
         # A reagent that never moved has no effect to carry its test.
         if dosing.step_test and all(dosing.step_test != each.step_test for each in summary.effects.values()):
             yield dosing.step_test

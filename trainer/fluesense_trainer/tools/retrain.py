@@ -47,8 +47,9 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
     recipe = recipe_of(champion)
     rows = read_history(site, lambda reader: _rows(reader, site, name, recipe, since))
     recipe = _without_unrecorded(recipe, rows.unrecorded(), champion, site, name)
+    earlier = read_history(site, lambda reader: advice_as_it_stands(reader, name, champion))
     with about(_("{path}: the history of {name}", path=site.path, name=name)):
-        trained = _train_sparing_the_end(recipe, rows, champion.manifest.advice)
+        trained = _train_sparing_the_end(recipe, rows, earlier)
     if not since and not recipe.feedback:
         trained = _or_more_recent(trained, recipe, rows, site, name)
     summary, files = files_of(trained)
@@ -72,6 +73,22 @@ def challenge(site: Site, name: str, since: str | None) -> Challenge:
 def challenger_path(site: Site, name: str) -> Path:
     """Where the last one that was deployed is kept, with its report."""
     return site.data_folder / "retrained" / f"{site.model_path(name).stem}.onnx"
+
+
+def advice_as_it_stands(reader: Reader, name: str, champion: Sensor) -> Advice | None:
+    """With each slip at the activity that the gateway last found, in case the challenger must keep it."""
+    advice = champion.manifest.advice
+    if not advice or not any(each.slip_model for each in advice.reagents):
+        return advice
+    reagents = list(advice.reagents)
+    for frame in reader.frames([name], asked_span(reader, DEFAULT_SINCE, None)[0]):
+        own = frame.columns.model_id[:, 0] == champion.model_id
+        for place, activities in enumerate(frame.state("activity")[own].T):
+            if len(known := activities[activities > 0]) and (slip := advice.reagents[place].slip_model):
+                reagents[place] = reagents[place].model_copy(
+                    update={"slip_model": slip.at_activity(known[-1])}
+                )
+    return advice.model_copy(update={"reagents": tuple(reagents)})
 
 
 def _target_formula(recipe: Recipe) -> TargetFormula | None:
