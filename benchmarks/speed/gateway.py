@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import csv
+import json
 import re
 import sqlite3
 import struct
@@ -38,6 +39,7 @@ WARM_UP_SCANS = 40
 BLOCK_AT = 2000
 BAUD = 115200
 CARDS_IN_VIEW = 6
+EVENTS_SHARE, HISTORY_OLD_S = 0.02, 10  # page.js
 RECIPE = """
 target = "y"
 inputs = {inputs}
@@ -118,12 +120,23 @@ def started(site: Path, speed: float = 1) -> Iterator[tuple[psutil.Process, str,
             gateway.terminate()
 
 
-def ask_as_the_page(page: str) -> None:
-    """What it asks each second at its shortest span."""
-    now_s = time.time()
-    span, cards = f"since={now_s - 600}&until={now_s}", "".join(f"&sensor={n}" for n in range(CARDS_IN_VIEW))
-    for ask in ("state.json", f"trends?{span}{cards}", f"events.json?{span}"):
-        urllib.request.urlopen(page + ask).read()
+def browser(page: str) -> Callable[[], None]:
+    """What the page asks each second at its shortest span. It rests after a slow list, as page.js does."""
+    events_due_s = 0.0
+
+    def ask() -> None:
+        nonlocal events_due_s
+        now_s = json.load(urllib.request.urlopen(f"{page}state.json"))["now_s"]
+        span, cards = (
+            f"since={now_s - 600}&until={now_s}",
+            "".join(f"&sensor={n}" for n in range(CARDS_IN_VIEW)),
+        )
+        urllib.request.urlopen(f"{page}trends?{span}{cards}").read()
+        if (asked_s := time.monotonic()) >= events_due_s:
+            urllib.request.urlopen(f"{page}events.json?{span}").read()
+            events_due_s = asked_s + min((time.monotonic() - asked_s) / EVENTS_SHARE, HISTORY_OLD_S)
+
+    return ask
 
 
 class Load(NamedTuple):
@@ -145,6 +158,7 @@ def measure_load(
     a browser does."""
     end = 16 * count
     with started(site, speed) as (gateway, endpoint, page), connect(endpoint, 10) as reader:
+        ask_as_the_page = browser(page)
 
         def exercise(scans: int) -> np.ndarray:
             begun = time.monotonic()
@@ -152,7 +166,7 @@ def measure_load(
                 move()
                 blocks = [reader.read(1, "holding", at, min(112, end - at)) for at in range(0, end, 112)]
                 if tick % round(1 / period_s) == 0:
-                    ask_as_the_page(page)
+                    ask_as_the_page()
                 time.sleep(max(begun + (tick + 1) * period_s - time.monotonic(), 0))
             return np.frombuffer(b"".join(blocks), ">u2").reshape(count, 16)
 

@@ -26,7 +26,7 @@ from fluesense.drivers.modbus.client import Client, connect
 from fluesense.model.file import seal, unseal
 
 SENSORS, TAGS = 1000, 9000
-UNITS, SPEED, UNIT_WARM_UP_SCANS = 50, 10, 150
+UNITS, SPEED, SETTLING_SCANS = 50, 50, 650  # at their own pace they would settle for an hour and a half
 
 
 def write_variants(folder: Path, count: int) -> None:
@@ -54,7 +54,7 @@ def plain_sensors(folder: Path, link: str, plc: Client, seconds: float) -> Itera
 
 
 def units(folder: Path, link: str, plc: Client, seconds: float) -> Iterator[Comparison]:
-    """Each reads its own stretch of a closed loop. A fast clock shortens their warm-up."""
+    """Each reads its own stretch of a closed loop. The load at their own pace can only be less."""
     _, model, run = advised_unit(1)
     (folder / "m.onnx").write_bytes(model.content)
     write_variants(folder, UNITS)
@@ -68,7 +68,7 @@ def units(folder: Path, link: str, plc: Client, seconds: float) -> Iterator[Comp
     def move() -> None:
         write_tags(plc, rows[starts + next(scans)].ravel())
 
-    load = measure_load(site, move, 2 * UNITS, PERIOD_S / SPEED, seconds, SPEED, UNIT_WARM_UP_SCANS)
+    load = measure_load(site, move, 2 * UNITS, PERIOD_S / SPEED, seconds, SPEED, SETTLING_SCANS)
     yield from rows_of(f"{UNITS} units of {len(names)} tags, at {SPEED} times their pace", load)
 
 
