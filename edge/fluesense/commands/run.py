@@ -1,3 +1,4 @@
+import gc
 import math
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def run(site_file: Path, speed: float, seconds: float) -> None:
         awake_until_closed(caught.append),
         Gateway(load_site(site_file), speed) as gateway,
     ):
+        gc.freeze()  # or each full collection would hold up the scans while it walks through every model
         end = monotonic() + seconds
         stopped = supervise(gateway.fault, lambda: bool(caught) or monotonic() > end)
     if not stopped:

@@ -64,7 +64,9 @@ def _with_influence(tag: Tag, manifest: Manifest) -> Tag:
 
 def _target_witness(manifest: Manifest, minute: int) -> Validation | None:
     target = next((tag for tag in manifest.tags if tag.name == manifest.target), None)
-    if not (manifest.feedback and manifest.expected_error and target and (manifest.advice or target.hold_when)):
+    if not (
+        manifest.feedback and manifest.expected_error and target and (manifest.advice or target.hold_when)
+    ):
         return None
     witness = {
         "tag": manifest.target,

@@ -50,7 +50,9 @@ def migrated_validation(fields: dict[str, Any]) -> dict[str, Any] | None:
     return {
         "witnesses": new,
         "program": program | {"steps": steps, "outputs": np.ravel(said).tolist()},
-        "covariances": [np.diag((ALARM_STRAYS * np.array(each) / ALARM_DEVIATIONS) ** 2).tolist() for each in strays],
+        "covariances": [
+            np.diag((ALARM_STRAYS * np.array(each) / ALARM_DEVIATIONS) ** 2).tolist() for each in strays
+        ],
         "model_errors": [[MOST_MODEL_ERROR] * len(witnesses)] * SCALES,
         "changes": [unit for unit, each in zip(units, new, strict=True) if each["analyser"] or each["vital"]],
         "holds_falls": bool(fields.get("advice")),

@@ -47,8 +47,13 @@ const readTrends = inTurn(async () => {
   for (const card of shown) card.take(answer);
   drawTrends();
 });
+// The list is of every sensor, so on a large site it is renewed less often, and leaves the processor to the scans.
+const EVENTS_SHARE = 0.02;
+let eventsDueMs = 0;
 const readEvents = inTurn(async () => {
+  const askedAt = Date.now();
   const answer = await askHistory("events.json", byId("event-sensor").value ? [byId("event-sensor").value] : []);
+  eventsDueMs = askedAt + Math.min((Date.now() - askedAt) / EVENTS_SHARE, HISTORY_OLD_MS);
   if (!answer) return;
   span.first = answer.first_s;
   showEvents(answer);
@@ -64,10 +69,10 @@ const watcher = new IntersectionObserver((entries) => {
 }, { rootMargin: "200px" });
 
 let read = { atMs: 0, until: 0 };
-function readHistory() {
+function readHistory({ events = true } = {}) {
   read = { atMs: Date.now(), until: span.until };
   readTrends();
-  readEvents();
+  if (events) readEvents();
 }
 
 function buildCards() {
@@ -166,7 +171,9 @@ async function poll() {
     paused = document.hidden;
     if (paused) return;
     await readState();
-    if (Math.abs(span.until - read.until) > span.length / 1000 || Date.now() - read.atMs > HISTORY_OLD_MS) readHistory();
+    if (Math.abs(span.until - read.until) > span.length / 1000 || Date.now() - read.atMs > HISTORY_OLD_MS) {
+      readHistory({ events: Date.now() >= eventsDueMs });
+    }
   } finally {
     setTimeout(poll, state.speed > 1 ? FAST_POLL_MS : POLL_MS);
   }
