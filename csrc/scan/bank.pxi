@@ -24,7 +24,7 @@ cdef struct Contest:  # the outcome of one test of all hypotheses
     int scale  # on which the best instrument scores most
     int best  # that instrument, or -1 if none reaches its threshold
     bint plant  # a change of the plant explains it about as well
-    bint abrupt  # an outlet's failure scores on a quick scale
+    bint abrupt  # an outlet has stepped
     Explanation by[MAX_INSTRUMENTS]
     bint contends[MAX_INSTRUMENTS]
     bint stuck[MAX_INSTRUMENTS]
@@ -167,6 +167,10 @@ cdef class Bank:
             stuck[0] = not self.is_meter(i) or by_others > ALARM_SCORE
         return found
 
+    cdef inline bint is_step(self, int i, int scale, double size) noexcept nogil:
+        """Of an outlet, and by enough to matter. To follow a false fall cuts the dose, so a slower one counts too."""
+        return self.standards[i].outlet and fabs(size) > self.standards[i].least and scale < (ABRUPT_SCALES if size < 0 else 1)
+
     cdef void hold_contest(self, Contest* contest, const bint* suspect) noexcept nogil:
         """An instrument contends if it explains nearly all, and no rival does so clearly better. Once the plant is
         ruled out, one of them has failed, and lower odds suffice to say which."""
@@ -182,7 +186,7 @@ cdef class Bank:
             for i in range(self.count if whole > ALARM_SCORE else 0):
                 by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, &stuck[i])
                 if by[i].score > self.standards[i].threshold:
-                    contest.abrupt |= scale < ABRUPT_SCALES and self.standards[i].outlet
+                    contest.abrupt |= self.is_step(i, scale, by[i].size)
                     if by[i].score > most:
                         most, best = by[i].score, i
             if best >= 0:

@@ -16,7 +16,7 @@ cdef class Diagnosis:
     """It sees each scan once, as it was measured, however often an undoing goes through it."""
 
     cdef readonly bytearray memory
-    cdef Bank bank
+    cdef readonly Bank bank
     cdef Evaluator program
     cdef Checks checks
     cdef list scanner_list
@@ -64,12 +64,14 @@ cdef class Diagnosis:
     cdef inline void take(self, float* measured, const Checked* scan) noexcept nogil:
         """Before each scan: keeps the readings, and takes out those not to be learnt. The reading of an analyser
         that scans becomes the mean of its probes."""
-        cdef bint scanned
+        cdef bint scanned, usable
         cdef int i, place
         for i in range(self.count):
             if self.scanners[i]:
                 place, scanned = self.bank.standards[i].place, (<Scanner>self.scanners[i]).round.length
-                measured[place] = (<Scanner>self.scanners[i]).whole(measured[place], scan.grade != BAD)
+                # With no witness, the plant's own oscillation would pass for a round.
+                usable = scan.grade != BAD and (self.bank.residuals[i].witnessed or not self.bank.standards[i].outlet)
+                measured[place] = (<Scanner>self.scanners[i]).whole(measured[place], usable)
                 if (<Scanner>self.scanners[i]).round.length and not scanned:
                     self.forgive_rounds((<Scanner>self.scanners[i]).reach())
         memcpy(&self.row[0], measured, 4 * self.checks.width)

@@ -35,7 +35,7 @@ cdef struct Residual:
     double own_pace, witness_pace  # the recent mean size of each one's departure
     Noise noise
     int64_t count  # of the readings in the means
-    bint present
+    bint present, witnessed  # the latter also while the reading is absent
 
 
 cdef struct Witness:
@@ -84,7 +84,7 @@ cdef inline void track_residual(
         level = balance_residual(witness, now, x, said)
     elif witness.form == CHANGE:
         level += now.level
-    now.present, now.move = isfinite(level + said.scale), 0
+    now.present, now.witnessed, now.move = isfinite(level + said.scale), isfinite(said.reading + said.scale), 0
     if not now.present:
         now.noise.last = NAN
         return

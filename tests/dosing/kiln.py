@@ -52,6 +52,7 @@ class Kiln:
     seed: int = 0
     dead_s: float = 105  # from the spray to the stack's reading
     strength: float = 1.0  # of a change of spray, around what holds the set point
+    mixing: float = 0.0  # the RMS of a disturbance at the stack that no tag shows
     step_tests: bool = False
     ratio: float = 0.8  # its own control: feed-forward from the raw gas's reading, and PI
     gain: float = 0.5
@@ -112,6 +113,7 @@ class Kiln:
             "test": self.step_tests * stairs(600, [-60, 60, *[0] * 14]),
             "stack_noise": random.normal(0, 1.5, rows),
             "spray_noise": random.normal(0, 2, rows),
+            "unseen": swell(self.mixing, 60),
             "permit": 1 - stopped,
             "delivery": factor(self.faults, "strength", time_s),
             "stiction": MAX_FLOW * added(self.faults, "sticking", time_s),
@@ -154,7 +156,7 @@ class RunningKiln:
             self.stem = self.demand
         self.spray += 0.6 * (row["permit"] * min(max(self.stem, 0), MAX_FLOW) - self.spray)
         surplus = self.kiln.strength * (row["delivery"] * self.spray - row["needed"]) / row["gas_true"]
-        self.mixed += 0.25 * (SETPOINT * math.exp(-surplus / 2) - self.mixed)
+        self.mixed += 0.25 * (SETPOINT * math.exp(-surplus / 2) + row["unseen"] - self.mixed)
         self.on_the_way.append(self.mixed)
         self.on_the_way.popleft()
         self.shown += 0.5 * (self.on_the_way[0] - self.shown)

@@ -79,7 +79,7 @@ def kiln_model():
 
 @pytest.mark.parametrize(("strength", "dead"), [(1, 1), (0.5, 1), (2, 1), (1, 0.5), (1, 1.5), (2, 1.5)])
 def test_it_is_stable_on_another_kind_of_plant_that_has_changed(kiln_model, strength, dead):
-    plant, sensor = kiln.Kiln(seed=1), Sensor.from_bytes(kiln_model)
+    plant, sensor = kiln.Kiln(seed=1, mixing=2), Sensor.from_bytes(kiln_model)
     plant = replace(plant, strength=strength, dead_s=dead * plant.dead_s)
     run = plant.run(8, lambda row: sensor.step(row).advice)
     assert np.isfinite(run["advice"]).mean() > 0.9

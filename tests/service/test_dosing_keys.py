@@ -86,11 +86,24 @@ def test_probing_adds_small_moves_both_ways_and_no_offset():
 
 @pytest.mark.parametrize("strength", [0.85, 1.15])
 def test_a_changed_reagent_is_tracked_and_costs_no_advice(strength):
-    loop = balanced(f"strength,size={strength}")
-    run = loop.run(6 * HOUR)
+    loop = balanced(f"strength,size={strength},over=2h")
+    run = loop.run(9 * HOUR)
     assert run.advised()[HOUR:].mean() > 0.98
     assert loop.sensor.tracked["strength:nh3"] == pytest.approx(strength, abs=0.02)
-    assert run["nox_out_true"][4 * HOUR :].mean() == pytest.approx(40, abs=0.5)
+    assert run["nox_out_true"][6 * HOUR :].mean() == pytest.approx(40, abs=0.5)
+
+
+def test_a_sudden_rise_is_unexplained_for_some_minutes_and_a_sudden_fall_until_it_is_acknowledged():
+    weaker, stronger = (balanced(f"strength,size={size},at=2h") for size in (0.85, 1.15))
+    rise, fall = weaker.run(4 * HOUR), stronger.run(4 * HOUR)
+    for run, holds in ((rise, False), (fall, True)):
+        doubted = run.outputs[2 * HOUR + 5 * MINUTE]
+        assert doubted.fault == ("nox_out", "unexplained") and "instrument_suspect" not in doubted.reasons
+        assert ("feedback_suspect" in doubted.reasons) == holds
+    assert rise.advised()[2 * HOUR + 20 * MINUTE :].all()
+    assert not fall.advised()[2 * HOUR + 5 * MINUTE :].any() and not stronger.sensor.suspects
+    stronger.sensor.acknowledge()
+    assert stronger.run(2 * HOUR).advised()[20 * MINUTE :].all()
 
 
 def test_a_spent_catalyst_is_said_to_be_saturated_and_a_sound_one_is_not():

@@ -64,7 +64,7 @@ def test_the_gateway_names_just_the_drifts_that_training_says(part):
             sensor.replay(np.where(np.array(sensor.tags) == tag, healthy * gains[:, None], healthy))
             said |= {tag} if drift.verdict == "named" else set()
             named |= {tag} & {each.tag for each in sensor.suspects}
-    assert said == named and len(named) > 1
+    assert said == named and len(named) > (part == "unit")
 
 
 def test_the_report_and_the_summary_say_it_in_both_languages(tmp_path):

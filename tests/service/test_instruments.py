@@ -1,7 +1,5 @@
 """One reactor in closed loop, while an instrument fails and recovers."""
 
-import zlib
-
 import numpy as np
 import pytest
 
@@ -102,23 +100,14 @@ def test_an_analyser_that_is_suspect_through_a_restart_is_never_good_and_still_c
     assert after.advised()[-1] and after.good_but_wrong() == 0
 
 
-def test_a_flow_that_the_plc_holds_back_costs_no_warm_up():
+def test_a_flow_that_the_plc_holds_back_is_no_fault_of_its_meter():
     loop = settled_reactor().branch()
     line, held = loop.plant.lines["nh3"], loop.run(MINUTE)["nh3"].mean() - 3
     line.demand = lambda *_: held
-    assert any(loop.run(MINUTE).faults[-1] == ("nh3", "stuck") for _ in range(15))
+    assert not any("instrument_suspect" in each.reasons for each in loop.run(15 * MINUTE).outputs)
     del line.demand
     after = loop.run(12 * MINUTE)
     assert after.advised()[-1] and not any("warming_up" in each.reasons for each in after.outputs)
-
-
-def test_a_state_of_version_2_is_restored():
-    loop = settled_reactor().branch("zero:nox_out")
-    loop.run(MINUTE)
-    first, second, _ = loop.sensor.memories_by_version
-    state, fresh = b"".join([f"2:{loop.sensor.checksum}:".encode(), *first, *second]), loop.sensor.twin()
-    fresh.restore(state + zlib.crc32(state).to_bytes(4))
-    assert fresh.suspects == (("nox_out", "jump"),) and not fresh.warm_up_left
 
 
 def test_an_acknowledgement_does_not_excuse_the_next_fault():

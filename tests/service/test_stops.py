@@ -59,7 +59,8 @@ def test_a_short_gap_leaves_little_trace_in_the_estimate():
 def test_a_fault_that_begins_in_a_gap_is_not_smoothed_over():
     loop = settled_reactor().branch("offset:nox_out,size=25")
     loop.run(7, lambda row: {})
-    assert loop.run(3).faults[-1] == ("nox_out", "jump")
+    after = loop.run(3)  # nobody saw how fast it stepped
+    assert after.faults[-1] == ("nox_out", "unexplained") and not after.good[-1]
 
 
 def test_a_shutdown_inhibits_the_sensor_and_teaches_it_nothing():

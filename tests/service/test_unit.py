@@ -41,9 +41,6 @@ def test_it_holds_the_stack_and_evens_the_sides_although_their_probes_are_biased
     ("fault", "kind", "lost", "kept"),
     [
         ("missing:nh3_a", "missing", "nh3_a", "nh3_b"),
-        ("missing:nox_out_a", "missing", "nh3_a", "nh3_b"),
-        ("scaled:nox_out_a", "jump", "nh3_a", "nh3_b"),
-        ("stuck:nox_out_b", "stuck", "nh3_b", "nh3_a"),
         ("stuck:nh3_b", "stuck", "nh3_b", "nh3_a"),
         ("scaled:nh3_b", "jump", "nh3_b", "nh3_a"),
         ("missing:nox_in_b", "missing", "nh3_b", "nh3_a"),
@@ -58,12 +55,28 @@ def test_one_side_is_dosed_on_while_the_other_fails(fault, kind, lost, kept):
 
 
 @pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("missing:nox_out_a", "missing"), ("scaled:nox_out_a", "jump"), ("stuck:nox_out_b", "stuck")],
+)
+def test_the_stack_and_the_other_side_stand_in_for_a_sides_probe(fault, kind):
+    loop = settled_unit().branch(f"{fault},for=1h")
+    run = loop.run(HOUR)
+    assert run.faults[-1] == (fault.partition(":")[2], kind)
+    assert run.advised("nh3_a").all() and run.advised("nh3_b").all()
+    assert run["nox_stack_true"][30 * MINUTE :].mean() == pytest.approx(40, abs=2)
+    loop.run(30 * MINUTE)
+    assert not loop.sensor.suspects
+
+
+@pytest.mark.parametrize(
     "fault", ["missing:nox_stack", "scaled:nox_stack", "drift:nox_stack,size=0.65,over=2h"]
 )
 def test_the_sides_stand_in_for_the_stacks_analyser(fault):
     run = settled_unit().branch(fault).run(2 * HOUR)
     assert run.faults[-1].tag == "nox_stack"
-    assert run.advised("nh3_a").all() and run.advised("nh3_b").all()
+    doubted = np.array([fault == ("nox_stack", "unexplained") for fault in run.faults])
+    assert (run.advised("nh3_a") & run.advised("nh3_b") | doubted).all()
+    assert doubted.sum() <= 6 * MINUTE * fault.startswith("drift")  # while a side's probe may be the cause
     assert run["nox_stack_true"][HOUR:].mean() == pytest.approx(40, abs=4)
 
 
