@@ -6,6 +6,7 @@ cdef double RECOVERED = 0.4  # an error of which less than this share is left ha
 cdef double UNEXPLAINED_SHARE = 0.15  # of a large departure's score, since no signature is exact
 cdef double NEAR_DEVIATIONS = 3
 cdef double STILLNESS_SCORE = 3 * MARGIN  # one pays for its free residual, and two put it clear of any rival
+cdef double TRAINED_MISFIT = 0.5  # a healthy mean square is under it, since training widens each deviation for its tail
 cdef int ABRUPT_SCALES = 2
 
 
@@ -69,7 +70,7 @@ cdef class Bank:
                 each.rest_ticks or INFINITY, each.analyser, each.jumps, each.vital, each.outlet,
                 band_of(&QUICK_BAND_TICKS[0] if each.outlet and each.quiet else &BAND_TICKS[0], each.quiet, self.ticks),
             )
-            self.residuals[i].level, self.residuals[i].stored = each.usual, NAN
+            self.residuals[i].level, self.residuals[i].stored, self.motions[i].raw = each.usual, NAN, NAN
             self.residuals[i].noise, self.motions[i].noise = Noise(each.residual_noise, NAN, NAN), Noise(each.noise, NAN, NAN)
 
     cdef inline void track(self, int i, float raw, double x, const Expected* said) noexcept nogil:
@@ -80,11 +81,26 @@ cdef class Bank:
     cdef inline void start_afresh(self, int i) noexcept nogil:
         self.residuals[i].count, self.residuals[i].present = 0, False
 
-    cdef inline double more_variance(self, int i, int scale) noexcept nogil:
-        """For what its witness has moved, and for more noise than in training."""
+    cdef inline double allowance(self, int i, int scale) noexcept nogil:
+        """A variance, for what its witness has moved and for more noise than in training."""
         cdef const Residual* now = &self.residuals[i]
         cdef double noise = fmax(now.noise.deviation ** 2 - self.standards[i].residual_noise ** 2, 0)
         return (self.model_errors[scale, i] * departure(now.witness_means, scale)) ** 2 + 2 * noise * self.rates[scale]
+
+    cdef inline double more_variance(self, int i, int scale) noexcept nogil:
+        """Than training's. A witness that has lately fitted worse than it did then proves less, on every scale."""
+        cdef double allowed = self.allowance(i, scale), worse = fmax(self.residuals[i].misfit / TRAINED_MISFIT - 1, 0)
+        return allowed + worse * (self.covariances[scale, i, i] + allowed)
+
+    cdef inline void learn_misfit(self, int i) noexcept nogil:
+        """On a quick scale, so that a drift cannot excuse itself. No scan counts for more than an alarm."""
+        cdef Residual* now = &self.residuals[i]
+        cdef int scale = min(1, self.scales - 1)
+        cdef double variance = self.covariances[scale, i, i] * fmax(now.scale, 1) ** 2 + self.allowance(i, scale)
+        cdef double square = fmin(departure(now.means, scale) ** 2 / variance, ALARM_DEVIATIONS**2)
+        if now.present:
+            now.watched += 1
+            now.misfit += fmax(self.rates[MEANS - 1], 1 / now.watched) * (square - now.misfit)
 
     cdef inline double quick_deviations(self, int i) noexcept nogil:
         """Its own residual's departure on the quickest scale."""

@@ -136,6 +136,8 @@ cdef class Diagnosis:
             if it.resting and it.state == TRUSTED:
                 self.bank.start_afresh(i)
                 self.bank.motions[i].still = 0 if paused else self.bank.motions[i].still
+            if not self.is_spoilt(i):
+                self.bank.learn_misfit(i)
             if self.scanners[i]:
                 (<Scanner>self.scanners[i]).follow(self.bank.residuals[i].move)
         self.session.switched += self.bank.ticks
@@ -143,6 +145,14 @@ cdef class Diagnosis:
             if fabs(row[self.switches[i]] - self.positions[i]) > 0:
                 self.session.switched, self.session.switch_place = 0, self.switches[i]
             self.positions[i] = self.positions[i] if isnan(row[self.switches[i]]) else row[self.switches[i]]
+
+    cdef inline bint is_spoilt(self, int residual) noexcept nogil:
+        """By an instrument that is not believed."""
+        cdef int i
+        for i in range(self.count):
+            if self.withholds(i) and self.bank.effect(i, residual):
+                return True
+        return False
 
     cdef int64_t judge(self) noexcept nogil:
         cdef bint suspect[MAX_INSTRUMENTS]

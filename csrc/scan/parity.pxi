@@ -33,6 +33,7 @@ cdef struct Residual:
     double scale, move  # the latter is the witness's in this scan
     double stored  # of a balance
     double own_pace, witness_pace  # the recent mean size of each one's departure
+    double misfit, watched  # the mean square of its departure in training's deviations, and the scans in that mean
     Noise noise
     int64_t count  # of the readings in the means
     bint present, witnessed  # the latter also while the reading is absent

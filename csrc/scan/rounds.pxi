@@ -103,7 +103,7 @@ cdef class Scanner:
         if round.since_step <= round.wait / 2:
             round.low = round.high = x
         round.low, round.high = fmin(round.low, x), fmax(round.high, x)
-        if round.since_step <= STOPPED_WAITS * round.wait or round.high - round.low >= self.stray:
+        if round.since_step <= fmax(STOPPED_WAITS * round.wait, round.length) or round.high - round.low >= self.stray:
             round.stood = False
         elif round.length:
             round.stood = self.reach() > PLAIN_STRAYS * self.stray

@@ -238,7 +238,7 @@ def test_a_failed_analyser_has_its_countdown_its_handover_and_a_command_that_wor
     assert "acknowledge" in [event["kind"] for event in loop.events()] and not loop.card()["distrusted"]
 
 
-@pytest.mark.parametrize(("share", "believed"), [(0.5, False), (1.6, True)])
+@pytest.mark.parametrize(("share", "believed"), [(0.5, False), (2.2, True)])
 def test_an_unexplained_change_asks_for_both_the_analyser_and_the_plant_to_be_checked(
     tmp_path, share, believed
 ):
