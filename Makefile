@@ -35,9 +35,7 @@ scorecard: .venv/has-scorecard build
 replays: .venv/has-dev build
 	$(BIN)/python -m tests.replays.renew $(ARGS)
 
-# Installing compiles the modules; an editable install leaves that to each start.
 benchmarks: .venv/has-peers build
-	$(BIN)/python -m compileall -q edge trainer
 	$(BIN)/python -m benchmarks
 
 # These two need the programs that docs/install.md lists, and keep their downloads in build/cross.
@@ -50,7 +48,9 @@ windows: .venv/has-dev
 catalogue: .venv/has-dev
 	$(BIN)/python -m tools.catalogue
 
+# Installing compiles the modules; an editable install leaves that to each start.
 build: .venv/built
+	$(BIN)/python -m compileall -q edge trainer
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

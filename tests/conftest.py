@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import settings
@@ -8,3 +9,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in training; beside another worke
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1000)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk through all the libraries that the tests import

@@ -59,8 +59,12 @@ def follow(text, folder):
     return printed
 
 
+# Both languages have the same commands, as the next test shows, so one of them is left to the soak.
 @needs_a_shell
-@pytest.mark.parametrize(("ending", "accepted"), [(".md", ": accepted"), (".zh.md", "：通过验收")])
+@pytest.mark.parametrize(
+    ("ending", "accepted"),
+    [pytest.param(".md", ": accepted", marks=pytest.mark.soak), (".zh.md", "：通过验收")],
+)
 def test_the_tutorial_ends_with_a_good_value_and_its_site_can_be_examined(tmp_path, ending, accepted):
     text = page(f"tutorial{ending}") + page(f"troubleshooting{ending}")
     with ExitStack() as stack:

@@ -2,13 +2,15 @@
 
 import csv
 import json
+import shutil
+from contextlib import chdir
 
 import numpy as np
 import pytest
 
 from fluesense import Sensor
 from fluesense.cli import main
-from tests.support import called, fluesense
+from tests.support import called, fluesense, invoke
 from tests.training.plants import planted, wandering
 
 RECIPE = """
@@ -30,12 +32,29 @@ def write_history(path, record):
         csv.writer(file).writerows([["time", *names], *zip(times, *record.values(), strict=True)])
 
 
+def write_job(folder):
+    (folder / "r.toml").write_text(RECIPE, "utf-8")
+    write_history(folder / "d.csv", planted(600))
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "r.toml").write_text(RECIPE, "utf-8")
-    write_history(tmp_path / "d.csv", planted(600))
-    return tmp_path
+    return write_job(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    """Its folder, and what it printed."""
+    with chdir(folder := write_job(tmp_path_factory.mktemp("trained"))):
+        return folder, invoke(*TRAIN)
+
+
+@pytest.fixture
+def trained(folder, training):
+    """A copy of that folder."""
+    return shutil.copytree(training[0], folder, dirs_exist_ok=True)
 
 
 def contents(folder):
@@ -68,8 +87,7 @@ def test_predict_needs_only_the_kept_inputs_and_equals_step(folder):
     )
 
 
-def test_a_model_that_fails_is_written_with_exit_3_and_the_accepted_one_is_kept(folder):
-    called(*TRAIN)
+def test_a_model_that_fails_is_written_with_exit_3_and_the_accepted_one_is_kept(folder, trained):
     accepted = (folder / "M.onnx").read_bytes()
     write_history(folder / "d.csv", planted(600) | {"y": wandering(8, 600, 0)})
     for _ in range(2):
@@ -114,8 +132,7 @@ def test_a_bad_recipe_names_the_place_and_changes_no_file(folder, old, new, said
         [*TRAIN[:-1], "absent/M.onnx"],
     ],
 )
-def test_a_wrong_path_loses_nothing(folder, arguments):
-    called(*TRAIN)
+def test_a_wrong_path_loses_nothing(folder, trained, arguments):
     before = contents(folder)
     assert called(*arguments).exit_code == 2 and contents(folder) == before
 
@@ -126,16 +143,16 @@ def test_help_loads_no_heavy_library():
     assert not [name for name in ("numpy", "pydantic", "rich") if f" {name}\n" in result.stderr]
 
 
-def test_a_record_too_short_to_judge_instruments_by_is_pointed_out(folder):
-    assert "cannot tell when an instrument sticks" in called(*TRAIN).output
+def test_a_record_too_short_to_judge_instruments_by_is_pointed_out(training):
+    folder, printed = training
+    assert "cannot tell when an instrument sticks" in printed
     assert any(
         "export more history" in note for note in json.loads((folder / "M.json").read_bytes())["notes"]
     )
 
 
 @pytest.mark.parametrize("command", [["predict", "--out", "out.csv"], ["verify"], ["audit"]])
-def test_an_option_settles_quality_flags_that_training_did_not_meet(folder, command):
-    called(*TRAIN)
+def test_an_option_settles_quality_flags_that_training_did_not_meet(folder, trained, command):
     write_history(
         folder / "new.csv", planted(600, 1) | {"a Quality": np.where(np.arange(600) == 99, "Z", "A")}
     )
