@@ -14,14 +14,13 @@ from fluesense_trainer.identify.absorber.conditions import is_running, smoothed
 from fluesense_trainer.identify.plant import PlantModel
 from fluesense_trainer.methods.design import Design
 from fluesense_trainer.prepare.problem import Problem
-from fluesense_trainer.regression.scaling import covering
+from fluesense_trainer.regression.scaling import NINETY_PERCENT, covering
 from fluesense_trainer.signals import Signal, constant, estimate, real, tag, weighted
 
 MEMORIES_S = (0, 20, 45, 100, 250, 600)  # of the correction; the best is taken
 RATIO_CUSHION = 0.05  # of the limit: near zero, the ratio of two readings is noise
 BELIEVED_RATIOS = (0.2, 10)  # of the reading to the model; beyond them the value is uncertain
 TRANSIENT_DOUBT = 0.15  # of a switch's effect, while it arrives
-NINETY_PERCENT = 1.645  # deviations
 
 
 class _Path:

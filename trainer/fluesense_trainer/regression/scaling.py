@@ -4,6 +4,7 @@ import numpy as np
 
 MOST_ROWS = 20_000
 COVERAGE = 0.9
+NINETY_PERCENT = 1.645  # deviations of a normal error, within which that share lies
 
 
 def every_nth(items: np.ndarray, most: int) -> np.ndarray:

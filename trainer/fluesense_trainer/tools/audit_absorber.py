@@ -9,9 +9,8 @@ from fluesense._scan import SENTINEL, tower_units
 from fluesense.model.manifest import Tag
 from fluesense.model.sensor import Sensor
 from fluesense_trainer.data.table import Table
-from fluesense_trainer.methods.absorber import NINETY_PERCENT
 from fluesense_trainer.prepare.limits import runs
-from fluesense_trainer.regression.scaling import robust_deviation
+from fluesense_trainer.regression.scaling import NINETY_PERCENT, robust_deviation
 
 CUSHION = 0.05  # of the limit: near zero, the ratio of two readings is noise
 STILL_HOLDS = 2  # times the longest hold
