@@ -5,6 +5,7 @@ import struct
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import ValidationError
 
@@ -171,6 +172,9 @@ def test_a_gateway_shows_it_in_the_second_block_the_card_and_the_report(tmp_path
     gateway.stop()
     side = json.loads(invoke("report", site, "--json"))["sensors"]["s"]["catalyst"]["sides"]["nh3"]
     assert side["slip"] == pytest.approx(np.mean([row["slip_true"] for row in rows[:HOUR]]), rel=0.25)
-    assert side["change"] is None
+    assert side["change"] is None and "over slip_limit for" in invoke("report", site)
+    invoke("history", site, "--out", tmp_path / "h.csv")
+    last = pl.read_csv(tmp_path / "h.csv", infer_schema_length=None).row(-1, named=True)
+    assert last["fluesense_slip"] == pytest.approx(numbers[0], rel=1e-5)
     invoke("report", site, "--out", tmp_path / "r.html")
     assert "not known before 21 days" in (tmp_path / "r.html").read_text("utf-8")

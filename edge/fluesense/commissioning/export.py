@@ -1,6 +1,6 @@
 """A sensor's history as a file that `train` and `verify` read with the model's own recipe."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from fluesense.files import replacing
 from fluesense.local_time import clock_times
 from fluesense.messages import _
 from fluesense.model.sensor import Sensor
+from fluesense.site.details import slip_tags_of
 from fluesense.site.fit import recipe_tags
 from fluesense.site.schema import Site
 from fluesense.spreadsheet import as_text, csv_bytes
@@ -31,12 +32,13 @@ def export(site: Site, name: str, out: Path, since: str | None, until: str | Non
     site.refuse_own_file(out)
     entry, sensor = site.sensors[name], Sensor.load(site.model_path(name))
     reagents = [entry.site_tag(each) for each in sensor.reagents]
-    advice = [f"advice_{each}" for each in sensor.reagents] if len(reagents) > 1 else ["advice"]
+    states = ("slip", "activity") if slip_tags_of(sensor.manifest) else ()
+    suffixes = [f"_{each}" for each in sensor.reagents] if len(reagents) > 1 else [""]
     outputs = (
         "value",
         "lower",
         "upper",
-        *advice,
+        *(kind + suffix for kind in ("advice", *states) for suffix in suffixes),
         "quality",
         "reasons",
         "model_id",
@@ -55,13 +57,19 @@ def export(site: Site, name: str, out: Path, since: str | None, until: str | Non
         if since and not until:  # up to the history's end, and not to some scan that was dated a year ahead
             until_s = (reader.span() or [until_s])[-1]
         frames = reader.frames_as_written(name, since_s, until_s)
-        return _write(out, name, [*tags, *headings], list(tags.values()), reagents, frames)
+        return _write(out, name, [*tags, *headings], list(tags.values()), reagents, states, frames)
 
     return read_history(site, write)
 
 
 def _write(
-    out: Path, name: str, headings: list[str], tags: list[str], reagents: list[str], frames: Iterable[Frame]
+    out: Path,
+    name: str,
+    headings: list[str],
+    tags: list[str],
+    reagents: list[str],
+    states: Sequence[str],
+    frames: Iterable[Frame],
 ) -> Exported:
     rows = 0
     sources: dict[str, str] = {}
@@ -70,7 +78,9 @@ def _write(
         stream.write(csv_bytes([["time", *map(as_text, headings)]]))
         for frame in frames:
             times = clock_times(frame.time_s, milliseconds=bool(frame.layout.period_s % 1))
-            cells = zip(times, _numbers(frame, name, tags, reagents), _verdicts(frame, name), strict=True)
+            cells = zip(
+                times, _numbers(frame, name, tags, reagents, states), _verdicts(frame, name), strict=True
+            )
             stream.write(
                 "".join([f"{time},{numbers},{verdict}\r\n" for time, numbers, verdict in cells]).encode()
             )
@@ -85,12 +95,16 @@ def _write(
     return Exported(rows, redefined)
 
 
-def _numbers(frame: Frame, name: str, tags: list[str], reagents: list[str]) -> list[str]:
-    columns, advice = frame.columns, frame.columns.advice[:, :1]
-    if len(reagents) > 1:
-        advice = by_reagent(columns.advice, frame.layout.details_of(name).reagents, reagents)
+def _numbers(
+    frame: Frame, name: str, tags: list[str], reagents: list[str], states: Sequence[str]
+) -> list[str]:
+    columns, recorded = frame.columns, frame.layout.details_of(name).reagents
+    sides = [
+        by_reagent(each, recorded, reagents) if len(reagents) > 1 else each[:, :1]
+        for each in (columns.advice, *map(frame.state, states))
+    ]
     estimate = [part[:, 0] for part in (columns.value, columns.lower, columns.upper)]
-    return as_csv(np.column_stack([frame.tags(tags), *estimate, advice]))
+    return as_csv(np.column_stack([frame.tags(tags), *estimate, *sides]))
 
 
 def _verdicts(frame: Frame, name: str) -> list[str]:

@@ -26,6 +26,19 @@ def catalyst_section(catalyst: CatalystFacts, named: Callable[[str], str]) -> It
             yield daily_shares({day: each / most for day, each in side.activity.items()})
 
 
+def slip_sentence(catalyst: CatalystFacts, named: Callable[[str], str]) -> Message:
+    """Of the side that slips most."""
+    name, side = max(catalyst.sides.items(), key=lambda each: each[1].slip)
+    said = {"reagent": named(name), "slip": number(side.slip)}
+    if side.share_over_limit is None:
+        return _("The slip of {reagent} averaged {slip}.", **said)
+    return _(
+        "The slip of {reagent} averaged {slip}, and was over slip_limit for {share} of the time.",
+        share=share(side.share_over_limit),
+        **said,
+    )
+
+
 def catalyst_outlook(catalyst: CatalystFacts) -> Message | None:
     first, last = catalyst.outgrown or (None, None)
     if not first:

@@ -9,7 +9,7 @@ from fluesense.figures.timeline import Lost
 from fluesense.local_time import HOUR_S
 from fluesense.messages import Message, _
 from fluesense.performance.absorber import AbsorberFacts
-from fluesense.performance.catalyst_page import catalyst_outlook
+from fluesense.performance.catalyst_page import catalyst_outlook, slip_sentence
 from fluesense.performance.facts import Report, SensorFacts
 from fluesense.status.remedies import remedy_for
 
@@ -32,8 +32,9 @@ def summary_of(report: Report) -> Summary:
         told = {name: sentence for name, facts in sensors.items() if (sentence := tell(facts))}
         return [_of(name, sentence) if len(told) > 1 else sentence for name, sentence in told.items()]
 
+    limits = of_each(_limit) or [_("No limit is known, so no hour was judged; give one with --limit.")]
     return Summary(
-        of_each(_limit) or [_("No limit is known, so no hour was judged; give one with --limit.")],
+        limits + of_each(lambda facts: facts.catalyst and slip_sentence(facts.catalyst, facts.named)),
         of_each(_saving) or [_("No sensor here gives advice, so there is no saving to state.")],
         list(_tasks(report, sensors))[:MOST_TASKS] or [_("Nothing needs doing.")],
     )
