@@ -93,14 +93,15 @@ cdef class Bank:
         return allowed + worse * (self.covariances[scale, i, i] + allowed)
 
     cdef inline void learn_misfit(self, int i) noexcept nogil:
-        """On a quick scale, so that a drift cannot excuse itself. No scan counts for more than an alarm."""
+        """On a quick scale, without alarms, and through two lags, so that a fault cannot excuse itself."""
         cdef Residual* now = &self.residuals[i]
         cdef int scale = min(1, self.scales - 1)
         cdef double variance = self.covariances[scale, i, i] * fmax(now.scale, 1) ** 2 + self.allowance(i, scale)
-        cdef double square = fmin(departure(now.means, scale) ** 2 / variance, ALARM_DEVIATIONS**2)
-        if now.present:
+        cdef double square = departure(now.means, scale) ** 2 / variance
+        if now.present and square < ALARM_DEVIATIONS**2:
             now.watched += 1
-            now.misfit += fmax(self.rates[MEANS - 1], 1 / now.watched) * (square - now.misfit)
+            now.recent_misfit += fmax(self.rates[MEANS - 3], 1.0 / now.watched) * (square - now.recent_misfit)
+            now.misfit += fmax(self.rates[MEANS - 1], 1.0 / now.watched) * (now.recent_misfit - now.misfit)
 
     cdef inline double quick_deviations(self, int i) noexcept nogil:
         """Its own residual's departure on the quickest scale."""

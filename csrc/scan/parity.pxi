@@ -33,7 +33,8 @@ cdef struct Residual:
     double scale, move  # the latter is the witness's in this scan
     double stored  # of a balance
     double own_pace, witness_pace  # the recent mean size of each one's departure
-    double misfit, watched  # the mean square of its departure in training's deviations, and the scans in that mean
+    double recent_misfit, misfit  # mean squares of its departure, in training's deviations
+    int64_t watched  # scans in those means
     Noise noise
     int64_t count  # of the readings in the means
     bint present, witnessed  # the latter also while the reading is absent

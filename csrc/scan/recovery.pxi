@@ -48,13 +48,14 @@ cdef inline void follow_error(Instrument* it, Explanation error, Explanation ste
         it.stepped_back = step.size * it.error < 0
 
 
-cdef inline double error_allowed(const Instrument* it, Explanation error, double harmless) noexcept nogil:
+cdef inline double error_allowed(const Instrument* it, Explanation error, const Standard* standard) noexcept nogil:
     """Of what is left of its error. A step back is evidence of its own. Without one, the witness must be sure
     enough to tell the fault from none."""
-    cdef double unsure = NEAR_DEVIATIONS * error.doubt, rest = RECOVERED * fabs(it.error)
+    cdef double unsure = NEAR_DEVIATIONS * error.doubt
+    cdef double small = RECOVERED * fmin(fabs(it.error), standard.median if standard.analyser else INFINITY)
     if it.stepped_back:
-        return between(unsure, rest, 2 * rest)
-    return fmin(rest, fmax(unsure, harmless)) if unsure < fabs(it.error) else 0
+        return between(unsure, small, 2 * small)
+    return fmin(small, fmax(unsure, standard.least / 2)) if unsure < fabs(it.error) else 0
 
 
 cdef inline bint was_wrong_before(Explanation since_onset, Explanation from_usual) noexcept nogil:
@@ -76,6 +77,6 @@ cdef bint has_recovered(Bank bank, int i, Instrument* it, const double* before_o
     follow_error(it, error, errors.recent)
     if bank.standards[i].analyser and not bank.is_lively(i):
         return False
-    if fabs(error.size) < error_allowed(it, error, bank.standards[i].least / 2):
+    if fabs(error.size) < error_allowed(it, error, &bank.standards[i]):
         return True
     return was_wrong_before(error, at_usual_reading(bank, i, errors.from_usual))
