@@ -22,6 +22,8 @@ from fluesense.spreadsheet import as_text, csv_bytes
 from fluesense.storage.frames import Frame
 from fluesense.storage.reader import Reader, by_reagent
 
+OWN_PREFIX = "fluesense_"  # of the columns that are the sensor's outputs
+
 
 class Exported(NamedTuple):
     rows: int
@@ -45,7 +47,7 @@ def export(site: Site, name: str, out: Path, since: str | None, until: str | Non
         "fault_tag",
         "fault_kind",
     )
-    headings = [f"fluesense_{each}" for each in outputs]
+    headings = [OWN_PREFIX + each for each in outputs]
 
     def write(reader: Reader) -> Exported:
         # The site's tag for each heading: the model's names first, then whatever else was recorded.

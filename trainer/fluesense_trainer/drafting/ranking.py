@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from fluesense.commissioning.export import OWN_PREFIX
 from fluesense.messages import Message, Template, _
 from fluesense_trainer.data import words
 from fluesense_trainer.drafting.delays import lead
@@ -56,6 +57,8 @@ def unusable(profile: Profile, target: str | None) -> dict[str, RankedTag]:
     least_missing = min(tag.missing_share for tag in profile.tags.values())
 
     def objection(name: str, tag: TagProfile) -> Message | None:
+        if name.startswith(OWN_PREFIX):
+            return _("an output of Fluesense, and no reading of the plant")
         if tag.is_purge_flag:
             is_used = any(name in each.flags for each in profile.tags.values())
             return (
