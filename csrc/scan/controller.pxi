@@ -2,6 +2,8 @@
 
 cdef double TRIM_S = 4 * 3600
 cdef double LARGEST_TRIMMED = 1.5  # of the history's RMS; an upset is no offset
+cdef double WITHOUT_AN_INPUT = 2  # times the history's RMS, since the plant's own control would miss that input too
+cdef double PROVING = 1.1
 cdef double DEEPEST_CUT = 0.6  # of the flow that holds the aim; the PLC may have to take over from there
 
 cpdef enum AdviceState:
@@ -18,6 +20,7 @@ cdef struct Terms:  # fluesense.model.advice.Terms; the gas over each span follo
 
 cdef struct Pipeline:
     double grid  # the flow behind the meter's lag
+    double dearness  # see travel.pxi
     int64_t scans
     int64_t blind  # scans since an analyser last corrected this side
     bint saturated  # when it last had advice
@@ -37,8 +40,8 @@ cdef class Side:
     cdef double* fed  # a ring of `grid`, over the dead time
     cdef int past[MAX_SPANS]
     cdef int past_count, dead
-    cdef double bias, low, high, max_step
-    cdef double advice
+    cdef double bias, low, high, max_step, price, travel, period_s
+    cdef double advice, shortfall  # the latter is how far the least outlet lies above the aim
     cdef AdviceState state
 
     def __init__(self, control, double period_s):
@@ -46,6 +49,7 @@ cdef class Side:
         self.planner = Planner(control.spans, control.price, control.supply_rate, self.reactor.grid_rate)
         self.supply = Supply(control.supply_rate, control.flow_noise, period_s)
         (self.low, self.high), self.max_step = control.range, control.max_step
+        self.price, self.travel, self.period_s = control.price, control.travel, period_s
         self.past_count, self.dead = len(control.past_spans), sum(control.past_spans)
         cdef int place
         for place in range(self.past_count):
@@ -66,7 +70,7 @@ cdef class Side:
         cdef Schedule at = schedule(&self.reactor, terms.gas, terms.heat)
         cdef int ago
         if afresh:
-            pipeline[0] = Pipeline(terms.flow, 0, 0, False)
+            pipeline[0] = Pipeline(terms.flow, pipeline.dearness, 0, 0, False)
             for ago in range(self.dead + 1):
                 self.fed[ago] = terms.flow
             start_side(kalman, side, &self.reactor, &at, terms.aim if isnan(terms.reading) else terms.reading, terms.flow)
@@ -90,26 +94,37 @@ cdef class Side:
         return now
 
     cdef void advise(self, const Kalman* kalman, int side, double offset, double last) noexcept nogil:
-        """`offset` is the stack's, and `last` the advice of the scan before."""
+        """`offset` is the stack's, and `last` the advice of the scan before. The plan is on the meter's scale."""
         cdef Terms* terms = self.terms
         cdef const Gas* forecast = &terms.gas + 1 + self.past_count
         cdef double error = kalman.state[side * SIDE_STATES + PROBE_ERROR] * self.reactor.probe_fading ** self.dead
-        cdef double aim = (terms.aim - offset) * self.bias, more = self.supply.now.offset
-        cdef double high = between(terms.ceiling - fmax(more, 0), self.low, self.high)
+        cdef double aim = (terms.aim - offset) * self.bias, meter_offset = self.supply.now.offset
+        cdef double high = between(terms.ceiling - fmax(meter_offset, 0), self.low, self.high)
         cdef Condition now = self.present(condition_of(kalman, side))
         cdef Schedule soon = schedule(&self.reactor, forecast[self.planner.count // 2], terms.heat)
         cdef double factor = probe_factor(&self.reactor, error), least = least_outlet(&self.reactor, &soon, now) * factor
-        cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &soon, now, fmax(aim, least) / factor) - more
+        cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &soon, now, aim / factor)
+        self.shortfall = fmax(least - aim, 0)
+        self.pipeline.saturated = least > aim and flow_for(&self.reactor, &soon, now, least / factor) < self.high
+        if self.pipeline.saturated:  # a cut would raise the outlet, which a wrong filter takes for still less activity
+            low = self.proving_flow(&soon, aim)
         if isnan(last):
-            last = between(terms.flow - more if isnan(terms.demand) else terms.demand, self.low, self.high)
-            self.planner.start(last + more)
+            last = between(terms.flow - meter_offset if isnan(terms.demand) else terms.demand, self.low, self.high)
+            self.planner.start(last + meter_offset)
+        self.planner.price = self.price * exp(self.pipeline.dearness)
         self.advice = self.planner.plan(&self.reactor, forecast, Outset(
-            now, error, terms.heat, terms.flow, self.pipeline.grid, fmax(aim, least),
-            last + more, between(low, self.low, high) + more, high + more, self.max_step,
-        )) - more
-        self.pipeline.saturated = least > aim
-        self.state = SATURATED if least > aim else self.restraint(last, high)
+            now, error, terms.heat, terms.flow, self.pipeline.grid, aim + self.shortfall, last + meter_offset,
+            between(low, self.low + meter_offset, high + meter_offset), high + meter_offset, self.max_step,
+        )) - meter_offset
+        self.state = SATURATED if self.pipeline.saturated else self.restraint(last, high)
         self.advice = between(self.advice, self.low, self.high) if isfinite(self.advice + aim) else NAN
+        self.pipeline.dearness = dearness_after(self.pipeline.dearness, self.advice - last, self.travel, self.period_s)
+
+    cdef inline double proving_flow(self, const Schedule* at, double aim) noexcept nogil:
+        """Enough to disprove a false saturation: more than the reactor of training needed, unless that saturates it."""
+        cdef Condition trained = Condition(0, 0, 0)
+        cdef double saturating = flow_for(&self.reactor, at, trained, least_outlet(&self.reactor, at, trained))
+        return fmin(PROVING * flow_for(&self.reactor, at, trained, aim), saturating)
 
     cdef inline void rest(self, AdviceState why) noexcept nogil:
         """With no advice. A saturation is reported until the outlet has come down."""
@@ -195,16 +210,21 @@ cdef class Controller:
         if isnan((<Side>self.sides[place]).advice):
             (<Side>self.sides[place]).rest(off)
 
-    cdef void judge(self, double error) noexcept nogil:
-        """The target's error from the working set point counts only while every flow is free to follow. The
-        ceiling is our own restraint, so what it costs counts against us, but must not wind up the trim."""
+    cdef void judge(self, double error, bint substituted) noexcept nogil:
+        """The target's error from the working set point counts only while every flow follows. The ceiling and a
+        saturation are our own restraints: they must not wind up the trim, and only the outlet that the model calls
+        out of reach is excused."""
         cdef int place
         cdef bint held = False
+        cdef AdviceState state
         for place in range(self.count):
-            if (<Side>self.sides[place]).state not in (FREE, RATE_LIMITED, CEILING):
+            state = (<Side>self.sides[place]).state
+            if state not in (FREE, RATE_LIMITED, CEILING, SATURATED):
                 error = NAN
-            held |= (<Side>self.sides[place]).state == CEILING
-        self.watchdog.step(error / self.swings)
+            if state == SATURATED and error > 0:
+                error = fmax(error - self.estimator.weights[place] * (<Side>self.sides[place]).shortfall, 0)
+            held |= state in (CEILING, SATURATED)
+        self.watchdog.step(error / self.swings / (WITHOUT_AN_INPUT if substituted else 1))
         if isfinite(error) and not held:
             error = between(error, -LARGEST_TRIMMED * self.swings, LARGEST_TRIMMED * self.swings)
             self.now.trim = between(self.now.trim - self.trim_rate * error, -self.swings / 2, self.swings / 2)

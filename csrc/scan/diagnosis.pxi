@@ -16,7 +16,7 @@ cdef class Diagnosis:
     """It sees each scan once, as it was measured, however often an undoing goes through it."""
 
     cdef readonly bytearray memory
-    cdef readonly Bank bank
+    cdef Bank bank
     cdef Evaluator program
     cdef Checks checks
     cdef list scanner_list

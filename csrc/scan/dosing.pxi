@@ -98,7 +98,7 @@ cdef class Dosing:
             result.advices[reagent] = (<Side>self.controller.sides[side]).advice
             result.bits |= REAGENT_SATURATED if (<Side>self.controller.sides[side]).pipeline.saturated else 0
             result.bits |= ADVICE_LIMITED if FREE < state < OFF_QUALITY and state != NOT_FOLLOWED else 0
-        self.controller.judge(self.supervised[1] - self.setpoint)
+        self.controller.judge(self.supervised[1] - self.setpoint, result.bits & INSTRUMENT_SUSPECT and result.bits & INPUT_SUBSTITUTED)
 
     cdef inline void give(self, const Result* result) noexcept nogil:
         """Once for each scan, however often an undoing went through it."""

@@ -4,7 +4,7 @@
 cdef enum:
     STORED, SHOWN_OUTLET, STRENGTH, PROBE_ERROR, ACTIVITY, SIDE_STATES
 
-cdef double FIRST_DOUBT = 0.1  # of the strength and the activity, and of the store and the outlet as shares
+cdef double FIRST_DOUBT = 0.1  # of the strength, and of the store and the outlet as shares
 
 
 cdef struct Stack:
@@ -37,7 +37,7 @@ cdef void start_side(
     set_state(kalman, first + SHOWN_OUTLET, reading, FIRST_DOUBT * reading)
     set_state(kalman, first + STRENGTH, now.strength, FIRST_DOUBT)
     set_state(kalman, first + PROBE_ERROR, 0, 0)
-    set_state(kalman, first + ACTIVITY, now.activity, FIRST_DOUBT * (reactor.activity_noise > 0))
+    set_state(kalman, first + ACTIVITY, now.activity, 0)
 
 
 cdef inline double probe_factor(const Reactor* reactor, double error) noexcept nogil:
@@ -62,11 +62,12 @@ cdef inline void predict_side(
     state[<int>SHOWN_OUTLET] += shown * out.outlet - reactor.probe_rate * state[<int>SHOWN_OUTLET]
     propagate(kalman, first + SHOWN_OUTLET, first, SIDE_STATES, slopes)
 
-    state[<int>PROBE_ERROR] *= reactor.probe_fading
-    propagate(kalman, first + PROBE_ERROR, first + PROBE_ERROR, 1, &reactor.probe_fading)
-    variance_of(kalman, first + PROBE_ERROR)[0] += reactor.probe_noise ** 2
-    variance_of(kalman, first + STRENGTH)[0] += reactor.strength_noise ** 2
-    variance_of(kalman, first + ACTIVITY)[0] += reactor.activity_noise ** 2
+    wander(kalman, first + PROBE_ERROR, reactor.probe_fading, reactor.probe_noise)
+    wander(kalman, first + STRENGTH, reactor.drift_fading, reactor.strength_noise)
+    # A loss of activity shows first as a weak reagent. Else a model that does not fit would take its own errors
+    # for a strong reagent on a spent catalyst, where no move seems to matter.
+    shortfall = fmax(-state[<int>STRENGTH] / FIRST_DOUBT, 0)
+    wander(kalman, first + ACTIVITY, reactor.drift_fading, shortfall * reactor.activity_noise)
 
 
 cdef inline void correct_side(const Kalman* kalman, int side, const Reactor* reactor, double reading) noexcept nogil:

@@ -57,6 +57,13 @@ cdef inline void fade(const Kalman* kalman, int place, double deviation, double 
     variance_of(kalman, place)[0] += deviation * deviation * (1 - kept * kept)
 
 
+cdef inline void wander(const Kalman* kalman, int place, double kept, double noise) noexcept nogil:
+    """One step of an Ornstein-Uhlenbeck process about 0."""
+    kalman.state[place] *= kept
+    propagate(kalman, place, place, 1, &kept)
+    variance_of(kalman, place)[0] += noise ** 2
+
+
 cdef inline void correct(const Kalman* kalman, const double* slopes, double innovation, double noise) noexcept nogil:
     """By one reading, with its slope in each state and the variance of its noise. NaN is a skipped update."""
     cdef double shared[MAX_STATES]

@@ -13,7 +13,7 @@ cdef struct Reactor:
     double potential, potential_by_gas, potential_by_heat
     double waste, waste_order, waste_by_gas, waste_by_heat, waste_by_inlet
     double least_effect
-    double grid_rate, probe_rate, probe_fading
+    double grid_rate, probe_rate, probe_fading, drift_fading
     double reading_noise, feed_noise, strength_noise, probe_noise, activity_noise
 
 

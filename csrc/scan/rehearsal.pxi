@@ -46,8 +46,7 @@ def prediction_errors(reactor_fields, const float[:, ::1] history, const int[::1
 
 
 cdef struct Twin:
-    double stored, shown, grid
-    double more  # flow than in the history
+    double stored, shown, grid, more  # each beyond the history's: the store, the reading, the flow fed and metered
     double asked  # the demand of the history, or what it must have been
 
 
@@ -77,7 +76,7 @@ cdef class Rehearsal:
         memcpy(terms, &self.history[row, 0], 4 * self.history.shape[1])
         self.side.terms[0] = terms[0]
         cdef Schedule at = schedule(reactor, terms.gas, terms.heat)
-        cdef Condition then = condition_of(kalman, 0), now = then
+        cdef Condition then = condition_of(kalman, 0), now = then  # the history's reactor, and its twin
         cdef double shown = kalman.state[<int>SHOWN_OUTLET], error = kalman.state[<int>PROBE_ERROR]
         self.side.estimate(kalman, 0, afresh)
         if afresh:
@@ -135,7 +134,7 @@ def rehearse(advice, controls, plants, const float[:, ::1] target, const uint8_t
                 controller.advise(side, (<Side>controller.sides[side]).advice, FREE)
                 advices[row, side], flows[row, side] = (<Side>controller.sides[side]).advice, (<Side>controller.sides[side]).terms.flow
                 controller.give(side, flows[row, side])
-            controller.judge(readings[row] - target[row, 1])
+            controller.judge(readings[row] - target[row, 1], False)
             controller.watchdog.now.excess_s = 0  # a harmful plan must show in full
     return results
 

@@ -13,7 +13,7 @@ cdef class Sequence:
     cdef readonly Evaluator derivation, features, correction
     cdef Interval interval
     cdef Dosing dosing
-    cdef readonly Diagnosis diagnosis
+    cdef Diagnosis diagnosis
     cdef readonly Absorber absorber
     cdef UndoLog undo
     cdef Inference network

@@ -3,6 +3,7 @@
 
 cdef double CLEARLY_WORSE = 1.2
 cdef double LARGEST_ERROR = 3  # so that no single upset decides
+cdef double FORGIVEN = 0.1  # of a wait, for as long in good service; a model that does not fit has calm hours too
 cdef double EVIDENCE_S = 7200, FIRST_WAIT_S = 4 * 3600, LONGEST_WAIT_S = 4 * 86400
 
 
@@ -32,7 +33,7 @@ cdef class Watchdog:
             return
         now.excess_s = fmax(now.excess_s + self.period_s * (fmin(fabs(error), LARGEST_ERROR) ** 2 - CLEARLY_WORSE), 0)
         if not now.excess_s:  # good service earns the short wait back
-            now.waited_s = fmax(now.waited_s - self.period_s, 0)
+            now.waited_s = fmax(now.waited_s - FORGIVEN * self.period_s, 0)
         elif now.excess_s > EVIDENCE_S:
             now.waiting_s = now.waited_s = between(2 * now.waited_s, FIRST_WAIT_S, LONGEST_WAIT_S)
             now.excess_s = EVIDENCE_S / 2

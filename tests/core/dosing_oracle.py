@@ -69,7 +69,7 @@ class Filter:
                 stored = size = -np.log(1 - np.log(at.inlet / terms.reading) / at.potential)
                 strength = 0
             self.x[own] = stored, terms.reading, strength, 0, 0
-            deviations[own] = FIRST_DOUBT * np.array([size, terms.reading, 1, 0, reactor.activity_noise > 0])
+            deviations[own] = FIRST_DOUBT * np.array([size, terms.reading, 1, 0, 0])
             self.weights[own][SHOWN] = control.weight
         if stack:
             self.x[-1], deviations[-1] = stack.offset, stack.noise
@@ -106,18 +106,24 @@ class Filter:
         self.x[own] = (
             stored,
             (1 - rate) * shown + seen * outlet,
-            strength,
+            strength * reactor.drift_fading,
             probe * reactor.probe_fading,
-            activity,
+            activity * reactor.drift_fading,
         )
 
         store, analyser = np.eye(len(self.x)), np.eye(len(self.x))
         store[own, own][STORED] = by.stored, 0, by.strength, 0, by.activity
         analyser[own, own][SHOWN] = seen * by_stored, 1 - rate, 0, seen * outlet, seen * by_activity
         analyser[own, own][PROBE, PROBE] = reactor.probe_fading
+        analyser[own, own][STRENGTH, STRENGTH] = analyser[own, own][ACTIVITY, ACTIVITY] = reactor.drift_fading
         first, second = np.zeros((2, len(self.x)))
         first[own][STORED] = by.feed * reactor.feed_noise
-        second[own][STRENGTH:] = reactor.strength_noise, reactor.probe_noise, reactor.activity_noise
+        shortfall = max(-self.x[own][STRENGTH] / FIRST_DOUBT, 0)
+        second[own][STRENGTH:] = (
+            reactor.strength_noise,
+            reactor.probe_noise,
+            shortfall * reactor.activity_noise,
+        )
         self.P = analyser @ (store @ self.P @ store.T + np.diag(first**2)) @ analyser.T + np.diag(second**2)
 
     def _correct(self, slopes, innovation, noise):

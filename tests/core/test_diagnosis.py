@@ -115,7 +115,9 @@ def test_the_swings_and_the_time_at_rest_are_the_oracles(period_s):
 def test_the_states_follow_the_manuals_table(probation_minutes):
     random, names = np.random.default_rng(0), ["clear", "among", "alone", "gross"]
     findings = np.repeat(random.choice(4, 600, p=[0.5, 0.25, 0.15, 0.1]), random.integers(1, 8, 600))
-    findings = np.concatenate([[*each, *[0] * 62] for each in np.array_split(findings, 60)])  # to end a probation
+    findings = np.concatenate(
+        [[*each, *[0] * 62] for each in np.array_split(findings, 60)]
+    )  # to end a probation
     expected = oracle.states([names[each] for each in findings], probation_minutes)
     assert [[*oracle.STATES][each] for each in judged(findings, 6, 6 * probation_minutes)] == expected
     met = {(state, finding) for state, finding in zip(expected, findings[1:], strict=False)}

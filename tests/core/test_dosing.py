@@ -27,7 +27,7 @@ BALANCE = Reactor(
     },
     **{"capacity_by_heat": -0.4, "potential_by_gas": -0.4, "potential_by_heat": 0.1, "waste_by_gas": 0.3},
     **{"waste_by_heat": 0.2, "waste_by_inlet": 0.5, "grid_rate": 0.4, "probe_fading": 0.99},
-    **{"probe_noise": 0.004, "activity_noise": 0.008},
+    **{"probe_noise": 0.004, "activity_noise": 0.008, "drift_fading": 0.999},
     **NOISES,
 )
 STACK = Stack(dead_scans=7, rate=0.5, offset=1.5, noise=2, offset_noise=0.05)

@@ -55,6 +55,7 @@ class Reactor(Part):
     grid_rate: Rate = 1.0  # from the meter to the reactor
     probe_rate: Rate = 1.0  # of the analyser
     probe_fading: Rate = 1.0  # the share of the probe's passing error that outlasts a scan
+    drift_fading: Rate = 1.0  # the same for a change of the strength or the activity
     reading_noise: Positive  # the filter's standard deviations, for one scan
     feed_noise: Noise
     strength_noise: Noise
@@ -70,6 +71,7 @@ class Control(Part):
     past_spans: Spans  # together the dead time
     spans: Annotated[Spans, Field(min_length=1)]  # of the plan, with one demand in each
     price: Positive  # of a squared move of the demand, in squared errors of the outlet
+    travel: Noise = 0.0  # the demand's mean move in a scan at that price, as rehearsed; 0 if unknown
     supply_rate: Rate  # from the demand to the meter
     flow_noise: Noise = 0.0
     range: tuple[float, float]

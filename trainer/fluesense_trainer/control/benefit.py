@@ -43,4 +43,6 @@ def expected_benefit(stage: Stage, outcomes: Sequence[Outcome], push: float, tra
         shares = [float(np.mean(each + aim > advice.limit)) for each in after]
         over_then, over = float(np.mean(before + level > advice.limit)), (min(shares), max(shares))
     swings = outcomes[0].swings, max(each.swings for each in outcomes)
-    return Benefit(advice.own_swings, swings, over_then, over, (min(saved), max(saved)), travel)
+    # An earlier model's baseline stands in for the free rows of a history under advice.
+    then = stage.history.swings**2 + stage.free.mean() * (advice.own_swings**2 - stage.history.free_swings**2)
+    return Benefit(float(np.sqrt(max(then, 0))), swings, over_then, over, (min(saved), max(saved)), travel)

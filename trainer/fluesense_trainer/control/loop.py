@@ -39,6 +39,7 @@ class Loop:
     terms: Terms[Signal]
     gas: list[Signal]  # the terms that follow those
     price: float = 1.0
+    travel: float = 0.0
     weight: float = 1.0
     bias: float = 1.0
 
@@ -54,6 +55,7 @@ class Loop:
             past_spans=self.past_spans,
             spans=self.spans,
             price=self.price,
+            travel=self.travel,
             supply_rate=rate_of(self.supply_lag_s / period_s),
             flow_noise=white_noise(self.model.history.flow),
             range=self.side.range,

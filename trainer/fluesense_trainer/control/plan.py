@@ -24,7 +24,7 @@ from fluesense_trainer.signals import Signal, constant, real, tag, tags_of
 
 log = logging.getLogger(__name__)
 
-MOST_SWINGS = 0.9  # of those in the history, on the worst plant that it allows
+MOST_SWINGS = 0.9  # of those in the history, on the identified plant; and no more than those on any other
 PROBE_SETTLINGS = 2
 COAL_S = 3600
 FARTHEST = 3  # the factor by which a set point may lie beyond the usual readings
@@ -201,7 +201,7 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
     travels |= {name: each for name, each in (earlier.own_travel if earlier else {}).items() if name in names}
     settling_s = max(each.fit.values["dead_s"] + lags_s(each.fit) + each.supply_lag_s for each in loops)
     learnt = {
-        "own_swings": earlier.own_swings if earlier else then.swings,
+        "own_swings": earlier.own_swings if earlier else then.free_swings,
         "own_travel": travels,
         "probe_scans": recipe.scans(PROBE_SETTLINGS * settling_s) * recipe.dosing.probe,
     }
@@ -214,10 +214,13 @@ def _rehearsed(plant: PlantModel, plan: Plan, loops: list[Loop], earlier: Advice
         name: expected_benefit(stage, outcomes, push, float(each))
         for name, each in zip(names, ratios, strict=True)
     }
-    if not (ratio := benefits[names[0]].swings[1] / stage.advice.own_swings) <= MOST_SWINGS:
-        return replace(plan, refusals=dict.fromkeys(names, NO_BENEFIT(ratio=ratio)))
+    left = np.array([each.free_swings for each in outcomes]) / stage.advice.own_swings
+    if not (left[0] <= MOST_SWINGS and left.max() <= 1):
+        return replace(plan, refusals=dict.fromkeys(names, NO_BENEFIT(ratio=left.max())))
+    moves = np.nanmean(np.abs(np.diff(outcomes[0].demands, axis=0)), axis=0).tolist()
     priced = {
-        name: replace(loop, price=float(each)) for name, loop, each in zip(names, loops, prices, strict=True)
+        name: replace(loop, price=price, travel=move)
+        for name, loop, price, move in zip(names, loops, prices.tolist(), moves, strict=True)
     }
     common, slip_remarks = with_slip(stage, earlier)
     return replace(plan, common=common, loops=priced, benefits=benefits, slip_remarks=slip_remarks)

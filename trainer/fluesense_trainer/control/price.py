@@ -35,7 +35,7 @@ def choose_prices(
     period_s = stage.problem.recipe.period
     assert period_s
     # At first, a move as large as is usual costs as much as an error that is.
-    first = 2 * np.log(stage.history.swings / 2 / np.maximum(wanted[:, 0], 1e-30))
+    first = 2 * np.log(stage.history.free_swings / 2 / np.maximum(wanted[:, 0], 1e-30))
     logs, slopes, before = first, np.full(len(first), TRAVEL_BY_PRICE), None
     for __ in range(MOST_TRIALS):
         outcome = stage.run(prices := np.exp(logs))
@@ -51,8 +51,8 @@ def choose_prices(
         logs = moved
     slower = stage.run(prices, 1)
     while (
-        slower.swings > FRAGILE * outcome.swings
-        and (calmer := stage.run(DEARER * prices, 1)).swings < slower.swings
+        slower.free_swings > FRAGILE * outcome.free_swings
+        and (calmer := stage.run(DEARER * prices, 1)).free_swings < slower.free_swings
     ):
         prices, slower = DEARER * prices, calmer
         outcome = stage.run(prices)

@@ -19,6 +19,7 @@ SETTLING_HORIZONS = 2
 # No plant is its model, so these are the least doubts, as shares.
 DEAD_DOUBT, GAIN_DOUBT, SUPPLY_DOUBT = 0.15, 0.2, 0.3
 UNKNOWN_SUPPLY_DOUBT = 0.6
+AT_AN_END = 0.03  # of the usual flow, from an end of its range
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,15 @@ class Outcome:
     errors: np.ndarray  # of the target from the set point
     demands: np.ndarray  # rows x sides
     flows: np.ndarray
+    free: np.ndarray  # see `Stage.free`
 
     @property
     def swings(self) -> float:
         return float(np.sqrt(np.nanmean(self.errors**2)))
+
+    @property
+    def free_swings(self) -> float:
+        return float(np.sqrt(np.nanmean(self.errors[self.free] ** 2)))
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,26 @@ class Stage:
         return ~near(self.restarts, min(settling, len(self.rows) // 4), 0)
 
     @cached_property
+    def free(self) -> np.ndarray:
+        """The rows in which better control could have helped: no flow had lately been at an end of its range.
+        All rows, if there are hardly any such."""
+        held = np.zeros(len(self.problem.table), bool)
+        for loop in self.loops:
+            roles, (low, high) = loop.model.roles, loop.side.range
+            flow = self.problem.readings(roles.demand or roles.flow)
+            margin = AT_AN_END * abs(np.nanmedian(flow))
+            at_an_end = (flow < low + margin) | (flow > high - margin)
+            held |= near(at_an_end, sum(loop.past_spans) + sum(loop.spans) // 2, sum(loop.spans) // 2)
+        return ~held[self.rows] | (held[self.rows].mean() > 0.9)
+
+    @cached_property
     def setpoints(self) -> np.ndarray:
         """Those of the history, so that the models stay where they were fitted."""
         wanted, recipe = self.advice.setpoint, self.problem.recipe
-        mean = np.nanmean(self.problem.readings(recipe.target)[self.rows])
+        mean = np.nanmean(self.problem.readings(recipe.target)[self.rows[self.free]])
         if isinstance(wanted, str):
             asked = joined_up(self.problem.readings(wanted))[self.rows]
-            return asked - asked.mean() + mean
+            return asked - asked[self.free].mean() + mean
         return np.full(len(self.rows), mean)
 
     @cached_property
@@ -114,7 +133,8 @@ class Stage:
 
     def _outcome(self, target: np.ndarray, demands: np.ndarray, flows: np.ndarray) -> Outcome:
         counts = np.where(self.counted, 1, np.nan)
-        return Outcome((target - self.setpoints) * counts, demands * counts[:, None], flows * counts[:, None])
+        errors = (target - self.setpoints) * counts
+        return Outcome(errors, demands * counts[:, None], flows * counts[:, None], self.free)
 
     def _plant(self, place: int, doubt: int) -> Rehearsal:
         """The slower one has the larger gain too, which is the pair that makes a loop swing."""

@@ -14,7 +14,8 @@ from fluesense_trainer.identify.reagent.response import Response
 
 READING_NOISE = 0.012  # of the usual outlet; only the other noises' ratios to it matter
 PROBE_MEMORY_S = 1200  # a lane's share of the reagent wanders, and with it what one probe sees
-ACTIVITY_NOISE = 4  # in strength noises, since the outlet shows so much less of it
+DRIFT_MEMORY_S = 6 * 3600  # of a change of strength or activity that the readings no longer bear out
+ACTIVITY_NOISE = 2  # in strength noises, since the outlet shows so much less of it
 SATURATED_EFFECT = 0.15  # of what further reagent does at the usual point
 
 
@@ -32,6 +33,8 @@ NOISE_PRIORS = {
 }
 # Wide enough for SCR, which stores much and wastes little, and for ozone, which does the reverse.
 BALANCE_PRIORS = NOISE_PRIORS | {
+    # A history seldom holds a failed lance or a weak batch, which the filter must still follow in minutes.
+    "log_strength_noise": Prior(log(0.0025), 1.0, log(0.002)),
     "dead_s": Prior(110, 100, 0),  # from the reagent's meter to the reading
     "pipe_dead_s": Prior(20, 50, 0),  # the part of it ahead of the reactor, which the gas does not share
     "inlet_dead_s": Prior(80, 40, 0),
@@ -99,6 +102,7 @@ class MassBalance:
             grid_rate=rate_of(exp(values["log_grid_lag_s"]) / step_s),
             probe_rate=rate_of(exp(values["log_probe_lag_s"]) / step_s),
             probe_fading=1 - rate_of(PROBE_MEMORY_S / step_s),
+            drift_fading=1 - rate_of(DRIFT_MEMORY_S / step_s),
             probe_noise=exp(values["log_probe_noise"]) * sqrt(step_s / STEP_S),
             activity_noise=ACTIVITY_NOISE * exp(values["log_strength_noise"]) * sqrt(step_s / STEP_S),
             **_noises(values, READING_NOISE * self.outlet, step_s),
