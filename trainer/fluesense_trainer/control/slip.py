@@ -26,7 +26,8 @@ def with_slip(stage: Stage, earlier: Advice | None) -> tuple[Advice, list[str]]:
     assert dosing and period_s
     duties = _duties(stage, period_s) if any(each.slip for each in advice.reagents) else None
     known = {(each.input, each.slip): each.slip_model for each in (earlier.reagents if earlier else ())}
-    reagents, remarks = list(advice.reagents), []
+    reagents = list(advice.reagents)
+    remarks: list[str] = []
     for place, (reagent, control) in enumerate(zip(advice.reagents, stage.controls, strict=True)):
         if control.reactor.linear:
             continue
