@@ -81,22 +81,23 @@ cdef class Bank:
     cdef inline void start_afresh(self, int i) noexcept nogil:
         self.residuals[i].count, self.residuals[i].present = 0, False
 
-    cdef inline double allowance(self, int i, int scale) noexcept nogil:
+    cdef inline double allowance(self, int i, int scale, double misfit) noexcept nogil:
         """A variance, for what its witness has moved and for more noise than in training."""
         cdef const Residual* now = &self.residuals[i]
         cdef double noise = fmax(now.noise.deviation ** 2 - self.standards[i].residual_noise ** 2, 0)
-        return (self.model_errors[scale, i] * departure(now.witness_means, scale)) ** 2 + 2 * noise * self.rates[scale]
+        cdef double share = fmin(self.model_errors[scale, i] * sqrt(misfit), MOST_MODEL_ERROR)
+        return (share * departure(now.witness_means, scale)) ** 2 + 2 * misfit * noise * self.rates[scale]
 
     cdef inline double more_variance(self, int i, int scale) noexcept nogil:
         """Than training's. A witness that has lately fitted worse than it did then proves less, on every scale."""
-        cdef double allowed = self.allowance(i, scale), worse = fmax(self.residuals[i].misfit / TRAINED_MISFIT - 1, 0)
-        return allowed + worse * (self.covariances[scale, i, i] + allowed)
+        cdef double misfit = fmax(self.residuals[i].misfit / TRAINED_MISFIT, 1)
+        return (misfit - 1) * self.covariances[scale, i, i] + self.allowance(i, scale, misfit)
 
     cdef inline void learn_misfit(self, int i) noexcept nogil:
         """On a quick scale, without alarms, and through two lags, so that a fault cannot excuse itself."""
         cdef Residual* now = &self.residuals[i]
         cdef int scale = min(1, self.scales - 1)
-        cdef double variance = self.covariances[scale, i, i] * fmax(now.scale, 1) ** 2 + self.allowance(i, scale)
+        cdef double variance = self.covariances[scale, i, i] * fmax(now.scale, 1) ** 2 + self.allowance(i, scale, 1)
         cdef double square = departure(now.means, scale) ** 2 / variance
         if now.present and square < ALARM_DEVIATIONS**2:
             now.watched += 1
@@ -165,14 +166,23 @@ cdef class Bank:
                 account_for(white, direction)
         return whiten(white, found, departures) / 2
 
-    cdef Explanation explain_by(self, int i, Whitening* white, int scale, const double* departures, bint* stuck) noexcept nogil:
+    cdef inline bint is_spoilt(self, int residual, const bint* failed) noexcept nogil:
+        cdef int i
+        for i in range(self.count):
+            if failed[i] and self.effect(i, residual):
+                return True
+        return False
+
+    cdef Explanation explain_by(
+        self, int i, Whitening* white, int scale, const double* departures, const bint* suspect, bint* stuck
+    ) noexcept nogil:
         """A loop that acts on a stuck reading moves the plant, so its own residual then tells nothing of the
         error's size."""
         cdef Explanation found = explain(white, &self.signatures[i, 0], departures)
         cdef double own[MAX_INSTRUMENTS]
         cdef double score, by_others
         cdef int known = white.known
-        stuck[0] = self.stood_through(i, scale, departure(self.residuals[i].means, scale))
+        stuck[0] = self.stood_through(i, scale, departure(self.residuals[i].means, scale)) and not self.is_spoilt(i, suspect)
         if stuck[0]:
             memset(own, 0, self.count * sizeof(double))
             own[i] = 1
@@ -201,7 +211,7 @@ cdef class Bank:
         for scale in range(self.scales):
             whole, best = self.whitened(&white, scale, suspect, departures), -1
             for i in range(self.count if whole > ALARM_SCORE else 0):
-                by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, &stuck[i])
+                by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, suspect, &stuck[i])
                 if by[i].score > self.standards[i].threshold:
                     contest.abrupt |= self.is_step(i, scale, by[i].size)
                     if by[i].score > most:
@@ -215,7 +225,7 @@ cdef class Bank:
             return
         for i in range(self.count):
             contest.stuck[i] &= not suspect[i]
-            contest.by[i].score += STILLNESS_SCORE * contest.stuck[i]
+            contest.by[i].score += (STILLNESS_SCORE + UNEXPLAINED_SHARE * contest.by[i].score) * contest.stuck[i]
             if contest.by[i].score > top:
                 top, contest.best = contest.by[i].score, i
         contest.plant = plant > top - MARGIN or left > ALARM_SCORE + self.count / 2.0 + UNEXPLAINED_SHARE * most

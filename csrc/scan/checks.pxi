@@ -75,6 +75,7 @@ cdef struct Checked:
     bint unsteady  # the plant is not running as it was learnt, so no witness can be believed
     bint cold  # the buffers are filling
     bint resumed  # after a shutdown
+    bint calm  # an outlet shows so little that it may be stuck
 
 
 cdef inline void lower_to(Verdict* verdict, int grade, int bits, int kind) noexcept nogil:

@@ -23,7 +23,12 @@ cdef struct Pipeline:
     double dearness  # see travel.pxi
     int64_t scans
     int64_t blind  # scans since an analyser last corrected this side
-    bint saturated  # when it last had advice
+
+
+cdef struct Prospect:
+    Condition reactor  # now, rather than in the analyser's time
+    Schedule at  # in the gas of the plan's middle
+    double probe_error, aim
 
 
 @cython.final
@@ -36,12 +41,14 @@ cdef class Side:
     cdef Supply supply
     cdef float[::1] said
     cdef Terms* terms
+    cdef const Gas* forecast  # one for each span of the plan
     cdef Pipeline* pipeline
     cdef double* fed  # a ring of `grid`, over the dead time
     cdef int past[MAX_SPANS]
     cdef int past_count, dead
     cdef double bias, low, high, max_step, price, travel, period_s
     cdef double advice, shortfall  # the latter is how far the least outlet lies above the aim
+    cdef bint saturated
     cdef AdviceState state
 
     def __init__(self, control, double period_s):
@@ -56,6 +63,7 @@ cdef class Side:
             self.past[place] = control.past_spans[place]
         self.said = np.zeros(control.term_count, np.float32)
         self.terms = <Terms*>&self.said[0]
+        self.forecast = &self.terms.gas + 1 + self.past_count
         self.memory = bytearray(sizeof(Pipeline) + (self.dead + 1) * sizeof(double))
         self.pipeline = <Pipeline*>address(self.memory)
         self.fed = <double*>(self.pipeline + 1)
@@ -70,7 +78,7 @@ cdef class Side:
         cdef Schedule at = schedule(&self.reactor, terms.gas, terms.heat)
         cdef int ago
         if afresh:
-            pipeline[0] = Pipeline(terms.flow, pipeline.dearness, 0, 0, False)
+            pipeline[0] = Pipeline(terms.flow, pipeline.dearness, 0, 0)
             for ago in range(self.dead + 1):
                 self.fed[ago] = terms.flow
             start_side(kalman, side, &self.reactor, &at, terms.aim if isnan(terms.reading) else terms.reading, terms.flow)
@@ -93,31 +101,35 @@ cdef class Side:
             now.stored = advance(&self.reactor, &at, &now, fed / self.past[place], self.past[place]).stored
         return now
 
-    cdef void advise(self, const Kalman* kalman, int side, double offset, double last) noexcept nogil:
-        """`offset` is the stack's, and `last` the advice of the scan before. The plan is on the meter's scale."""
+    cdef Prospect look_ahead(self, const Kalman* kalman, int side, double offset) noexcept nogil:
+        """`offset` is the stack's. It also finds whether the side is saturated."""
+        cdef Prospect ahead
+        ahead.reactor, ahead.aim = self.present(condition_of(kalman, side)), (self.terms.aim - offset) * self.bias
+        ahead.probe_error = kalman.state[side * SIDE_STATES + PROBE_ERROR] * self.reactor.probe_fading ** self.dead
+        ahead.at = schedule(&self.reactor, self.forecast[self.planner.count // 2], self.terms.heat)
+        cdef double least = least_outlet(&self.reactor, &ahead.at, ahead.reactor)
+        self.shortfall = fmax(least * probe_factor(&self.reactor, ahead.probe_error) - ahead.aim, 0)
+        self.saturated = self.shortfall > 0 and flow_for(&self.reactor, &ahead.at, ahead.reactor, least) < self.high
+        return ahead
+
+    cdef void advise(self, Prospect ahead, double last) noexcept nogil:
+        """`last` is the advice of the scan before. The plan is on the meter's scale."""
         cdef Terms* terms = self.terms
-        cdef const Gas* forecast = &terms.gas + 1 + self.past_count
-        cdef double error = kalman.state[side * SIDE_STATES + PROBE_ERROR] * self.reactor.probe_fading ** self.dead
-        cdef double aim = (terms.aim - offset) * self.bias, meter_offset = self.supply.now.offset
+        cdef double meter_offset = self.supply.now.offset, outlet = ahead.aim / probe_factor(&self.reactor, ahead.probe_error)
         cdef double high = between(terms.ceiling - fmax(meter_offset, 0), self.low, self.high)
-        cdef Condition now = self.present(condition_of(kalman, side))
-        cdef Schedule soon = schedule(&self.reactor, forecast[self.planner.count // 2], terms.heat)
-        cdef double factor = probe_factor(&self.reactor, error), least = least_outlet(&self.reactor, &soon, now) * factor
-        cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &soon, now, aim / factor)
-        self.shortfall = fmax(least - aim, 0)
-        self.pipeline.saturated = least > aim and flow_for(&self.reactor, &soon, now, least / factor) < self.high
-        if self.pipeline.saturated:  # a cut would raise the outlet, which a wrong filter takes for still less activity
-            low = self.proving_flow(&soon, aim)
+        cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &ahead.at, ahead.reactor, outlet)
+        if self.saturated:  # a cut would raise the outlet, which a wrong filter takes for still less activity
+            low = self.proving_flow(&ahead.at, ahead.aim)
         if isnan(last):
             last = between(terms.flow - meter_offset if isnan(terms.demand) else terms.demand, self.low, self.high)
             self.planner.start(last + meter_offset)
         self.planner.price = self.price * exp(self.pipeline.dearness)
-        self.advice = self.planner.plan(&self.reactor, forecast, Outset(
-            now, error, terms.heat, terms.flow, self.pipeline.grid, aim + self.shortfall, last + meter_offset,
-            between(low, self.low + meter_offset, high + meter_offset), high + meter_offset, self.max_step,
+        self.advice = self.planner.plan(&self.reactor, self.forecast, Outset(
+            ahead.reactor, ahead.probe_error, terms.heat, terms.flow, self.pipeline.grid, ahead.aim + self.shortfall,
+            last + meter_offset, between(low, self.low + meter_offset, high + meter_offset), high + meter_offset, self.max_step,
         )) - meter_offset
-        self.state = SATURATED if self.pipeline.saturated else self.restraint(last, high)
-        self.advice = between(self.advice, self.low, self.high) if isfinite(self.advice + aim) else NAN
+        self.state = SATURATED if self.saturated else self.restraint(last, high)
+        self.advice = between(self.advice, self.low, self.high) if isfinite(self.advice + ahead.aim) else NAN
         self.pipeline.dearness = dearness_after(self.pipeline.dearness, self.advice - last, self.travel, self.period_s)
 
     cdef inline double proving_flow(self, const Schedule* at, double aim) noexcept nogil:
@@ -126,11 +138,17 @@ cdef class Side:
         cdef double saturating = flow_for(&self.reactor, at, trained, least_outlet(&self.reactor, at, trained))
         return fmin(PROVING * flow_for(&self.reactor, at, trained, aim), saturating)
 
+    cdef double yield_of(self, Condition now) noexcept nogil:
+        """What a unit of flow achieves, over what it did in training. Readings fix that far better than they
+        divide it between the strength and the activity."""
+        cdef Schedule at = schedule(&self.reactor, self.terms.gas, self.terms.heat)
+        cdef double outlet = balance(&self.reactor, &at, &now).outlet
+        return flow_for(&self.reactor, &at, Condition(0, 0, 0), outlet) / flow_for(&self.reactor, &at, now, outlet)
+
     cdef inline void rest(self, AdviceState why) noexcept nogil:
-        """With no advice. A saturation is reported until the outlet has come down."""
+        """With no advice, the filter may have little to go by, so the reading must bear a saturation out."""
         self.state = why
-        if self.terms.reading <= self.terms.aim * self.bias:
-            self.pipeline.saturated = False
+        self.saturated &= not self.terms.reading <= self.terms.aim * self.bias
 
     cdef inline AdviceState restraint(self, double last, double high) noexcept nogil:
         cdef double rounding = 1e-9 * (self.high - self.low)
@@ -203,10 +221,12 @@ cdef class Controller:
 
     cdef void advise(self, int place, double last, AdviceState allowed) noexcept nogil:
         cdef AdviceState off = allowed if allowed != FREE else OFF_WORSE if not self.watchdog.allows() else OFF_SIDE
-        (<Side>self.sides[place]).advice = NAN
-        if allowed == FREE and self.watchdog.allows() and self.now.started:
-            if (<Side>self.sides[place]).pipeline.blind <= self.longest_blind:
-                (<Side>self.sides[place]).advise(&self.estimator.kalman, place, self.estimator.offset(), last)
+        cdef Prospect ahead
+        (<Side>self.sides[place]).advice, (<Side>self.sides[place]).saturated = NAN, False
+        if self.now.started and (<Side>self.sides[place]).pipeline.blind <= self.longest_blind:
+            ahead = (<Side>self.sides[place]).look_ahead(&self.estimator.kalman, place, self.estimator.offset())
+            if allowed == FREE and self.watchdog.allows():
+                (<Side>self.sides[place]).advise(ahead, last)
         if isnan((<Side>self.sides[place]).advice):
             (<Side>self.sides[place]).rest(off)
 

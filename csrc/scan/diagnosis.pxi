@@ -61,12 +61,13 @@ cdef class Diagnosis:
         cdef const Instrument* it = &self.instruments[i]
         return it.state == SUSPECT or it.state == DOUBTED and it.error < 0 and self.holds_falls
 
-    cdef inline void take(self, float* measured, const Checked* scan) noexcept nogil:
+    cdef inline void take(self, float* measured, Checked* scan) noexcept nogil:
         """Before each scan: keeps the readings, and takes out those not to be learnt. The reading of an analyser
         that scans becomes the mean of its probes."""
         cdef bint scanned, usable
         cdef int i, place
         for i in range(self.count):
+            scan.calm |= self.bank.standards[i].outlet and self.instruments[i].state == TRUSTED and self.bank.seems_still(i)
             if self.scanners[i]:
                 place, scanned = self.bank.standards[i].place, (<Scanner>self.scanners[i]).round.length
                 # With no witness, the plant's own oscillation would pass for a round.
@@ -106,7 +107,7 @@ cdef class Diagnosis:
         for i in range(self.count):
             if scan.bits & INHIBITED and self.instruments[i].state != TRUSTED and self.instruments[i].onset * self.bank.ticks < RUN_DOWN_TICKS:
                 self.trust(i)
-            urgent |= self.instruments[i].state == TRUSTED and fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS
+            urgent |= self.instruments[i].state == TRUSTED and (fabs(self.bank.quick_deviations(i)) > ALARM_DEVIATIONS or self.stands_too_long(i))
             urgent |= fabs(self.bank.motions[i].steps[1]) > self.largest_step(i)
         self.session.unjudged += self.bank.ticks
         if scan.unsteady or scan.cold or scan.blind or not (urgent or self.session.unjudged >= JUDGING_TICKS):
@@ -119,6 +120,9 @@ cdef class Diagnosis:
         cdef int width = self.checks.width, rest = self.row.shape[0] - 2 * width, i, place
         cdef float* row = &self.row[0]
         cdef Instrument* it
+        cdef bint withheld[MAX_INSTRUMENTS]
+        for i in range(self.count):
+            withheld[i] = self.withholds(i)
         memcpy(row + width, known + width, 4 * rest)
         memcpy(row + width + rest, row, 4 * width)
         if no_estimate:  # a witness that goes on from the last reading must then keep that of before
@@ -131,12 +135,13 @@ cdef class Diagnosis:
             it, place = &self.instruments[i], self.bank.standards[i].place
             self.bank.track(i, raw[place], row[place], <Expected*>&self.said[0] + i)
             it.onset += it.state != TRUSTED
+            it.stepped_back += self.bank.ticks * (it.stepped_back > 0)
             it.probation *= 1 - (it.state != SUSPECT) * self.bank.ticks / FORGIVING_TICKS
             it.resting = 2 if paused else it.resting - (it.resting > 0)
             if it.resting and it.state == TRUSTED:
                 self.bank.start_afresh(i)
                 self.bank.motions[i].still = 0 if paused else self.bank.motions[i].still
-            if not self.is_spoilt(i):
+            if not self.bank.is_spoilt(i, withheld):
                 self.bank.learn_misfit(i)
             if self.scanners[i]:
                 (<Scanner>self.scanners[i]).follow(self.bank.residuals[i].move)
@@ -145,14 +150,6 @@ cdef class Diagnosis:
             if fabs(row[self.switches[i]] - self.positions[i]) > 0:
                 self.session.switched, self.session.switch_place = 0, self.switches[i]
             self.positions[i] = self.positions[i] if isnan(row[self.switches[i]]) else row[self.switches[i]]
-
-    cdef inline bint is_spoilt(self, int residual) noexcept nogil:
-        """By an instrument that is not believed."""
-        cdef int i
-        for i in range(self.count):
-            if self.withholds(i) and self.bank.effect(i, residual):
-                return True
-        return False
 
     cdef int64_t judge(self) noexcept nogil:
         cdef bint suspect[MAX_INSTRUMENTS]
@@ -254,7 +251,7 @@ cdef class Diagnosis:
         if it.kind == STUCK:
             it.onset = max(it.onset, <int64_t>(self.bank.motions[i].still / self.bank.ticks))
             self.bank.motions[i].still = fmax(self.bank.motions[i].still, 2 * self.bank.longest_rest(i))
-        it.fell, it.state, it.stepped_back = self.withholds(i), state, False
+        it.fell, it.state, it.stepped_back = self.withholds(i), state, 0
         for other in range(self.count):
             if other != i and state == SUSPECT and self.instruments[other].state == DOUBTED:
                 self.instruments[other].state = TRUSTED
@@ -265,7 +262,7 @@ cdef class Diagnosis:
         a fall is handed on as a doubt."""
         cdef int other
         self.instruments[i] = Instrument(
-            state=DOUBTED if kind == UNEXPLAINED else SUSPECT, finding=ALONE, kind=kind, fell=False, stepped_back=False,
+            state=DOUBTED if kind == UNEXPLAINED else SUSPECT, finding=ALONE, kind=kind, fell=False, stepped_back=0,
             held=0, probation=0, error=-1e-30, onset=2**30, resting=0,
         )
         self.bank.motions[i].still = 2 * self.bank.longest_rest(i) if kind == STUCK else 0

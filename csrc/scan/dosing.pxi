@@ -86,7 +86,8 @@ cdef class Dosing:
             return
         allowed = self.find_setpoint(known, restart, result)
         for side in range(self.advised):
-            known[self.setpoint_place] = (self.setpoint + self.controller.now.trim) * (1 + self.probe(self.reagent_of[side]))
+            # Only a move tells a well-controlled outlet from a stuck analyser.
+            known[self.setpoint_place] = (self.setpoint + self.controller.now.trim) * (1 + self.probe(self.reagent_of[side]) - PROBE_SIZE * scan.calm)
             (<Evaluator>self.programs[side]).step(known, restart, <float*>(<Side>self.controller.sides[side]).terms)
         self.controller.estimate(self.supervised[1], restart or result.bits & INHIBITED)
         self.setpoint += self.slips.step(result, scan.lost_sides, self.setpoint, self.permitted)
@@ -96,7 +97,7 @@ cdef class Dosing:
             self.controller.advise(side, known[self.setpoint_place + 1 + reagent], state)
             state = self.slips.state_of(side)
             result.advices[reagent] = (<Side>self.controller.sides[side]).advice
-            result.bits |= REAGENT_SATURATED if (<Side>self.controller.sides[side]).pipeline.saturated else 0
+            result.bits |= REAGENT_SATURATED if (<Side>self.controller.sides[side]).saturated else 0
             result.bits |= ADVICE_LIMITED if FREE < state < OFF_QUALITY and state != NOT_FOLLOWED else 0
         self.controller.judge(self.supervised[1] - self.setpoint, result.bits & INSTRUMENT_SUSPECT and result.bits & INPUT_SUBSTITUTED)
 
@@ -128,7 +129,7 @@ cdef class Dosing:
         for place in range(self.advised if self.controller.now.started else 0):
             side, reagent = self.controller.side_list[place], self.advice.reagents[self.reagent_of[place]]
             if not side.reactor.linear:
-                states[f"strength:{reagent.input}"] = exp(condition_of(&estimator.kalman, place).strength)
+                states[f"strength:{reagent.input}"] = side.yield_of(condition_of(&estimator.kalman, place))
             if estimator.has_stack:
                 states[f"bias:{reagent.outlet}"] = side.bias * (1 - estimator.offset() / self.setpoint)
         return {name: state for name, state in (states | self.slips.tracked()).items() if isfinite(state)}

@@ -1,6 +1,7 @@
 # Whether an instrument that is not believed reads rightly again. Its witness may wander towards a wrong reading,
 # so agreement alone proves nothing.
 
+cdef double PROVEN_TICKS = 72
 cdef double LASTING_TICKS = 360  # after which the slowest mean has taken in too much of a fault to judge it by
 
 
@@ -45,16 +46,16 @@ cdef inline void follow_error(Instrument* it, Explanation error, Explanation ste
     if fabs(error.size) - error.doubt > fabs(it.error) and not it.stepped_back:
         it.error = error.size
     if fabs(step.size) > fmax(NEAR_DEVIATIONS * step.doubt, RECOVERED * fabs(it.error)):
-        it.stepped_back = step.size * it.error < 0
+        it.stepped_back = fmax(it.stepped_back, 1) if step.size * it.error < 0 else 0
 
 
 cdef inline double error_allowed(const Instrument* it, Explanation error, const Standard* standard) noexcept nogil:
-    """Of what is left of its error. A step back is evidence of its own. Without one, the witness must be sure
-    enough to tell the fault from none."""
+    """Of what is left of its error. A step back is evidence of its own, and more so with time, since test gas
+    too may come near the truth for a moment. Without one, the witness must be sure enough to tell the fault from none."""
     cdef double unsure = NEAR_DEVIATIONS * error.doubt
     cdef double small = RECOVERED * fmin(fabs(it.error), standard.median if standard.analyser else INFINITY)
     if it.stepped_back:
-        return between(unsure, small, 2 * small)
+        return between(unsure, small, small * fmin(1 + it.stepped_back / PROVEN_TICKS, 2))
     return fmin(small, fmax(unsure, standard.least / 2)) if unsure < fabs(it.error) else 0
 
 

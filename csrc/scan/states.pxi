@@ -29,7 +29,7 @@ cdef struct Instrument:
     Finding finding
     int32_t kind
     bint fell  # before it was suspect, so that a move alone cannot clear it
-    bint stepped_back  # its last large step was against its error
+    double stepped_back  # ticks since its last large step, if that was against its error; else 0
     double held  # ticks for which the finding has
     double probation  # ticks for which it must have recovered; it grows with each relapse, and fades
     double error  # at its largest since the verdict
