@@ -192,6 +192,8 @@ cdef class Bank:
             found.score, white.known = fmax(found.score, score + by_others), known
             # Its supply may hold a flow still, so a meter is stuck only if the outlet shows that the flow moved.
             stuck[0] = not self.is_meter(i) or by_others > ALARM_SCORE
+            # Stillness is evidence of its own, and enough for an alarm once it has lasted for the longest rest.
+            found.score += ALARM_SCORE * fmin(self.motions[i].still / self.standards[i].rest, 1)
         return found
 
     cdef inline bint is_step(self, int i, int scale, double size) noexcept nogil:
@@ -210,7 +212,7 @@ cdef class Bank:
         contest.best, contest.abrupt, contest.contenders = -1, False, 0
         for scale in range(self.scales):
             whole, best = self.whitened(&white, scale, suspect, departures), -1
-            for i in range(self.count if whole > ALARM_SCORE else 0):
+            for i in range(self.count if whole > ALARM_SCORE / 2 else 0):
                 by[i] = Explanation(0, 0, INFINITY) if suspect[i] else self.explain_by(i, &white, scale, departures, suspect, &stuck[i])
                 if by[i].score > self.standards[i].threshold:
                     contest.abrupt |= self.is_step(i, scale, by[i].size)

@@ -63,7 +63,7 @@ cdef inline void predict_side(
     propagate(kalman, first + SHOWN_OUTLET, first, SIDE_STATES, slopes)
 
     wander(kalman, first + PROBE_ERROR, reactor.probe_fading, reactor.probe_noise)
-    variance_of(kalman, first + STRENGTH)[0] += reactor.strength_noise ** 2
+    wander(kalman, first + STRENGTH, reactor.drift_fading, reactor.strength_noise)
     # A loss of activity shows first as a weak reagent. Else a model that does not fit would take its own errors
     # for a strong reagent on a spent catalyst, where no move seems to matter.
     shortfall = fmax(-state[<int>STRENGTH] / FIRST_DOUBT, 0)

@@ -106,7 +106,7 @@ class Filter:
         self.x[own] = (
             stored,
             (1 - rate) * shown + seen * outlet,
-            strength,
+            strength * reactor.drift_fading,
             probe * reactor.probe_fading,
             activity * reactor.drift_fading,
         )
@@ -115,7 +115,7 @@ class Filter:
         store[own, own][STORED] = by.stored, 0, by.strength, 0, by.activity
         analyser[own, own][SHOWN] = seen * by_stored, 1 - rate, 0, seen * outlet, seen * by_activity
         analyser[own, own][PROBE, PROBE] = reactor.probe_fading
-        analyser[own, own][ACTIVITY, ACTIVITY] = reactor.drift_fading
+        analyser[own, own][STRENGTH, STRENGTH] = analyser[own, own][ACTIVITY, ACTIVITY] = reactor.drift_fading
         first, second = np.zeros((2, len(self.x)))
         first[own][STORED] = by.feed * reactor.feed_noise
         shortfall = max(-self.x[own][STRENGTH] / FIRST_DOUBT, 0)

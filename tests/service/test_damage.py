@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fluesense import Sensor
 from fluesense._scan import Grade
 from fluesense.errors import InputError
-from tests.damage import EDITS, assert_refused_or_runs
+from tests.damage import EDITS, assert_refused_or_runs, resealed
 from tests.service.loops import REACTOR, plant
 from tests.support import ROOT
 
@@ -33,6 +33,11 @@ def running(request):
 @given(EDITS)
 def test_a_faulty_manifest_is_refused_or_runs(model, edits):
     assert_refused_or_runs(content_of(model), edits)
+
+
+def test_advice_with_no_period_is_refused():
+    with pytest.raises(InputError, match="no period"):
+        Sensor.from_bytes(resealed(content_of("today"), lambda manifest: manifest.update(period_s=None)))
 
 
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 255))

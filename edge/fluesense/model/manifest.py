@@ -141,6 +141,8 @@ class Manifest(Part):
             or any(program.width > self.known_width for program in later)
         ):
             raise ValueError(_("its programs do not fit its tags"))
+        if (self.advice or self.absorber) and self.period_s is None:
+            raise ValueError(_("it gives advice, but has no period"))
         if len(self.correction.outputs) != 4:
             raise ValueError(_("its correction must give four outputs"))
         return self

@@ -34,7 +34,8 @@ def summary_of(report: Report) -> Summary:
 
     limits = of_each(_limit) or [_("No limit is known, so no hour was judged; give one with --limit.")]
     return Summary(
-        limits + of_each(lambda facts: slip_sentence(facts.catalyst, facts.named) if facts.catalyst else None),
+        limits
+        + of_each(lambda facts: slip_sentence(facts.catalyst, facts.named) if facts.catalyst else None),
         of_each(_saving) or [_("No sensor here gives advice, so there is no saving to state.")],
         list(_tasks(report, sensors))[:MOST_TASKS] or [_("Nothing needs doing.")],
     )
