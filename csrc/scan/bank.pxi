@@ -10,8 +10,8 @@ cdef double TRAINED_MISFIT = 0.5  # a healthy mean square is under it, since tra
 cdef int ABRUPT_SCALES = 2
 
 
-# By row and instrument; `departures`, and the variances that are `allowed` them, by row, scale and instrument.
-Survey = namedtuple("Survey", "residuals departures allowed swings noise_swings stills scores")
+# By row and instrument. By scale too: `departures`, the variances that are `allowed` them, and the witnesses' `moves`.
+Survey = namedtuple("Survey", "residuals departures allowed moves swings noise_swings stills scores")
 
 
 cdef struct Standard:  # an instrument's role and its healthy statistics: see fluesense.model.validation.Witness
@@ -259,9 +259,9 @@ cdef class Bank:
         if (readings.shape[1], expected.shape[0], expected.shape[1], running.shape[0]) != (self.count, rows, self.count, rows) or 4 * expected.shape[2] != sizeof(Expected):
             raise ValueError("the rows do not fit the witnesses")
         wide, deep = (rows, self.count), (rows, self.scales, self.count)
-        arrays = [np.full(shape, np.nan, np.float32) for shape in (wide, deep, deep, wide, wide, wide, wide)]
-        cdef float[:, ::1] levels = arrays[0], swings = arrays[3], noises = arrays[4], stills = arrays[5], scores = arrays[6]
-        cdef float[:, :, ::1] found = arrays[1], more = arrays[2]
+        arrays = [np.full(shape, np.nan, np.float32) for shape in (wide, deep, deep, deep, wide, wide, wide, wide)]
+        cdef float[:, ::1] levels = arrays[0], swings = arrays[4], noises = arrays[5], stills = arrays[6], scores = arrays[7]
+        cdef float[:, :, ::1] found = arrays[1], more = arrays[2], moves = arrays[3]
         cdef Whitening white
         cdef double departures[MAX_INSTRUMENTS]
         cdef bint nobody[MAX_INSTRUMENTS]
@@ -280,6 +280,7 @@ cdef class Bank:
                         levels[row, i] = self.residuals[i].level
                         found[row, scale, i] = departure(self.residuals[i].means, scale) / fmax(self.residuals[i].scale, 1)
                         more[row, scale, i] = self.more_variance(i, scale)
+                        moves[row, scale, i] = fabs(departure(self.residuals[i].witness_means, scale))
                 for scale in range(self.scales if every and not row % every else 0):
                     self.whitened(&white, scale, nobody, departures)
                     for i in range(self.count):

@@ -23,6 +23,7 @@ MEAN_TICKS: Sequence[float]
 SCALES: int
 TICK_S: float
 MOST_MODEL_ERROR: float
+NOISE_BEND: float
 
 FAST_DRIFT_S: float
 SLOW_DRIFT_S: float
@@ -106,6 +107,7 @@ class Survey(NamedTuple):
     residuals: np.ndarray
     departures: np.ndarray
     allowed: np.ndarray
+    moves: np.ndarray
     swings: np.ndarray
     noise_swings: np.ndarray
     stills: np.ndarray

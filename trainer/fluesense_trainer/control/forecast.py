@@ -2,13 +2,13 @@
 recent moves of all the inputs, by reduced-rank regression."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fluesense_trainer.identify.reactor.history import joined_up, near
-from fluesense_trainer.prepare.compression import with_hidden_noise
+from fluesense_trainer.prepare.compression import as_live
 from fluesense_trainer.prepare.problem import Problem
 from fluesense_trainer.regression.groups import regress_on_groups
 from fluesense_trainer.regression.scaling import every_nth
@@ -40,9 +40,7 @@ class Forecaster:
     @cached_property
     def as_live(self) -> Problem:
         """A historian's straight lines point at the next kept reading, which no live reading does."""
-        table, rng = self.problem.table, np.random.default_rng(self.problem.recipe.seed)
-        values = np.column_stack([with_hidden_noise(table[name], rng) for name in table.names])
-        return self.problem.on(replace(table, values=values))
+        return self.problem.on(as_live(self.problem.table, self.problem.recipe.seed))
 
     def means(self, series: Series) -> list[Signal]:
         """Over each of its windows."""

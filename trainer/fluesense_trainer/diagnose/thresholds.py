@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS, MOST_MODEL_ERROR
+from fluesense._scan import ALARM_DEVIATIONS, MEAN_TICKS, MOST_MODEL_ERROR, NOISE_BEND
 
 FALSE_ALARMS_A_WEEK = 0.25  # over all of a sensor's instruments
 BLOCK_TICKS, BLOCKS_A_WEEK, LEAST_BLOCKS = 360, 168, 30
@@ -64,3 +64,12 @@ def quiet_swings(swings: np.ndarray, noise: np.ndarray, ticks: float) -> float:
     )
     own = np.sqrt(max(np.quantile(swings**2 - noise**2, QUIETEST), 0))
     return float(DULL * own) if own > np.median(noise) else 0.0
+
+
+def residual_noise(residuals: np.ndarray) -> float:
+    """As the gateway measures it, in the noisiest tenth of the history."""
+    bends = np.abs(np.diff(residuals.astype(float), 2))
+    if len(bends := bends[np.isfinite(bends)]) < 100:
+        return 0.0
+    means = [each.mean() for each in np.array_split(bends, len(bends) // 100)]
+    return float(np.quantile(means, 0.9) / NOISE_BEND)

@@ -5,10 +5,11 @@ swinging door) or from the last kept value (a dead band). Its export joins the k
 steps. So a compressed tag has straight stretches with no noise, which say nothing of the instrument.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluesense_trainer.data.table import Table
 from fluesense_trainer.regression.scaling import every_nth
 
 SAMPLE_ROWS = 50_000
@@ -89,8 +90,13 @@ def _has_lines(readings: np.ndarray, kept: np.ndarray, digit: float) -> bool:
     return bool(straight > 3 * nearly and straight > LEAST_STRAIGHT_SHARE * len(readings))
 
 
-def with_hidden_noise(readings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """More as the live tag was: between the kept readings it strayed by up to the deviation."""
+def as_live(table: Table, seed: int) -> Table:
+    """More as the live tags were: between the kept readings, each strayed by up to its deviation."""
+    rng = np.random.default_rng(seed)
+    return replace(table, values=np.column_stack([_with_hidden_noise(each, rng) for each in table.values.T]))
+
+
+def _with_hidden_noise(readings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if not (compression := compression_of(readings)):
         return readings
     noise = rng.uniform(-compression.deviation, compression.deviation, len(readings))
