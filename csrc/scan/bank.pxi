@@ -131,7 +131,8 @@ cdef class Bank:
         """An analyser has swings of its own to go by. Any other instrument moves only as its witness does."""
         if self.standards[i].analyser:
             return self.motions[i].still > self.standards[i].rest / 2
-        return self.motions[i].still > LEAST_REST_TICKS or self.residuals[i].own_pace < STILL_PACE * self.residuals[i].witness_pace
+        cdef bint outpaced = self.residuals[i].own_pace < STILL_PACE * self.residuals[i].witness_pace
+        return self.motions[i].still > (0 if outpaced else LEAST_REST_TICKS)
 
     cdef inline double longest_rest(self, int i) noexcept nogil:
         return self.standards[i].rest if isfinite(self.standards[i].rest) else 2 * LEAST_REST_TICKS

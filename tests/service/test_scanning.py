@@ -113,10 +113,12 @@ def test_training_leaves_other_rhythms_alone(cause):
 
 def test_a_model_of_a_scanning_history_still_halves_the_swings():
     history = Plant(REACTOR.number, 1, parts=["scr"], faults=["scanning:nox_out"]).history(3)
-    loop = ServedLoop(plant("scanning:nox_out"), trained(REACTOR.recipe_keys, history))
+    dosing = REACTOR.recipe_keys["dosing"] | {"travel": 1.5}
+    loop = ServedLoop(plant("scanning:nox_out"), trained(REACTOR.recipe_keys | {"dosing": dosing}, history))
     loop.run(2 * HOUR)
     run, unaided = loop.run(10 * HOUR), plant().history(0.5).rows(slice(2 * HOUR, None))
     assert run.advised().all() and swings(run) < 0.55 * swings(unaided)
+    assert np.abs(np.diff(run["nh3"])).sum() < 1.3 * np.abs(np.diff(unaided["nh3"])).sum()
 
 
 def test_the_swings_of_a_plant_under_its_own_control_are_no_round():
