@@ -191,8 +191,8 @@ cdef class Bank:
             account_for(white, own)
             by_others = explain(white, &self.signatures[i, 0], departures).score
             found.score, white.known = fmax(found.score, score + by_others), known
-            # Its supply may hold a flow still, so a meter is stuck only if the outlet shows that the flow moved.
-            stuck[0] = not self.is_meter(i) or by_others > ALARM_SCORE
+            # Its supply may hold a flow still, so a meter is stuck only if its witness and the outlet both say otherwise.
+            stuck[0] = not self.is_meter(i) or score > 0 and by_others > ALARM_SCORE
             # Stillness is evidence of its own, and enough for an alarm once it has lasted for the longest rest.
             found.score += ALARM_SCORE * fmin(self.motions[i].still / self.standards[i].rest, 1)
         return found
