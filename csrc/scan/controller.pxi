@@ -4,6 +4,7 @@ cdef double TRIM_S = 4 * 3600
 cdef double LARGEST_TRIMMED = 1.5  # of the history's RMS; an upset is no offset
 cdef double WITHOUT_AN_INPUT = 2  # times the history's RMS, since the plant's own control would miss that input too
 cdef double PROVING = 1.1
+cdef double UNANSWERED_CUT = 0.9  # of the flow
 cdef double DEEPEST_CUT = 0.6  # of the flow that holds the aim; the PLC may have to take over from there
 
 cpdef enum AdviceState:
@@ -120,6 +121,8 @@ cdef class Side:
         cdef double low = DEEPEST_CUT * flow_for(&self.reactor, &ahead.at, ahead.reactor, outlet)
         if self.saturated:  # a cut would raise the outlet, which a wrong filter takes for still less activity
             low = self.proving_flow(&ahead.at, ahead.aim)
+        if not self.supply.now.supply.answers:  # its meter may be stuck, and the flow's own loop would then shut the valve
+            low = fmax(low, UNANSWERED_CUT * terms.flow)
         if isnan(last):
             last = between(terms.flow - meter_offset if isnan(terms.demand) else terms.demand, self.low, self.high)
             self.planner.start(last + meter_offset)
@@ -145,10 +148,11 @@ cdef class Side:
         cdef double outlet = balance(&self.reactor, &at, &now).outlet
         return flow_for(&self.reactor, &at, Condition(0, 0, 0), outlet) / flow_for(&self.reactor, &at, now, outlet)
 
-    cdef inline void rest(self, AdviceState why) noexcept nogil:
-        """With no advice, the filter may have little to go by, so the reading must bear a saturation out."""
+    cdef inline void rest(self, AdviceState why, const Prospect* ahead) noexcept nogil:
+        """With no advice, the filter may have little to go by, so the readings must bear a saturation out."""
         self.state = why
-        self.saturated &= not self.terms.reading <= self.terms.aim * self.bias
+        if self.saturated:
+            self.saturated = not self.terms.reading <= ahead.aim and PROVING * self.terms.flow >= self.proving_flow(&ahead.at, ahead.aim)
 
     cdef inline AdviceState restraint(self, double last, double high) noexcept nogil:
         cdef double rounding = 1e-9 * (self.high - self.low)
@@ -228,7 +232,7 @@ cdef class Controller:
             if allowed == FREE and self.watchdog.allows():
                 (<Side>self.sides[place]).advise(ahead, last)
         if isnan((<Side>self.sides[place]).advice):
-            (<Side>self.sides[place]).rest(off)
+            (<Side>self.sides[place]).rest(off, &ahead)
 
     cdef void judge(self, double error, bint substituted) noexcept nogil:
         """The target's error from the working set point counts only while every flow follows. The ceiling and a
