@@ -15,7 +15,7 @@ cdef enum:
 
 cdef struct Limits:
     float low, high, run_low, run_high, envelope_low, envelope_high, usual_low, usual_high
-    float rail_low, rail_high, off_below
+    float seen_low, seen_high, rail_low, rail_high, off_below
     double spike, grain, gain, pace, prompt
     int64_t frozen, flat, recovery, max_hold, delay
     int flags[MAX_FLAGS]
@@ -144,6 +144,7 @@ cdef class Checks:
             limits.run_low, limits.run_high = tag.run_when or everything
             limits.envelope_low, limits.envelope_high = tag.envelope or everything
             limits.usual_low, limits.usual_high = tag.envelope or (tag.spike and tag.typical) or everything
+            limits.seen_low, limits.seen_high = tag.typical or everything
             limits.rail_low, limits.rail_high = tag.rails or everything
             limits.off_below = -INFINITY if tag.off_below is None else tag.off_below
             limits.spike = INFINITY if tag.spike is None else tag.spike
@@ -285,6 +286,9 @@ cdef class Checks:
         if not limits.run_low <= x <= limits.run_high:
             lower_to(&verdict, BAD, INHIBITED, SHUTDOWN)
         return verdict
+
+    cdef inline bint is_unseen(self, int place, float x) noexcept nogil:
+        return x < self.limits[place].seen_low or x > self.limits[place].seen_high
 
     cdef inline bint is_far(self, float low, float high, float x) noexcept nogil:
         return x < low - FAR_SPANS * (high - low) or x > high + FAR_SPANS * (high - low)

@@ -123,6 +123,9 @@ cdef class Sequence:
             if corrected[3] >= 1:
                 blame(scan, GOOD, OUTSIDE_ENVELOPE, self.target, OUTSIDE)
         self.interval.step(result, corrected[1], scan)
+        if self.target >= 0 and self.checks.is_unseen(self.target, result.reading) and isfinite(result.value):
+            # Training never saw the way back from there, as from an overdose, so the reading may well stay.
+            result.lower, result.upper = fmin(result.lower, result.reading), fmax(result.upper, result.reading)
         result.grade, result.bits, result.fault_tag, result.fault_kind = scan.grade, scan.bits, scan.tag, scan.kind
         known[self.value_place] = result.value
         self.dosing.step(known, scan, afresh, result)
