@@ -131,8 +131,10 @@ cdef class Bank:
         """An analyser has swings of its own to go by. Any other instrument moves only as its witness does."""
         if self.standards[i].analyser:
             return self.motions[i].still > self.standards[i].rest / 2
-        cdef bint outpaced = self.residuals[i].own_pace < STILL_PACE * self.residuals[i].witness_pace
-        return self.motions[i].still > (0 if outpaced else LEAST_REST_TICKS)
+        return self.motions[i].still > (0 if self.is_outpaced(i, STILL_PACE) else LEAST_REST_TICKS)
+
+    cdef inline bint is_outpaced(self, int i, double share) noexcept nogil:
+        return self.residuals[i].own_pace < share * self.residuals[i].witness_pace
 
     cdef inline double longest_rest(self, int i) noexcept nogil:
         return self.standards[i].rest if isfinite(self.standards[i].rest) else 2 * LEAST_REST_TICKS
@@ -191,8 +193,8 @@ cdef class Bank:
             account_for(white, own)
             by_others = explain(white, &self.signatures[i, 0], departures).score
             found.score, white.known = fmax(found.score, score + by_others), known
-            # Its supply may hold a flow still, so a meter is stuck only if its witness and the outlet both say otherwise.
-            stuck[0] = not self.is_meter(i) or score > 0 and by_others > ALARM_SCORE
+            # Its supply may hold a flow still, so a meter is stuck only if its witness and the outlet both moved.
+            stuck[0] = not self.is_meter(i) or self.is_outpaced(i, 0.5) and by_others > ALARM_SCORE
             # Stillness is evidence of its own, and enough for an alarm once it has lasted for the longest rest.
             found.score += ALARM_SCORE * fmin(self.motions[i].still / self.standards[i].rest, 1)
         return found

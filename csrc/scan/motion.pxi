@@ -65,7 +65,7 @@ cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_
     measure_noise(&now.noise, raw, ticks / NOISE_TICKS)
     now.swing, noise = fabs(band_pass(band, now.lags, raw)), band.noise_swing * now.noise.deviation
     least = hypot(weight * (band.quiet or NOISE_SWINGS * noise), noise)
-    now.still = fmax(now.still + 2 * ticks * weight * (1 - now.swing / (least + 1e-30)), 0)
+    now.still = fmax(now.still + 2 * ticks * weight * (1 - now.swing / (least + RESOLUTION * fabs(raw) + 1e-30)), 0)
 
 
 cdef inline double abrupt_step(const Motion* now, bint analyser, bint is_slow) noexcept nogil:

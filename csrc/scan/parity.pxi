@@ -10,6 +10,7 @@ cdef enum:
 cdef double TICK_S = 10  # the unit of time here, or one scan if that is longer
 cdef double[7] MEAN_TICKS = [0, 3, 12, 48, 192, 768, 3072]
 cdef double NOISE_TICKS = 64
+cdef double RESOLUTION = 1e-6  # of a reading; anything finer is rounding
 cdef double NOISE_BEND = 1.95  # the mean size of white noise's second differences, in its deviations
 
 
@@ -51,7 +52,7 @@ cdef inline void measure_noise(Noise* noise, double x, double rate) noexcept nog
     """It is measured live, because a historian's compression hides it."""
     cdef double step = x - noise.last, bend = fabs(step - noise.step) / NOISE_BEND
     if isfinite(bend):
-        noise.deviation += rate * (fmin(bend, 4 * noise.deviation + 1e-6 * fabs(x)) - noise.deviation)
+        noise.deviation += rate * (fmin(bend, 4 * noise.deviation + RESOLUTION * fabs(x)) - noise.deviation)
     noise.last, noise.step = x, step
 
 
