@@ -139,7 +139,7 @@ def motion(witness, readings, ticks):
         0.8 * np.linalg.norm(band(np.arange(100 / ticks) == 0)) * noise(readings, witness.noise, ticks)[rows]
     )
     weight = np.clip(readings[rows] / witness.median / 0.67, 0, 1) if witness.analyser else 1
-    least = np.hypot(weight * (witness.quiet or 1.7 * of_noise), of_noise) + 1e-6 * np.abs(readings)
+    least = np.hypot(weight * (witness.quiet or 1.7 * of_noise), of_noise) + 1e-6 * np.abs(readings[rows])
     total = np.cumsum(2 * ticks * weight * (1 - swings / least))
     return swings, total - np.minimum(np.minimum.accumulate(total), 0)  # Lindley's form of Page's sum
 
