@@ -85,7 +85,7 @@ cdef class Bank:
         """A variance, for what its witness has moved and for more noise than in training."""
         cdef const Residual* now = &self.residuals[i]
         cdef double noise = fmax(now.noise.deviation ** 2 - self.standards[i].residual_noise ** 2, 0)
-        cdef double share = fmin(self.model_errors[scale, i] * sqrt(misfit), MOST_MODEL_ERROR)
+        cdef double share = self.model_errors[scale, i] * (1 if self.seems_still(i) else sqrt(misfit))  # no misfit explains stillness
         return (share * departure(now.witness_means, scale)) ** 2 + 2 * misfit * noise * self.rates[scale]
 
     cdef inline double more_variance(self, int i, int scale) noexcept nogil:
