@@ -142,11 +142,12 @@ cdef class Side:
         return fmin(PROVING * flow_for(&self.reactor, at, trained, aim), saturating)
 
     cdef double yield_of(self, Condition now) noexcept nogil:
-        """What a unit of flow achieves, over what it did in training. Readings fix that far better than they
-        divide it between the strength and the activity."""
-        cdef Schedule at = schedule(&self.reactor, self.terms.gas, self.terms.heat)
-        cdef double outlet = balance(&self.reactor, &at, &now).outlet
-        return flow_for(&self.reactor, &at, Condition(0, 0, 0), outlet) / flow_for(&self.reactor, &at, now, outlet)
+        """What a unit of flow achieves at the usual point, over what it did in training. Readings fix that far
+        better than they divide it between the strength and the activity."""
+        cdef Schedule at = schedule(&self.reactor, Gas(self.reactor.inlet, 1), 0)
+        cdef Condition trained = Condition(self.reactor.stored, 0, 0)
+        cdef double outlet = balance(&self.reactor, &at, &trained).outlet
+        return flow_for(&self.reactor, &at, trained, outlet) / flow_for(&self.reactor, &at, now, outlet)
 
     cdef inline void rest(self, AdviceState why, const Prospect* ahead) noexcept nogil:
         """With no advice, the filter may have little to go by, so the readings must bear a saturation out."""
