@@ -95,7 +95,7 @@ cdef class Interval:
         if confirmation.restarted:
             blame(scan, UNCERTAIN, WARMING_UP, -1, NO_FAULT)
         if scan.doubt + scan.lasting_doubt > self.tolerance:
-            blame(scan, UNCERTAIN, INPUT_SUBSTITUTED, scan.doubt_tag, MISSING)
+            blame(scan, UNCERTAIN, INPUT_SUBSTITUTED, scan.doubt_tag, MISSING if scan.lasting_doubt else SPIKE)
         if self.record.drift > DRIFT_LIMIT:
             scan.bits |= RETRAINING_DUE
         half_width = sqrt((half_width * self.record.scale) ** 2 + <double>scan.doubt * scan.doubt)

@@ -83,7 +83,7 @@ def test_a_gap_is_doubted_by_what_it_can_have_done_to_the_value():
     assert (large[0].quality, large[0].reasons, large[0].fault) == (
         "uncertain",
         ("input_substituted",),
-        ("b", "missing"),
+        ("b", "spike"),
     )
     assert [out.quality for out in large] == ["uncertain"] * 7 + ["good"] * 2
 
