@@ -111,12 +111,21 @@ cdef class Bank:
             return 0
         return departure(now.means, 0) / sqrt(self.covariances[0, i, i] * fmax(now.scale, 1) ** 2 + self.more_variance(i, 0))
 
-    cdef inline bint jumped(self, int i, double largest, bint is_slow) noexcept nogil:
-        """By more than the `largest` step of a healthy reading, and its witness, if it has one now, did not."""
-        cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser, is_slow)
+    cdef inline double jump(self, int i, double largest, bint is_slow) noexcept nogil:
+        """Its step, if that exceeds the `largest` of a healthy reading, and its witness, if it has one now, stayed; else 0."""
+        cdef double step = abrupt_step(&self.motions[i], self.standards[i].analyser, is_slow) or self.unseen_step(i)
         if not self.standards[i].jumps or not fabs(step) > largest or self.motions[i].absent:
-            return False
-        return not self.residuals[i].present or departure(self.residuals[i].means, 0) / step > RECOVERED
+            return 0
+        return step if not self.residuals[i].present or departure(self.residuals[i].means, 0) / step > RECOVERED else 0
+
+    cdef inline double unseen_step(self, int i) noexcept nogil:
+        """One of an inlet analyser, once the next reading has confirmed it. Its pace is unknown, so it must be an
+        alarm too. An outlet may truly step in a purge, whatever its witness says."""
+        cdef const Motion* now = &self.motions[i]
+        if self.standards[i].outlet or not self.standards[i].analyser or not hid_its_pace(now):
+            return 0
+        cdef double step = departure(self.residuals[i].means, 0) + departure(self.residuals[i].witness_means, 0)
+        return step if fabs(now.steps[0] / step) < AT_ONCE and fabs(self.quick_deviations(i)) > ALARM_DEVIATIONS else 0
 
     cdef inline bint stood_through(self, int i, int scale, double size) noexcept nogil:
         """Its witness went on without it. A flow is always moved about, so that its stillness is enough."""

@@ -167,7 +167,7 @@ cdef class Diagnosis:
                 it.kind = STUCK
             if suspect[i] and it.kind == STUCK:  # or a long fault would take as long to clear
                 self.bank.motions[i].still = fmin(self.bank.motions[i].still, 2 * self.bank.longest_rest(i))
-            state = next_state(it, self.finding(i, &contest), self.session.unjudged)
+            state = next_state(it, self.finding(i, &contest), 0 if is_away(&self.bank.motions[i]) else self.session.unjudged)
             if state == TRUSTED != it.state:
                 self.trust(i)
             elif state != it.state:
@@ -183,10 +183,13 @@ cdef class Diagnosis:
         cdef int place = self.bank.standards[i].place
         return fmax(self.checks.limits[place].spike, SPIKE_STEPS * self.checks.habits[place].step)
 
+    cdef inline double jump(self, int i) noexcept nogil:
+        return self.bank.jump(i, self.largest_step(i), self.checks.habits[self.bank.standards[i].place].run >= 1)
+
     cdef inline bint jumped(self, int i) noexcept nogil:
         """Two instruments do not fail in the same scan; when a mill trips, several readings leap."""
         cdef int other
-        if not self.bank.jumped(i, self.largest_step(i), self.checks.habits[self.bank.standards[i].place].run >= 1):
+        if not self.jump(i):
             return False
         for other in range(self.count):
             if other != i and self.instruments[other].state == TRUSTED and not self.bank.motions[other].absent:
@@ -245,7 +248,7 @@ cdef class Diagnosis:
         it.kind = UNEXPLAINED if state == DOUBTED else JUMP if jumped else STUCK if it.finding == GROSS or contest.stuck[i] else DRIFT
         if it.state == TRUSTED:
             it.onset = 2 if jumped else <int64_t>(ticks / self.bank.ticks)
-            it.error = self.bank.motions[i].steps[1] if it.finding == GROSS else contest.by[i].size
+            it.error = self.jump(i) or self.bank.motions[i].steps[1] if it.finding == GROSS else contest.by[i].size
             for other in range(self.count):  # the next slower mean has taken in less of the fault
                 self.references[i * self.count + other] = self.bank.residuals[other].means[min(scale + 3, MEANS - 1)] if self.bank.residuals[other].count else NAN
         if it.kind == STUCK:

@@ -50,6 +50,11 @@ cdef Band band_of(const double* lag_ticks, double quiet, double ticks) noexcept 
     return band
 
 
+cdef inline bint is_away(const Motion* now) noexcept nogil:
+    """As in a purge, rather than between a slow analyser's updates."""
+    return now.absent - now.gap >= LONG_GAP
+
+
 cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_real, double share, double ticks) noexcept nogil:
     """By Page's CUSUM. A scan lasts `ticks`, and the reading is that `share` of the usual one."""
     cdef double noise, least, weight = between(share / LIVELY_SHARE, 0, 1)  # a reading of nothing shows nothing
@@ -59,7 +64,7 @@ cdef inline void track_motion(Motion* now, const Band* band, float raw, bint is_
     if not is_real:
         now.noise.last = now.swing = NAN
         return
-    for i in range(3 if now.absent - now.gap >= LONG_GAP or not now.gap else 0):
+    for i in range(3 if is_away(now) or not now.gap else 0):
         now.lags[i] += raw - now.last
     now.last, now.unseen, now.gap, now.absent = raw, now.absent + now.gap - 1, now.absent, 0
     measure_noise(&now.noise, raw, ticks / NOISE_TICKS)
@@ -76,3 +81,8 @@ cdef inline double abrupt_step(const Motion* now, bint analyser, bint is_slow) n
     if (now.steps[2] or not is_slow) and fabs(now.steps[2] / step) < AT_ONCE and now.unseen <= 2:
         return step if -AT_ONCE < then < (THROUGH_ONE_LAG if flushed else AT_ONCE) else 0
     return 0
+
+
+cdef inline bint hid_its_pace(const Motion* now) noexcept nogil:
+    """It has just come out of a purge, or it stepped to and fro, as between two ranges."""
+    return now.gap == 1 and now.unseen > 2 or now.steps[2] / now.steps[1] < -AT_ONCE

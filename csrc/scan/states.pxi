@@ -38,7 +38,7 @@ cdef struct Instrument:
 
 
 cdef inline FaultState next_state(Instrument* it, Finding finding, double ticks) noexcept nogil:
-    """`ticks` have passed since the last finding."""
+    """It was seen for `ticks` since the last finding."""
     it.finding, it.held = finding, it.held + ticks if finding == it.finding else 0
     cdef Transition change = TRANSITIONS[<int>it.state][<int>finding]
     if it.held < fmax(change.ticks, it.probation * (it.state == SUSPECT)):

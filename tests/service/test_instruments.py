@@ -55,6 +55,15 @@ def test_spikes_cost_no_advice_and_do_not_reach_the_outlet(tag):
     assert np.abs(spiked["nox_out_true"] - clean["nox_out_true"]).max() < 3
 
 
+@pytest.mark.parametrize("before", [[0.5, 1], [0.5, 1, 0.5, 1], [None] * 4 * MINUTE])
+def test_an_inlet_analyser_that_changes_its_range_unseen_is_named(before):
+    """It chatters first, or makes the change in a purge."""
+    loop = settled_reactor().branch()
+    for share in [*before, *[0.5] * 2 * MINUTE]:
+        loop.run(1, lambda row, by=share: row | ({"nox_in": row["nox_in"] * by} if by else {"purge_in": 1}))
+    assert loop.sensor.suspects == (("nox_in", "jump"),)
+
+
 def test_an_analyser_that_jumps_is_bridged_and_teaches_the_controller_nothing():
     faulty, clean = (settled_reactor().branch(*each).run(14 * MINUTE) for each in (["zero:nox_out"], []))
     assert faulty.advised().all()
