@@ -35,6 +35,15 @@ cdef inline bint is_real_fall(Bank bank, int i, Explanation from_usual) noexcept
     return most_error < fmin((NEAR_DEVIATIONS + 1) * from_usual.doubt, RECOVERED * fall)
 
 
+cdef Explanation error_by_analysers(Bank bank, int i) noexcept nogil:
+    """By the other outlet analysers alone. They need no model, and a mass balance errs most when the outlet is low."""
+    cdef double usual[MAX_INSTRUMENTS]
+    cdef int other
+    for other in range(bank.count):
+        usual[other] = bank.standards[other].usual if bank.standards[other].outlet and bank.witnesses[other].form == LEVEL else NAN
+    return bank.error_of(i, QUICK_MEAN + 1, usual, bank.scales - 1)
+
+
 cdef inline Explanation at_usual_reading(Bank bank, int i, Explanation error) noexcept nogil:
     """Most errors of an analyser are a share of its reading, so a low reading hides them."""
     cdef double reading = bank.motions[i].last, share = fmax(reading, reading - error.size) / bank.standards[i].median
@@ -72,8 +81,9 @@ cdef bint has_recovered(Bank bank, int i, Instrument* it, const double* before_o
     cdef Errors errors = errors_of(bank, i, it.onset * bank.ticks, before_onset)
     if not isfinite(errors.since_onset.doubt):  # it has no witness at the moment
         return it.finding == CLEAR
-    if it.state == DOUBTED and (errors.since_onset.size > 0 or is_real_fall(bank, i, errors.from_usual)):
-        return True
+    if it.state == DOUBTED:
+        if errors.since_onset.size > 0 or is_real_fall(bank, i, errors.from_usual) or is_real_fall(bank, i, error_by_analysers(bank, i)):
+            return True
     cdef Explanation error = at_usual_reading(bank, i, errors.since_onset)
     follow_error(it, error, errors.recent)
     if bank.standards[i].analyser and not bank.is_lively(i):

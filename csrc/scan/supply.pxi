@@ -17,6 +17,7 @@ cdef struct SupplyState:
     double advice  # of the scan before; NaN if there was none
     double expected  # the flow, if the supply is as in training
     double offset  # of the meter from that
+    bint gave_more, gave_less  # than was asked for, since the supply last answered
     bint by_flow  # whether the demand is unread, so that only the flow shows what the PLC does
 
 
@@ -80,11 +81,18 @@ cdef class Supply:
             now.offset -= self.rates[2] * now.offset
         elif unlimited and isfinite(now.expected - flow):
             now.offset += self.rates[1] * (between(flow - now.expected, -most, most) - now.offset)
+        now.gave_more = not now.supply.answers and (now.gave_more or self.strays() > 0)
+        now.gave_less = not now.supply.answers and (now.gave_less or self.strays() < 0)
 
     cdef inline bint follows(self) noexcept nogil:
         return self.now.plc.answers and self.now.supply.answers and not isnan(self.now.advice)
 
-    cdef inline int surplus(self) noexcept nogil:
-        """Of a supply that does not answer: 1 while it gives clearly more than is asked for, and -1 while less."""
+    cdef inline int strays(self) noexcept nogil:
+        """1 while the supply gives clearly more than is asked for, and -1 while less."""
         cdef double gap = self.now.supply.gap[0] - self.now.offset, least = LEAST_GAP * fabs(self.now.expected)
-        return 0 if self.now.supply.answers else (gap > least) - (gap < -least)
+        return (gap > least) - (gap < -least)
+
+    cdef inline int surplus(self) noexcept nogil:
+        """Of a supply that is held at a bound. One that strays both ways is only slower than the plan expects, and
+        the advice answers for what follows."""
+        return 0 if self.now.gave_more == self.now.gave_less else self.strays()
