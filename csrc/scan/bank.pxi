@@ -119,13 +119,14 @@ cdef class Bank:
         return step if not self.residuals[i].present or departure(self.residuals[i].means, 0) / step > RECOVERED else 0
 
     cdef inline double unseen_step(self, int i) noexcept nogil:
-        """One of an inlet analyser, once the next reading has confirmed it. Its pace is unknown, so it must be an
-        alarm too. An outlet may truly step in a purge, whatever its witness says."""
+        """One of an inlet analyser, once the next reading has confirmed it. Its pace is unknown, so it must be gross,
+        as no change of coal is. An outlet may truly step in a purge, whatever its witness says."""
         cdef const Motion* now = &self.motions[i]
         if self.standards[i].outlet or not self.standards[i].analyser or not hid_its_pace(now):
             return 0
-        cdef double step = departure(self.residuals[i].means, 0) + departure(self.residuals[i].witness_means, 0)
-        return step if fabs(now.steps[0] / step) < AT_ONCE and fabs(self.quick_deviations(i)) > ALARM_DEVIATIONS else 0
+        cdef double error = departure(self.residuals[i].means, 0), step = error + departure(self.residuals[i].witness_means, 0)
+        cdef bint gross = fabs(error) > GROSS_SHARE * (now.last - step) and fabs(self.quick_deviations(i)) > ALARM_DEVIATIONS
+        return step if gross and fabs(now.steps[0] / step) < AT_ONCE else 0
 
     cdef inline bint stood_through(self, int i, int scale, double size) noexcept nogil:
         """Its witness went on without it. A flow is always moved about, so that its stillness is enough."""

@@ -9,7 +9,7 @@ cdef double LIVELY_SHARE = 0.67  # of its usual reading; lower, as in an overdos
 cdef int LONG_GAP = 2  # scans beyond the last gap, which is a slow analyser's pace; even a sluggish reading has then moved
 cdef double AT_ONCE = 0.3  # the most that a reading moves beside a step, as a share of it
 cdef double THROUGH_ONE_LAG = 0.75  # or after it, as test gas comes through an analyser's own lag
-cdef double TEST_GAS_SHARE = 0.2  # of the reading, which it then changes in the first scan
+cdef double GROSS_SHARE = 0.2  # of an analyser's reading; test gas changes more than that in its first scan
 
 
 cdef struct Band:
@@ -77,7 +77,7 @@ cdef inline double abrupt_step(const Motion* now, bint analyser, bint is_slow) n
     """The step of the scan before, if it began at full pace; else 0. A plant's response builds up through several
     lags. A slow reading steps whenever it moves, and one that was absent was not seen to step."""
     cdef double step = now.steps[1], then = now.steps[0] / step
-    cdef bint flushed = analyser and fabs(step) > TEST_GAS_SHARE * fabs(now.raw - now.steps[0] - step)
+    cdef bint flushed = analyser and fabs(step) > GROSS_SHARE * fabs(now.raw - now.steps[0] - step)
     if (now.steps[2] or not is_slow) and fabs(now.steps[2] / step) < AT_ONCE and now.unseen <= 2:
         return step if -AT_ONCE < then < (THROUGH_ONE_LAG if flushed else AT_ONCE) else 0
     return 0

@@ -17,7 +17,7 @@ cdef struct SupplyState:
     double advice  # of the scan before; NaN if there was none
     double expected  # the flow, if the supply is as in training
     double offset  # of the meter from that
-    bint gave_more, gave_less  # than was asked for, since the supply last answered
+    bint gave_more, gave_less  # than was asked for, under this advice and since the supply last answered
     bint by_flow  # whether the demand is unread, so that only the flow shows what the PLC does
 
 
@@ -81,8 +81,10 @@ cdef class Supply:
             now.offset -= self.rates[2] * now.offset
         elif unlimited and isfinite(now.expected - flow):
             now.offset += self.rates[1] * (between(flow - now.expected, -most, most) - now.offset)
-        now.gave_more = not now.supply.answers and (now.gave_more or self.strays() > 0)
-        now.gave_less = not now.supply.answers and (now.gave_less or self.strays() < 0)
+        if now.supply.answers or isnan(now.advice):
+            now.gave_more = now.gave_less = False
+        if not now.supply.answers:
+            now.gave_more, now.gave_less = now.gave_more or self.strays() > 0, now.gave_less or self.strays() < 0
 
     cdef inline bint follows(self) noexcept nogil:
         return self.now.plc.answers and self.now.supply.answers and not isnan(self.now.advice)
