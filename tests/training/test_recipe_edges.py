@@ -63,6 +63,7 @@ def test_a_horizon_that_the_data_cannot_judge_is_refused(horizon):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer cannot start under such a limit")
 @pytest.mark.parametrize("kilobytes", [500_000, 4_000_000])
 def test_a_library_that_aborts_under_a_limit_of_addresses_leaves_a_message(tmp_path, kilobytes):
     (tmp_path / "polars.py").write_text("import os; os.abort()")
