@@ -33,7 +33,7 @@ def run_gateway(path, scanning):
 def run_deploys(path, models):
     site = load_site(path)
     for model in cycle(models):
-        deploy(site, "s", model, shared=False)
+        deploy(site, "s", model, shared=False, force=True)
         if model == models[-1]:
             rollback(site, "s", shared=False)
 

@@ -3,7 +3,8 @@ import pytest
 from fluesense.messages import Template, _, stored
 from fluesense_trainer import recipe_faults as faults
 from fluesense_trainer.workbench.labels import REWORDED, on_screen
-from tools import catalogue
+
+catalogue = pytest.importorskip("tools.catalogue", reason="needs Babel")
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ class History:
         self._spares_disk = spares_disk
         self._folder, self._limit_bytes = folder or Path(), limit_bytes or 0
         self._layouts: dict[int, Layout] = {}
-        self._ids: dict[Layout, int] = {}
+        self._ids: dict[str, int] = {}  # by text, since each deploy makes an equal layout anew
         path = (self._folder / FILE).absolute()
         try:
             self._open(f"{uri_of(path)}?mode={'memory' if not folder else 'rwc' if limit_bytes else 'ro'}")
@@ -190,10 +190,10 @@ class History:
             self._trim(most_pages)
 
     def _id_of(self, layout: Layout) -> int:
-        if layout not in self._ids:
+        if layout.json not in self._ids:
             self._db.execute("INSERT OR IGNORE INTO layouts (json) VALUES (?)", [layout.json])
-            self._ids[layout] = self._number("SELECT id FROM layouts WHERE json = ?", layout.json)
-        return self._ids[layout]
+            self._ids[layout.json] = self._number("SELECT id FROM layouts WHERE json = ?", layout.json)
+        return self._ids[layout.json]
 
     def add_events(self, events: Iterable[Event]) -> None:
         """One that continues a stored event lengthens that."""
