@@ -122,8 +122,8 @@ def test_a_preset_trains_exports_and_replays(method, kind):
     recipe, table = case_of(kind, method)
     summary = check(recipe, table)
     if len(table) > 100 and kind != "horizon past the delays":
-        # So few readings leave a net with a lead that may be chance.
-        weak = (method, kind) == ("lm_net", "seldom read target")
+        # Mutual information finds its delays from each row's change, which such a target lacks.
+        weak = (method, kind) == ("vmd_rbf", "seldom read target")
         assert summary["accepted"] or weak, summary["objections"]
         assert summary["scores"]["rmse"] < summary["scores"]["baseline_rmse"]
         assert "a" in summary["inputs"]

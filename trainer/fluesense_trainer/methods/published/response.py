@@ -19,6 +19,8 @@ def response_taps(dataset: Dataset) -> Dataset:
     # Without the target's readings, only a fit to changes tells a delay from drift.
     window = max(problem.max_delay, 4)
     task = Task.of(problem, labels, None if problem.recipe.feedback else (window // 8 + 1, window // 2))
+    if not len(task.rows):  # a laboratory's samples lie too far apart for that
+        task = Task.of(problem, labels)
     sources = {Source(each.signal, frozenset([each.tag])): each for each in dataset.features}
     terms = find_terms(task, list(sources), MOST_TAPS).terms
     features = []
