@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,17 +35,19 @@ class System:
     encoding: str = "utf-8"
 
     def call(self, *command, cwd=cross.PROJECT, codes=(0,), typed="\n"):
-        """What it printed."""
-        done = subprocess.run(
-            command,
-            cwd=cwd,
-            env=self.environment,
-            input=typed.encode(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=PATIENCE_S,
-        )
-        printed = done.stdout.decode(self.encoding, "replace")
+        """What it printed. A pipe would stay open as long as the console of a training that was killed."""
+        with tempfile.TemporaryFile() as output:
+            done = subprocess.run(
+                command,
+                cwd=cwd,
+                env=self.environment,
+                input=typed.encode(),
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                timeout=PATIENCE_S,
+            )
+            output.seek(0)
+            printed = output.read().decode(self.encoding, "replace")
         assert done.returncode in codes, printed
         return printed
 
