@@ -8,7 +8,7 @@ cdef double STEP_STRAYS = 0.5  # a smaller step is no sign of a round
 cdef double SUDDEN = 5  # times the move in the scan before it; the plant's own swings build up
 cdef double SHOWN = 0.65  # of a step, within two scans, through an analyser's lag
 cdef double LEAST_STEPS = 12
-cdef double SEEKING_MEMORY = 2.5, KNOWING_MEMORY = 8  # of the steps, in longest rounds
+cdef double STEP_MEMORY = 4  # of the steps, in longest rounds
 cdef double RECURS = 0.53, NO_LONGER_RECURS = 0.78  # the mean mismatch of a step with the one a round before
 cdef double STOPPED_WAITS = 2, WAIT_KEPT = 0.9, LAPSED_ROUNDS = 1.5
 cdef double PLAIN_STRAYS = 2.5  # a pattern that reaches so far cannot pass unseen
@@ -115,8 +115,7 @@ cdef class Scanner:
 
     cdef void look_for_round(self) noexcept nogil:
         cdef Round* round = self.round
-        cdef double memory = KNOWING_MEMORY if round.length else SEEKING_MEMORY
-        cdef double kept = exp(-round.since_step / (memory * self.longest))
+        cdef double kept = exp(-round.since_step / (STEP_MEMORY * self.longest))
         cdef double mismatch, best = NO_LONGER_RECURS if round.length else RECURS
         cdef bint turned = False  # a slow move resembles itself at every short lag
         cdef int lag
