@@ -45,9 +45,11 @@ cdef Explanation error_by_analysers(Bank bank, int i) noexcept nogil:
 
 
 cdef inline Explanation at_usual_reading(Bank bank, int i, Explanation error) noexcept nogil:
-    """Most errors of an analyser are a share of its reading, so a low reading hides them."""
-    cdef double reading = bank.motions[i].last, share = fmax(reading, reading - error.size) / bank.standards[i].median
-    share = between(share, LEAST_SHARE, 1) if bank.standards[i].analyser else 1
+    """Most errors of an analyser are a share of its reading, so a low reading hides them, and a high outlet swells a
+    harmless one. Of its reading and its witness's, the one that is nearer to the usual counts."""
+    cdef double reading = bank.motions[i].last, median = bank.standards[i].median, witness = reading - error.size
+    cdef double share = between(median, fmin(reading, witness), fmax(reading, witness)) / median
+    share = fmax(share, LEAST_SHARE) if bank.standards[i].analyser else 1
     return Explanation(error.score, error.size / share, error.doubt / share)
 
 
@@ -79,7 +81,9 @@ cdef bint has_recovered(Bank bank, int i, Instrument* it, const double* before_o
     if it.kind == STUCK and not it.fell:
         return bank.is_lively(i) and not bank.seems_still(i)
     cdef Errors errors = errors_of(bank, i, it.onset * bank.ticks, before_onset)
-    if not isfinite(errors.since_onset.doubt):  # it has no witness at the moment
+    if not isfinite(errors.since_onset.doubt):  # it had no witness when it failed
+        errors.since_onset = errors.from_usual
+    if not isfinite(errors.since_onset.doubt):  # nor has it one at the moment
         return it.finding == CLEAR
     if it.state == DOUBTED:
         if errors.since_onset.size > 0 or is_real_fall(bank, i, errors.from_usual) or is_real_fall(bank, i, error_by_analysers(bank, i)):

@@ -86,3 +86,14 @@ def test_predict_writes_each_reagents_advice(tmp_path):
     assert "advice" not in written.columns
     for name, advice in run.outputs[-1].advices.items():
         assert written[f"advice_{name}"][-1] == pytest.approx(advice, rel=0.01)
+
+
+def test_an_analyser_that_fails_while_it_has_no_witness_still_comes_back():
+    """After an outage, and with the sides' probes still unread, nothing says how the stack read before."""
+    loop = settled_unit().branch()
+    loop.run(5 * MINUTE, lambda row: {})
+    loop.run(HOUR, lambda row: row | {"nox_out_a": np.nan, "nox_out_b": np.nan})
+    loop.run(2 * MINUTE, lambda row: row | {"nox_out_a": np.nan, "nox_out_b": np.nan, "nox_stack": 200})
+    assert loop.sensor.suspects == (("nox_stack", "jump"),)
+    loop.run(HOUR)
+    assert not loop.sensor.suspects
