@@ -45,11 +45,9 @@ cdef Explanation error_by_analysers(Bank bank, int i) noexcept nogil:
 
 
 cdef inline Explanation at_usual_reading(Bank bank, int i, Explanation error) noexcept nogil:
-    """Most errors of an analyser are a share of its reading, so a low reading hides them, and a high outlet swells a
-    harmless one. Of its reading and its witness's, the one that is nearer to the usual counts."""
-    cdef double reading = bank.motions[i].last, median = bank.standards[i].median, witness = reading - error.size
-    cdef double share = between(median, fmin(reading, witness), fmax(reading, witness)) / median
-    share = fmax(share, LEAST_SHARE) if bank.standards[i].analyser else 1
+    """Most errors of an analyser are a share of its reading, so a low reading hides them."""
+    cdef double reading = bank.motions[i].last, share = fmax(reading, reading - error.size) / bank.standards[i].median
+    share = between(share, LEAST_SHARE, 1) if bank.standards[i].analyser else 1
     return Explanation(error.score, error.size / share, error.doubt / share)
 
 
